@@ -1,0 +1,18 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nolintlint, rowserrcheck, unconvert, usetesting]
+  settings:
+    staticcheck:
+      # ST1005: errors that users read are whole sentences.
+      checks: [all, -ST1005, -QF1008]
+    usetesting:
+      os-setenv: true
+      context-background: false
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/picket/picket]
