@@ -1,0 +1,181 @@
+// Package target defines how the authority drives a receiver in a user's own
+// system.
+//
+// A target keeps the open grants, the holds and one position, and changes them
+// only by compare-and-swap on that position and its boot id, so a late or
+// repeated install does nothing. A driver decides nothing: it reports what it
+// finds, and the authority compares that with the ledger. Any error means
+// "unknown", never "closed".
+package target
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// Errors that the authority tells apart. Any other error from Observe or
+// Install makes the target unreachable. No error may contain a secret.
+var (
+	// ErrConflict means that a batch's From or Boot is not the target's, or that
+	// the target is sealed and the batch does not unseal it. Nothing changed.
+	ErrConflict = errors.New("the target is not at the expected position")
+	// ErrNotInstalled means that the fence's own tables or objects are absent.
+	ErrNotInstalled = errors.New("the fence is not installed in the target")
+)
+
+// Driver is one kind of target. Kind packages export one as Driver.
+type Driver struct {
+	Kind    string
+	Schemes []string
+	// Open checks the URL and returns a target that connects on first use.
+	Open func(url string) (Target, error)
+	// Redact returns the URL without its secrets.
+	Redact func(url string) string
+	// SetupScript returns what Setup would create, for teams that apply it
+	// themselves. It connects to nothing, and is nil if the kind has none.
+	SetupScript func(url string) (string, error)
+}
+
+// Target is a connection to one target. Observe and Install are never called
+// at the same time; everything else may run beside them.
+type Target interface {
+	// Setup checks privileges, creates or migrates the fence and binds it to its
+	// owner. A new fence is at the zero position with the seal Restarted. Setup
+	// leaves the state of an existing one alone, and refuses another owner's.
+	Setup(ctx context.Context, owner Owner) error
+	// Uninstall removes the fence and all its protections. It needs no server.
+	Uninstall(ctx context.Context) error
+
+	// Observe reports the target's state. It is polled, and goes on ending any
+	// writes still in flight under closed grants.
+	Observe(ctx context.Context, watch Watch) (Report, error)
+	// Install applies a batch durably and atomically. When it returns nil, no
+	// write under a grant that is not open can commit, except in the scopes of
+	// the report's obstacles.
+	Install(ctx context.Context, batch Batch) (Report, error)
+	// Seal closes every grant, sets the seal Closed and changes the boot id,
+	// whatever the position. It needs no server.
+	Seal(ctx context.Context, reason string) error
+
+	// Plan validates a protection against the target and returns it with the
+	// resource in canonical form. It changes nothing.
+	Plan(ctx context.Context, p wire.Protection) (wire.Protection, error)
+	// Protect installs or replaces a planned protection, and returns once it
+	// bites. If that exact protection is in place it changes nothing.
+	Protect(ctx context.Context, p wire.Protection) error
+	// Unprotect removes a protection; one that is already gone is no error.
+	Unprotect(ctx context.Context, p wire.Protection) error
+	// Script returns what Protect, or with remove Unprotect, would apply.
+	Script(ctx context.Context, p wire.Protection, remove bool) (string, error)
+
+	// Approvable returns an invalid error unless the target can hold a grant on
+	// scope to exactly this request.
+	Approvable(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection) error
+	// Receipt returns the receipt that a grant on scope left under key, or nil.
+	// An approved action's key is its name.
+	Receipt(ctx context.Context, scope fence.Scope, key string) (*wire.Receipt, error)
+	// Audit looks for ways around the fence.
+	Audit(ctx context.Context, protections []wire.Protection) ([]wire.Finding, error)
+
+	Close() error
+}
+
+// Issuer is a target where a grant takes the form of a credential.
+type Issuer interface {
+	// Credential returns a fresh credential for a grant that is open at the target.
+	Credential(ctx context.Context, grant fence.Entry) (wire.Credential, error)
+}
+
+// Pruner is a target whose receipts can be pruned.
+type Pruner interface {
+	// PruneReceipts deletes receipts older than before, except those of open grants.
+	PruneReceipts(ctx context.Context, before time.Time) (int64, error)
+}
+
+// Owner is the ledger that drives a target, and its name for it.
+type Owner struct {
+	Ledger string
+	Name   string
+}
+
+// Watch says what a report is to cover.
+type Watch struct {
+	// Protections are those that the ledger lists. One that is absent or altered
+	// at the target is an obstacle.
+	Protections []wire.Protection
+	// Cursor is that of the last report that the ledger recorded.
+	Cursor string
+}
+
+// Batch moves a target from one position to another, which may be the same.
+type Batch struct {
+	Watch
+	From fence.Position
+	Boot string
+	To   fence.Position
+	// Unseal lifts any seal in the same transaction. It comes with Reset.
+	Unseal bool
+	// Reset makes Open the whole open set. Without it Open and Close are changes.
+	Reset bool
+	Open  []fence.Entry
+	Close []fence.Epoch
+	// Holds is always the whole list. It only chooses the rejection code.
+	Holds []fence.Scope
+}
+
+// Seal says why a target accepts no fenced write.
+type Seal string
+
+// The seals.
+const (
+	Unsealed Seal = ""
+	// Restarted is set by the target itself when it cannot tell a restart from a
+	// restore. The authority lifts it if the position is current.
+	Restarted Seal = "restarted"
+	// Closed is set by [Target.Seal], and only an operator's admit lifts it.
+	Closed Seal = "closed"
+)
+
+// Report is a target's state, read afresh.
+type Report struct {
+	Owner    Owner
+	Position fence.Position
+	// Boot changes whenever the target is sealed, by itself or by Seal. Lifting a
+	// seal may change it too.
+	Boot       string
+	Seal       Seal
+	SealReason string
+	Obstacles  []Obstacle
+	// Rejections are those after the watch's cursor, at most MaxRejections.
+	Rejections []Rejection
+	Cursor     string
+}
+
+// MaxRejections bounds one report.
+const MaxRejections = 256
+
+// Obstacle is a scope for which the target cannot vouch: a write still in
+// flight under a closed grant, a missing trigger, an object out of reach. It
+// keeps overlapping holds partial and overlapping scopes closed. The same
+// obstacle has the same text in every report.
+type Obstacle struct {
+	Scope    fence.Scope `json:"scope"`
+	Resource string      `json:"resource,omitempty"`
+	Detail   string      `json:"detail"`
+}
+
+// Rejection is a write that the target refused, with as much as it kept.
+type Rejection struct {
+	Code     fence.Code
+	Epoch    fence.Epoch
+	Scope    fence.Scope // if empty, the authority takes that of the epoch's grant
+	Login    string
+	Resource string
+	Count    int64
+	// Observed is true if observe mode let the write through.
+	Observed bool
+}

@@ -1,0 +1,91 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/picket/picket/fence"
+)
+
+// The kinds of event.
+const (
+	EventInitialised       = "initialised"
+	EventStarted           = "started"
+	EventGranted           = "granted"
+	EventReleased          = "released"
+	EventExpired           = "expired"
+	EventEnded             = "ended"
+	EventHeld              = "held"
+	EventAcknowledged      = "acknowledged"
+	EventResumed           = "resumed"
+	EventActivated         = "activated"
+	EventWritten           = "written"
+	EventRejected          = "rejected"
+	EventWouldReject       = "would_reject"
+	EventApproved          = "approved"
+	EventClaimed           = "claimed"
+	EventActionChanged     = "action_changed"
+	EventEffectBegan       = "effect_began"
+	EventEffectChanged     = "effect_changed"
+	EventLateReport        = "late_report"
+	EventTokenCreated      = "token_created"
+	EventTokenRotated      = "token_rotated"
+	EventTokenRevoked      = "token_revoked"
+	EventPolicyChanged     = "policy_changed"
+	EventTargetChanged     = "target_changed"
+	EventProtectionChanged = "protection_changed"
+	EventSealed            = "sealed"
+	EventAdmitted          = "admitted"
+	EventPruned            = "pruned"
+	EventBackedUp          = "backed_up"
+)
+
+// Event is one entry of the evidence log. It never holds a secret. Seq counts
+// from 1 without gaps. An event about the whole installation has no scope.
+type Event struct {
+	Seq   int64       `json:"seq"`
+	Time  time.Time   `json:"time"`
+	Kind  string      `json:"kind"`
+	Scope fence.Scope `json:"scope,omitempty"`
+	Actor string      `json:"actor" doc:"The authenticated identity, or picket for the authority's own decisions"`
+	Code  fence.Code  `json:"code,omitempty"`
+
+	Epoch          fence.Epoch `json:"epoch,omitempty" doc:"The epoch that the change drew, or that a write used"`
+	PreviousEpoch  fence.Epoch `json:"previous_epoch,omitempty" doc:"The scope's epoch before the change"`
+	GrantEpoch     fence.Epoch `json:"grant_epoch,omitempty" doc:"The grant or hold that the event is about"`
+	SubmittedEpoch fence.Epoch `json:"submitted_epoch,omitempty"`
+
+	Executor    string   `json:"executor,omitempty"`
+	Operation   string   `json:"operation,omitempty"`
+	Subject     string   `json:"subject,omitempty" doc:"The token, action, effect or resource concerned"`
+	State       string   `json:"state,omitempty"`
+	Reason      string   `json:"reason,omitempty"`
+	Detail      string   `json:"detail,omitempty"`
+	Target      string   `json:"target,omitempty"`
+	Key         string   `json:"key,omitempty"`
+	Revision    int64    `json:"revision,omitempty"`
+	Digest      string   `json:"digest,omitempty" doc:"SHA-256 of the request"`
+	Count       int64    `json:"count,omitempty" doc:"How many like rejections this event stands for"`
+	Reported    bool     `json:"reported,omitempty" doc:"A client's word, not the receiver's record"`
+	Outstanding []string `json:"outstanding,omitempty"`
+}
+
+// EventQuery is the query string of GET /v1/events and GET /v1/evidence; the
+// latter uses Scope, Actor, Since and Until alone.
+type EventQuery struct {
+	Scope  string    `query:"scope" doc:"Only events whose scope overlaps this one"`
+	Actor  string    `query:"actor"`
+	Kind   string    `query:"kind"`
+	Since  time.Time `query:"since"`
+	Until  time.Time `query:"until"`
+	After  int64     `query:"after"`
+	Before int64     `query:"before"`
+	Newest bool      `query:"newest" doc:"Return the last matches instead of the first"`
+	Limit  int       `query:"limit" doc:"1 to 1000, default 100"`
+	WaitMs int64     `query:"wait_ms" doc:"How long to wait for a first match, up to 60000"`
+}
+
+// EventList is in order of seq. Next is the after with which to go on.
+type EventList struct {
+	Events []Event `json:"events"`
+	Next   int64   `json:"next"`
+}

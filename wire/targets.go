@@ -1,0 +1,109 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/picket/picket/fence"
+)
+
+// The kinds of target, which are also the schemes of their URLs.
+const (
+	SQLite     = "sqlite"
+	Postgres   = "postgres"
+	Kubernetes = "kubernetes"
+)
+
+// The modes of a protection. Observe rejects nothing and is never containment.
+const (
+	Enforce = "enforce"
+	Observe = "observe"
+)
+
+// Ready is the state of a target that is in step with the ledger. The others
+// are Pending, Unreachable, Obstructed, Sealed, Missing and Retired.
+const Ready = "ready"
+
+// TargetSource says where a target's URL comes from; exactly one field is set.
+// The server reads a file or variable itself, so the secret stays out of the ledger.
+type TargetSource struct {
+	URL     string `json:"url,omitempty"`
+	URLFile string `json:"url_file,omitempty"`
+	URLEnv  string `json:"url_env,omitempty"`
+}
+
+// TargetRequest is POST /v1/targets. For a name that exists it changes the URL.
+type TargetRequest struct {
+	Name string `json:"name"`
+	TargetSource
+}
+
+// Target describes a target. GET /v1/targets/{name} returns one, and DELETE
+// uninstalls the fence from one that protects nothing.
+type Target struct {
+	Name           string        `json:"name"`
+	Kind           string        `json:"kind"`
+	Address        string        `json:"address" doc:"Its URL without secrets"`
+	State          string        `json:"state"`
+	Detail         string        `json:"detail,omitempty"`
+	NeedsAdmission bool          `json:"needs_admission,omitempty"`
+	Epoch          fence.Epoch   `json:"epoch" doc:"The last position that it acknowledged"`
+	SeenAt         time.Time     `json:"seen_at,omitzero"`
+	Prefixes       []fence.Scope `json:"prefixes"`
+	Protections    []Protection  `json:"protections"`
+}
+
+// TargetList answers GET /v1/targets.
+type TargetList struct {
+	Targets []Target `json:"targets"`
+}
+
+// Protection ties a table or object to scopes.
+type Protection struct {
+	Resource string   `json:"resource"`
+	Scope    string   `json:"scope" doc:"A scope, or a template such as drafts/{id}"`
+	Exempt   []string `json:"exempt,omitempty" doc:"Identities at the target that write without a grant"`
+	Mode     string   `json:"mode,omitempty" doc:"enforce (default) or observe"`
+}
+
+// ProtectRequest is POST /v1/targets/{name}/protect, and /unprotect, which
+// reads Resource and Print alone.
+type ProtectRequest struct {
+	Resource string   `json:"resource"`
+	Scope    string   `json:"scope,omitempty"`
+	Exempt   []string `json:"exempt,omitempty"`
+	Mode     string   `json:"mode,omitempty"`
+	Print    bool     `json:"print,omitempty" doc:"Change nothing and return the SQL or YAML"`
+}
+
+// Protected answers a [ProtectRequest].
+type Protected struct {
+	Target Target `json:"target"`
+	Script string `json:"script,omitempty"`
+}
+
+// RetireRequest is POST /v1/targets/{name}/retire: an operator's word that a target is gone for good.
+type RetireRequest struct {
+	Reason string `json:"reason"`
+}
+
+// The severities of a finding. A Gap is a way around the fence.
+const (
+	Gap  = "gap"
+	Note = "note"
+)
+
+// Finding is one result of an audit.
+type Finding struct {
+	Severity string `json:"severity" enum:"gap,note"`
+	Check    string `json:"check"`
+	Resource string `json:"resource,omitempty"`
+	Detail   string `json:"detail"`
+	Fix      string `json:"fix,omitempty"`
+}
+
+// Audit answers GET /v1/targets/{name}/audit.
+type Audit struct {
+	Target   string    `json:"target"`
+	Gaps     int       `json:"gaps"`
+	Findings []Finding `json:"findings"`
+}
