@@ -21,6 +21,10 @@ const (
 	HeaderKey          = "Idempotency-Key"
 )
 
+// HeaderStandby marks a 503 from a server that did not look at the request, so
+// that a client knows that nothing was applied.
+const HeaderStandby = "Picket-Standby"
+
 // AlreadyApplied is the status of a write whose receipt exists; otherwise it is [Applied].
 const AlreadyApplied = "already_applied"
 

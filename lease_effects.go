@@ -1,0 +1,75 @@
+package picket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// ErrEffectFailed is wrapped by an [EffectFunc] that is certain that its call
+// changed nothing. Any other error leaves the effect unknown.
+var ErrEffectFailed = errors.New("the call was refused and changed nothing")
+
+// EffectFunc makes a call to something that cannot enforce a fence, passing key
+// to it as the idempotency key. Its result, any JSON up to 16 KiB, is kept.
+type EffectFunc func(ctx context.Context, key string) (result any, err error)
+
+// Effect records a call under the grant, makes it and reports how it ended. If
+// an earlier attempt with this key is done, it returns that one and does not call.
+//
+// The call is tracked, not fenced: once begun, nothing stops it. Its context
+// ends with ctx or the lease, and its outcome is reported even so.
+func (l *Lease) Effect(ctx context.Context, key, description string, call EffectFunc) (wire.Effect, error) {
+	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(l.Scope()), Grant: l.Grant(), Key: key, Description: description})
+	switch {
+	case err != nil:
+		return effect, l.notice(string(l.Scope()), err)
+	case effect.State == wire.Done:
+		return effect, nil
+	case effect.State != wire.Open:
+		return effect, &Error{Code: fence.Unreconciled, Detail: fmt.Sprintf("Effect %s is %s, so the call was not made. An operator must resolve it.", effect.ID, effect.State)}
+	}
+
+	report, callErr := l.runEffect(ctx, effect.Key, call)
+	finished, err := l.client.FinishEffect(context.WithoutCancel(ctx), effect.ID, report)
+	if code := fence.CodeOf(err); report.Result != nil && (code == fence.TooLarge || code == fence.Invalid) {
+		// The outcome matters more than a result that cannot be kept.
+		callErr, report.Result = err, nil
+		finished, err = l.client.FinishEffect(context.WithoutCancel(ctx), effect.ID, report)
+	}
+	if err != nil {
+		return effect, errors.Join(l.notice(string(l.Scope()), err), callErr)
+	}
+	if finished.State != report.Outcome {
+		late := &Error{Code: fence.StaleOrUnknownEpoch, Detail: fmt.Sprintf(
+			"The grant ended during the call. The report %q is kept as evidence, but effect %s is %s. Stop this work.", report.Outcome, effect.ID, finished.State)}
+		return finished, errors.Join(late, callErr)
+	}
+	return finished, callErr
+}
+
+func (l *Lease) runEffect(ctx context.Context, key string, call EffectFunc) (wire.FinishRequest, error) {
+	report := wire.FinishRequest{Grant: l.Grant(), Outcome: wire.Failed}
+	if l.Err() != nil {
+		return report, context.Cause(l) // lost while beginning: the call is never made
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
+
+	result, err := call(ctx, key)
+	switch {
+	case err == nil:
+		report.Outcome = wire.Done
+		if result != nil {
+			report.Result, err = rawJSON(result)
+		}
+	case !errors.Is(err, ErrEffectFailed):
+		report.Outcome = wire.Unknown
+		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return report, err
+}
