@@ -67,6 +67,10 @@ type Event struct {
 	Count       int64    `json:"count,omitempty" doc:"How many like rejections this event stands for"`
 	Reported    bool     `json:"reported,omitempty" doc:"A client's word, not the receiver's record"`
 	Outstanding []string `json:"outstanding,omitempty"`
+
+	// EventsThrough is what lets an export of a pruned log verify: without a
+	// pruned event that says so, the missing events count as dropped.
+	EventsThrough int64 `json:"events_through,omitempty" doc:"On a pruned event: the events up to this seq were removed"`
 }
 
 // EventQuery is the query string of GET /v1/events and GET /v1/evidence; the
