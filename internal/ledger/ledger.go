@@ -24,6 +24,9 @@ var (
 	ErrExists  = errors.New("a ledger already exists")
 	ErrDamaged = errors.New("the ledger is damaged")
 	ErrLocked  = errors.New("another server has the ledger")
+	ErrNewer   = errors.New("a newer Picket wrote the ledger")
+	// ErrMoved means that the ledger is the source of a move, or its unfinished destination.
+	ErrMoved = errors.New("the ledger cannot be used because of a move")
 	// ErrDeposed means that another server has taken over. It is final for this Ledger.
 	ErrDeposed = errors.New("another server has taken over the ledger")
 	// ErrFull means that the disk is full. The reserve has been freed, so a retry may fit.

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package sqlite
+
+import "os"
+
+func allocate(f *os.File, size int64) error { return writeNoise(f, size) }

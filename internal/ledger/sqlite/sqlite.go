@@ -1,0 +1,191 @@
+// Package sqlite keeps a ledger in one SQLite file in a data folder.
+//
+// A commit is synced to disk before it returns. A lock on the folder keeps out
+// a second server. A file that is missing, cut short, foreign, newer or paired
+// with another copy's write-ahead log is refused and left as it is. Opening
+// reads only the edges of each table, so damage elsewhere is an error when it
+// is first read.
+package sqlite
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/ledger/tables"
+)
+
+// The files in a data folder.
+const (
+	fileName    = "ledger.db"
+	lockName    = "ledger.lock"
+	reserveName = "ledger.reserve"
+	walSuffix   = "-wal"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+type store struct {
+	tables.Reader
+	path    string
+	file    fs.FileInfo
+	lock    *flock.Flock
+	readers *pool
+	reserve reserve
+
+	mu     sync.Mutex
+	writer *conn // nil once closed
+	open   *tx
+	pruner tables.Pruner
+}
+
+// Exists reports whether the folder has a ledger file, usable or not.
+func Exists(_ context.Context, dir string) (bool, error) {
+	_, err := os.Lstat(filepath.Join(dir, fileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Create makes an empty ledger, and its folder if need be, and opens it.
+func Create(ctx context.Context, dir string) (ledger.Ledger, error) {
+	if err := create(ctx, dir); err != nil {
+		return nil, err
+	}
+	return Open(ctx, dir)
+}
+
+func create(ctx context.Context, dir string) error {
+	refuse := func() error {
+		for _, name := range []string{fileName, fileName + walSuffix} {
+			if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+				return fmt.Errorf("%w: %s is there. Serve that ledger, or choose another folder", ledger.ErrExists, filepath.Join(dir, name))
+			}
+		}
+		return nil
+	}
+	if err := errors.Join(refuse(), makeFolder(dir)); err != nil {
+		return err
+	}
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := refuse(); err != nil {
+		return err
+	}
+	// The file gets its name only when it is complete.
+	path := filepath.Join(dir, fileName)
+	draft := path + ".new"
+	defer os.Remove(draft)
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	err = migrate(ctx, draft, "journal_mode(memory)", "synchronous(off)", fmt.Sprintf("page_size(%d)", pageBytes),
+		fmt.Sprintf("application_id(%d)", applicationID), fmt.Sprintf("user_version(%d)", rand.Int32N(1<<30)))
+	if err != nil {
+		return explain(path, err)
+	}
+	return publish(draft, path)
+}
+
+// Open opens the ledger in a folder.
+func Open(ctx context.Context, dir string) (ledger.Ledger, error) {
+	s, err := open(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func open(ctx context.Context, dir string) (*store, error) {
+	path, err := filepath.Abs(filepath.Join(dir, fileName))
+	if err != nil {
+		return nil, err
+	}
+	s := &store{path: path, reserve: reserve{path: filepath.Join(filepath.Dir(path), reserveName)}}
+	if s.file, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w at %s. Check the data folder, or restore a backup there; for a first start, run: picket init", ledger.ErrMissing, path)
+	} else if err != nil {
+		return nil, err
+	}
+	if s.lock, err = lockFolder(dir); err != nil {
+		return nil, err
+	}
+	if err := s.start(ctx); err != nil {
+		_ = s.Close()
+		return nil, explain(path, err)
+	}
+	return s, nil
+}
+
+func (s *store) start(ctx context.Context) (err error) {
+	if err := inspect(s.path); err != nil {
+		return err
+	}
+	// A restored copy may have come with wider permissions, which its log would inherit.
+	_ = os.Chmod(s.path, 0o600)
+	err = s.connect(ctx)
+	if isFull(err) {
+		s.reserve.free()
+		err = s.connect(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.readers = newPool(s.path)
+	s.Query = s.readers.query
+	_ = s.reserve.take() // without it the server still starts, for holds
+	return nil
+}
+
+func (s *store) connect(ctx context.Context) (err error) {
+	if s.writer == nil {
+		if s.writer, err = dial(s.path, "synchronous(full)", "fullfsync(on)", "cache_size(-32768)"); err != nil {
+			return err
+		}
+	}
+	rows, err := s.writer.query(ctx, tables.SelectFormat)
+	if err != nil {
+		return err
+	}
+	outdated, err := tables.CheckFormat(rows[0].Int(0), migrations)
+	if err == nil && outdated {
+		err = migrate(ctx, s.path, "synchronous(full)")
+	}
+	if err != nil {
+		return err
+	}
+	if err := probe(ctx, s.writer); err != nil {
+		return err
+	}
+	return beginRun(ctx, s.writer)
+}
+
+func (s *store) Reserve() error { return s.reserve.take() }
+
+func (s *store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	if s.readers != nil {
+		s.readers.close()
+	}
+	if s.writer != nil {
+		err = s.writer.close()
+		s.writer = nil
+	}
+	return errors.Join(err, s.lock.Close())
+}

@@ -1,0 +1,154 @@
+package tables
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/ledger"
+)
+
+// Events returns matching events in order of seq.
+func (r Reader) Events(ctx context.Context, f ledger.EventFilter) ([]ledger.Event, error) {
+	// Fixing the end first makes several queries see one log: an event that
+	// commits between them cannot be skipped in favour of a later one.
+	first, last, err := r.Extent(ctx)
+	if err != nil || f.After >= last {
+		return nil, err
+	}
+	f.After, f.Before = max(f.After, first-1), min(orAll(f.Before), last+1)
+	s := &search{Reader: r, filter: f}
+	if err := s.run(ctx); err != nil {
+		return nil, err
+	}
+	return s.found, nil
+}
+
+// search gathers events from several queries. Once it has Limit of them, it
+// narrows its filter to where a better one could be.
+type search struct {
+	Reader
+	filter ledger.EventFilter
+	found  []ledger.Event
+}
+
+func (s *search) run(ctx context.Context) error {
+	if len(s.filter.Scopes) == 0 {
+		return s.collect(ctx, s.filter, "seq", "")
+	}
+	if slices.Contains(s.filter.Scopes, fence.Root) {
+		return s.collect(ctx, s.filter, "seq", "length(scope) > 0")
+	}
+	seen := map[fence.Scope]bool{}
+	for _, scope := range s.filter.Scopes {
+		for _, above := range slices.Backward(slices.Collect(scope.Lineage())) {
+			if above == "" || seen[above] {
+				continue
+			}
+			seen[above] = true
+			if err := s.collect(ctx, s.filter, "seq", "scope = ?", string(above)); err != nil {
+				return err
+			}
+		}
+		if scope != "" {
+			if err := s.subtree(ctx, scope); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// subtree collects the events strictly beneath a scope. The index is quick if
+// they are few, and walking the log if they are many. It tries both with a
+// growing allowance, and so costs a small multiple of the better way.
+//
+// Adding nothing to a column keeps the planner from using its index.
+func (s *search) subtree(ctx context.Context, scope fence.Scope) error {
+	from, to := beneath(scope)
+	rest := s.filter
+	for allowance := int64(page); ; allowance *= 4 {
+		rest.After, rest.Before = max(rest.After, s.filter.After), min(rest.Before, s.filter.Before)
+		if rest.After+1 >= rest.Before {
+			return nil
+		}
+		rows, err := s.Query(ctx, "SELECT count(*) FROM (SELECT 1 FROM events WHERE scope > $1 AND scope < $2 ORDER BY scope LIMIT $3) few", from, to, allowance)
+		if err != nil || rows[0].Int(0) == 0 {
+			return err
+		}
+		if rows[0].Int(0) < allowance {
+			return s.collect(ctx, rest, "seq + 0", "scope > ? AND scope < ?", from, to)
+		}
+		stretch := rest
+		if rest.Newest {
+			stretch.After = max(rest.After, rest.Before-allowance)
+			rest.Before = stretch.After + 1
+		} else {
+			stretch.Before = min(rest.Before, rest.After+allowance)
+			rest.After = stretch.Before - 1
+		}
+		if err := s.collect(ctx, stretch, "seq", "scope || '' > ? AND scope || '' < ?", from, to); err != nil {
+			return err
+		}
+	}
+}
+
+// collect adds the events that match f, apart from its Scopes, and a condition.
+func (s *search) collect(ctx context.Context, f ledger.EventFilter, seq, condition string, args ...any) error {
+	sql, args := eventQuery(f, seq, condition, args)
+	rows, err := s.Query(ctx, sql, args...)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		e, err := row.Event()
+		if err != nil {
+			return err
+		}
+		s.found = append(s.found, e)
+	}
+	slices.SortFunc(s.found, func(a, b ledger.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.found = slices.CompactFunc(s.found, func(a, b ledger.Event) bool { return a.Seq == b.Seq })
+	switch extra := len(s.found) - f.Limit; {
+	case f.Limit <= 0 || extra < 0:
+	case f.Newest:
+		s.found = s.found[extra:]
+		s.filter.After = s.found[0].Seq
+	default:
+		s.found = s.found[:f.Limit]
+		s.filter.Before = s.found[f.Limit-1].Seq
+	}
+	return nil
+}
+
+func eventQuery(f ledger.EventFilter, seq, condition string, args []any) (string, []any) {
+	var conditions []string
+	if condition != "" {
+		conditions = append(conditions, condition)
+	}
+	where := func(applies bool, condition string, arg any) {
+		if applies {
+			conditions, args = append(conditions, condition), append(args, arg)
+		}
+	}
+	where(true, seq+" > ?", f.After)
+	where(true, seq+" < ?", f.Before)
+	where(f.Actor != "", "actor = ?", f.Actor)
+	where(f.Kind != "", "kind = ?", f.Kind)
+	where(!f.Since.IsZero(), "time >= ?", Nanos(f.Since))
+	where(!f.Until.IsZero(), "time < ?", Nanos(f.Until))
+	if f.Newest {
+		seq += " DESC"
+	}
+	// The inner query sorts seqs alone, which the index on scope has.
+	sql := "SELECT " + EventColumns + " FROM events WHERE body IS NOT NULL AND seq IN (SELECT seq FROM events WHERE " +
+		strings.Join(conditions, " AND ") + " ORDER BY " + seq + " LIMIT ?)"
+	args = append(args, orAll(int64(f.Limit)))
+	for i := range args {
+		sql = strings.Replace(sql, "?", "$"+strconv.Itoa(i+1), 1)
+	}
+	return sql, args
+}
