@@ -1,0 +1,53 @@
+"""Own a scope in Picket, and be stopped at the write when you no longer do.
+
+    with picket.own("drafts/17") as lease:
+        lease.put("drafts/17", {"title": "Spring order"})
+
+The receiver decides every write; this package keeps the lease and reports what the receiver said.
+It repeats a request only under the same request id or key, and never acquires a scope again by
+itself. When it cannot tell whether a write was applied, the error says so. `picket.aio` has the
+same calls for asyncio.
+"""
+
+from ._documents import Document, Receipt, Written
+from ._effect import Effect
+from ._errors import (
+    BusyError,
+    FencedError,
+    FinalError,
+    OutcomeUnknownError,
+    PicketError,
+    RefusedError,
+    UnreachableError,
+    stop_on_final,
+)
+from ._lease import AcquireOptions, Claim
+from ._scope import segment
+from ._secret import Secret
+from ._sync import Client, Documents, Lease, adopt, own
+from ._transport import ClientOptions
+
+__all__ = [
+    "AcquireOptions",
+    "BusyError",
+    "Claim",
+    "Client",
+    "ClientOptions",
+    "Document",
+    "Documents",
+    "Effect",
+    "FencedError",
+    "FinalError",
+    "Lease",
+    "OutcomeUnknownError",
+    "PicketError",
+    "Receipt",
+    "RefusedError",
+    "Secret",
+    "UnreachableError",
+    "Written",
+    "adopt",
+    "own",
+    "segment",
+    "stop_on_final",
+]

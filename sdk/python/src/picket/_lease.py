@@ -1,0 +1,287 @@
+"""Keeps a grant, and ends once it cannot be sure of it.
+
+The server starts a term when it answers, which is after the request was sent. Counting the term
+from the send, on a monotonic clock, therefore ends it here no later than there. An ended lease
+stays ended. Its writes are still sent, because the receiver decides them and keeps the evidence.
+"""
+
+import asyncio
+import logging
+import math
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Self, TypedDict
+
+from ._documents import Documents, Written
+from ._effect import Effect, finish
+from ._errors import FencedError, PicketError, RefusedError, UnreachableError
+from ._scope import url_path
+from ._secret import Secret
+from ._transport import Call, Reply, Transport, post
+
+_log = logging.getLogger("picket")
+
+# The other rejections refuse one request and leave the grant standing.
+_ENDING_CODES = ("receiver_held", "stale_or_unknown_epoch", "inactive_grant", "grant_expired")
+_TRUSTED_SHARE = 0.95  # of a term; the rest allows for clocks that run at different rates
+_LONGEST_INTERVAL = 5.0  # a hold is noticed within this many seconds, however long the lease
+_ADOPTED_TERM, _ADOPTED_INTERVAL = 15.0, 1.0
+
+
+class AcquireOptions(TypedDict, total=False):
+    """Times are in seconds."""
+
+    ttl: float
+    wait: float
+    lifetime: float
+    after_epoch: int | None
+    job: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One worker's right to ask for the grant of an approved action."""
+
+    action: str
+    scope: str
+    request: Mapping[str, str]
+    secret: Secret
+
+
+class Lease(Documents):
+    """A grant on a scope. `ended` is set when it is lost or released, and `error` says which."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        scope: str,
+        epoch: int,
+        grant: Secret,
+        claim: Claim | None = None,
+    ) -> None:
+        super().__init__(transport, "Picket-Grant", grant.reveal())
+        self.scope = scope
+        self.epoch = epoch
+        self.grant = grant
+        self.carried: tuple[str, ...] = ()
+        self.ended = asyncio.Event()
+        self._claim = claim
+        self._on_end: list[Callable[[], object]] = []
+        self._reason: tuple[str, str] | None = None
+        self._owner: int | None = None  # the process that releases it; none if adopted
+        self._adopted = self._applied = False
+        self._keeper: asyncio.Task[None] | None = None
+        self._effects: set[str] = set()
+        self._ttl = self._renew_at = self._trusted_until = self._lifetime_ends = math.inf
+        self._last_failure = ""
+
+    @property
+    def error(self) -> FencedError | None:
+        """Why the lease ended, or None while it stands."""
+        # The clock is read here too: after a pause, the caller may run before the timers do.
+        now = time.monotonic()
+        if now >= self._lifetime_ends:
+            self._end("grant_expired", f"The lifetime of the grant on {self.scope} has ended.")
+        elif now >= self._trusted_until:
+            self._end(
+                "grant_expired",
+                f"The lease on {self.scope} (epoch {self.epoch}) was not renewed in time. "
+                f"Stop this work and do not retry.{self._last_failure}",
+            )
+        return FencedError(*self._reason) if self._reason else None
+
+    def check(self) -> None:
+        """Raise `FencedError` if the lease has ended. Passing is a hint, and not a fence."""
+        if error := self.error:
+            raise error
+
+    async def release(self) -> None:
+        """Give up the scope. If no server answers, the lease runs out by itself."""
+        if self.error is None:
+            self._end("released", f"The lease on {self.scope} was released.")
+        owner, self._owner = self._owner, None
+        if owner != os.getpid():
+            return
+        call = post("/v1/release", scope=self.scope, grant=self.grant.reveal())
+        call.retry_for = min(1.0, self._transport.retry_for)
+        try:
+            await self._transport.send(call)
+        except FencedError:
+            pass  # it had ended, perhaps by an attempt whose reply was lost
+        except PicketError as error:
+            _log.warning("%r stays taken until its lease runs out: %s", self.scope, error)
+
+    async def apply(self) -> Written:
+        """Send the approved request of the claim that this lease was acquired with."""
+        if self._claim is None or self._claim.request.get("target"):
+            raise RefusedError("invalid", "apply needs a lease acquired with a claim on a document")
+        request = self._claim.request
+        written = await self._write(
+            request["method"],
+            request["path"],
+            request.get("content_type"),
+            request.get("body", "").encode(),
+            self._claim.action,
+            request.get("if_match"),
+        )
+        self._applied = True
+        return written
+
+    @asynccontextmanager
+    async def effect(self, key: str, description: str = "") -> AsyncIterator[Effect]:
+        """Record an outside call before the block, and its outcome after.
+
+        An exception leaves the outcome unknown, unless `Effect.fail` was called.
+        """
+        effect, ok = await self._begin_effect(key, description), False
+        try:
+            yield effect
+            ok = True
+        finally:
+            await self._finish_effect(effect, ok)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, _kind: object, raised: BaseException | None, _trace: object) -> None:
+        lost = None if self._applied else self.error
+        await self.release()
+        if lost is None or lost.code == "released":
+            return
+        # A framework may have swallowed or wrapped the rejection, and would retry anything else.
+        if raised is None or (isinstance(raised, Exception) and not _is_final(raised)):
+            raise lost from raised
+
+    def __repr__(self) -> str:
+        return f"<Lease {self.scope!r} epoch={self.epoch}>"
+
+    async def _begin_effect(self, key: str, description: str) -> Effect:
+        self.check()
+        if key in self._effects:  # the server would take it for a repeat, and say open again
+            raise RefusedError("unreconciled", f"Effect {key!r} is unfinished under this lease.")
+        grant = self.grant.reveal()
+        call = post("/v1/effects", scope=self.scope, grant=grant, key=key, description=description)
+        self._effects.add(key)
+        try:
+            record = (await self._send(call)).value
+        finally:
+            self._effects.discard(key)
+        if record["state"] not in ("open", "done"):
+            raise RefusedError("unreconciled", f"Effect {key!r} is {record['state']}; resolve it.")
+        effect = Effect(record)
+        if effect.needed:
+            self._effects.add(key)
+            if error := self.error:  # nothing downstream would stop the call
+                effect.fail()
+                await self._finish_effect(effect, False)
+                raise error
+        return effect
+
+    async def _finish_effect(self, effect: Effect, ok: bool) -> None:
+        if effect.needed and await finish(self._transport, self.grant, self.scope, effect, ok):
+            self._effects.discard(effect.key)
+
+    async def _send(self, call: Call) -> Reply:
+        try:
+            return await self._transport.send(call)
+        except PicketError as error:
+            raise self._explain(error, call.writes[0] if call.writes else None) from None
+
+    def _explain(self, error: PicketError, path: str | None = None) -> PicketError:
+        """Learn from a receiver's error, and make it final if the lease has ended."""
+        elsewhere = error.code == "receiver_held" and not self._covers(path)
+        if error.code in _ENDING_CODES and not elsewhere:
+            self._end(error.code, error.detail)
+        undecided = error.outcome_unknown or isinstance(error, UnreachableError)
+        if undecided and not isinstance(error, FencedError) and (lost := self.error):
+            return FencedError(lost.code, lost.detail, error.outcome_unknown, error.path, error.key)
+        return error
+
+    def _covers(self, path: str | None) -> bool:
+        if path is None or self.scope == "/":
+            return True
+        return f"{path.strip('/')}/".startswith(f"{self.scope}/")
+
+    def _end(self, code: str, detail: str) -> None:
+        if self._reason:
+            return
+        self._reason = (code, detail)
+        if self._keeper:
+            self._keeper.cancel()
+        self.ended.set()
+        for callback in self._on_end:
+            callback()
+
+    async def _start(self, reply: Reply) -> None:
+        self._owner = os.getpid()
+        self.carried = tuple(effect["key"] for effect in reply.value.get("carried", ()))
+        self._trust(reply)
+        if time.monotonic() >= self._renew_at:  # the wait in the queue used up the first term
+            self._trust(await self._ask(hurried=False))
+        self._keeper = asyncio.create_task(self._keep())
+
+    async def _adopt(self) -> None:
+        self._adopted = True
+        self._trust(await self._ask(hurried=False))
+        self._keeper = asyncio.create_task(self._keep())
+
+    def _trust(self, reply: Reply) -> None:
+        if self._adopted:
+            self._ttl, interval = _ADOPTED_TERM, _ADOPTED_INTERVAL
+        else:
+            self._ttl = reply.value["ttl_ms"] / 1000
+            interval = min(self._ttl / 3, _LONGEST_INTERVAL)
+        if "not_after" in reply.value:
+            remaining = reply.value.get("remaining_ms", 0) / 1000
+            self._lifetime_ends = reply.sent + remaining
+            interval = min(interval, max(remaining / 2, 0.05))
+        self._trusted_until = reply.sent + self._ttl * _TRUSTED_SHARE
+        self._renew_at = reply.sent + interval
+
+    async def _ask(self, *, hurried: bool) -> Reply:
+        """Renew the grant. An adopted one is only looked at, so that it dies with picket run."""
+        if self._adopted:
+            call = Call("GET", "/v1/scopes" + ("" if self.scope == "/" else url_path(self.scope)))
+        else:
+            call = post("/v1/renew", scope=self.scope, grant=self.grant.reveal())
+        if hurried:  # one silent server must leave time to ask the next
+            call.timeout, call.retry_for = min(self._transport.timeout, self._ttl / 4), 0
+        reply = await self._transport.send(call)
+        if self._adopted and (reply.value["holder"] or {}).get("epoch") != self.epoch:
+            code = "receiver_held" if reply.value["state"] == "held" else "stale_or_unknown_epoch"
+            raise FencedError(code, f"The grant on {self.scope} has ended. Stop this work.")
+        return reply
+
+    async def _keep(self) -> None:
+        while self.error is None:
+            left = min(self._trusted_until, self._lifetime_ends) - time.monotonic()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await asyncio.sleep(self._renew_at - time.monotonic())
+                    await self._confirm()
+
+    async def _confirm(self) -> FencedError | None:
+        """Ask the authority now, and return why the lease has ended if it has."""
+        if self.error is None:
+            try:
+                reply = await self._ask(hurried=True)
+            except PicketError as error:
+                if error.code not in ("unavailable", "rate_limited"):
+                    self._end(error.code, error.detail)
+                self._last_failure = f" The last attempt: {error.detail}"
+                self._renew_at = time.monotonic() + min(self._ttl / 20, 0.25)
+            else:
+                if self.error is None:
+                    self._trust(reply)
+                    self._last_failure = ""
+        return self.error
+
+
+def _is_final(error: BaseException) -> bool:
+    return isinstance(error, PicketError) and (
+        error.outcome_unknown or isinstance(error, FencedError)
+    )

@@ -1,0 +1,134 @@
+"""The client for threads. It has no logic of its own: each call runs its asyncio twin."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self, Unpack
+
+from . import _documents, aio
+from ._bridge import blocking, call, run
+from ._effect import Effect
+from ._errors import FencedError
+from ._lease import AcquireOptions, Claim
+from ._transport import ClientOptions
+
+
+class _Reader:
+    get = blocking(_documents.Reader.get)
+    receipt = blocking(_documents.Reader.receipt)
+
+
+class Documents(_Reader):
+    """Writes under a grant, or under another lock service's token."""
+
+    def __init__(self, inner: aio.Documents) -> None:
+        self._inner = inner
+
+    put = blocking(aio.Documents.put)
+    patch = blocking(aio.Documents.patch)
+    merge = blocking(aio.Documents.merge)
+    delete = blocking(aio.Documents.delete)
+
+
+class Lease(Documents):
+    """A grant on a scope. `ended` is set when it is lost or released, and `error` says which."""
+
+    _inner: aio.Lease
+
+    def __init__(self, inner: aio.Lease) -> None:
+        super().__init__(inner)
+        self.scope = inner.scope
+        self.epoch = inner.epoch
+        self.grant = inner.grant
+        self.carried = inner.carried
+        self.ended = threading.Event()
+        inner._on_end.append(self.ended.set)
+        if inner.ended.is_set():
+            self.ended.set()
+
+    release = blocking(aio.Lease.release)
+    apply = blocking(aio.Lease.apply)
+
+    @property
+    def error(self) -> FencedError | None:
+        """Why the lease ended, or None while it stands."""
+        return call(lambda: self._inner.error)
+
+    def check(self) -> None:
+        """Raise `FencedError` if the lease has ended. Passing is a hint, and not a fence."""
+        call(self._inner.check)
+
+    @contextmanager
+    def effect(self, key: str, description: str = "") -> Iterator[Effect]:
+        """Record an outside call before the block, and its outcome after.
+
+        An exception leaves the outcome unknown, unless `Effect.fail` was called.
+        """
+        effect, ok = run(self._inner._begin_effect(key, description)), False
+        try:
+            yield effect
+            ok = True
+        finally:
+            run(self._inner._finish_effect(effect, ok))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, raised: BaseException | None, trace: object) -> None:
+        run(self._inner.__aexit__(kind, raised, trace))
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+class Client(_Reader):
+    """A worker's connection to one installation. Threads may share it, and it survives a fork."""
+
+    def __init__(
+        self, url: str | Sequence[str] | None = None, **options: Unpack[ClientOptions]
+    ) -> None:
+        self._inner = aio.Client(url, **options)
+
+    claim = blocking(aio.Client.claim)
+    close = blocking(aio.Client.close)
+
+    def acquire(self, scope: str | Claim, **options: Unpack[AcquireOptions]) -> Lease:
+        """Take a scope, and renew its lease until it is released or lost."""
+        return Lease(run(self._inner.acquire(scope, **options)))
+
+    @contextmanager
+    def own(self, scope: str | Claim, **options: Unpack[AcquireOptions]) -> Iterator[Lease]:
+        """Own a scope for a block, which raises `FencedError` if the lease was lost within it."""
+        with self.acquire(scope, **options) as lease:
+            yield lease
+
+    def adopt(self) -> Lease:
+        """Use the grant of the `picket run` that started this process, which keeps the lease."""
+        return Lease(run(self._inner.adopt()))
+
+    def with_fencing_token(self, token: int) -> Documents:
+        """Write with another lock service's token, where the policy's rule is `highest`."""
+        return Documents(self._inner.with_fencing_token(token))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+@contextmanager
+def own(scope: str | Claim, **options: Unpack[AcquireOptions]) -> Iterator[Lease]:
+    """`Client.own`, with a client made from the environment."""
+    with Client() as client, client.own(scope, **options) as lease:
+        yield lease
+
+
+@contextmanager
+def adopt() -> Iterator[Lease]:
+    """`Client.adopt` for a block, with a client made from the environment."""
+    with Client() as client, client.adopt() as lease:
+        yield lease

@@ -1,0 +1,10 @@
+"""Picket for asyncio. Errors, replies and `segment` are those of `picket`.
+
+Renewal is a task on the caller's loop, so a loop that stays blocked loses its leases.
+"""
+
+from ._client import Client, adopt, own
+from ._documents import Documents
+from ._lease import Lease
+
+__all__ = ["Client", "Documents", "Lease", "adopt", "own"]

@@ -1,0 +1,36 @@
+/**
+ * Own a scope in Picket, and be stopped at the write when you no longer do.
+ *
+ * The receiver decides every write; this package keeps the lease and reports what the receiver
+ * said. It repeats a request only under the same request id or key, and never acquires a scope
+ * again by itself. When it cannot tell whether a write was applied, the error says so.
+ *
+ * @module
+ */
+
+export { type AcquireOptions, Client } from "./client.js";
+export type { ClientOptions } from "./config.js";
+export type {
+  CallOptions,
+  Document,
+  Documents,
+  PatchOperation,
+  Receipt,
+  WriteOptions,
+  Written,
+} from "./documents.js";
+export type { Effect } from "./effect.js";
+export {
+  BusyError,
+  FencedError,
+  FinalError,
+  OutcomeUnknownError,
+  PicketError,
+  RefusedError,
+  stopOnFinal,
+  UnreachableError,
+} from "./errors.js";
+export { ExactNumber } from "./json.js";
+export type { Claim, Lease } from "./lease.js";
+export { segment } from "./scope.js";
+export type { Secret } from "./secret.js";

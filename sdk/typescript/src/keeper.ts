@@ -1,0 +1,168 @@
+// Keeps a grant, and ends once it cannot be sure of it.
+//
+// The server starts a term when it answers, which is after the request was sent. Counting the term
+// from the send, on a monotonic clock, therefore ends it here no later than there. An ended lease
+// stays ended.
+
+import { FencedError, isPassing, PicketError } from "./errors.js";
+import { urlPath } from "./scope.js";
+import type { Secret } from "./secret.js";
+import { type Call, post, type Reply, type Transport } from "./transport.js";
+
+const trustedShare = 0.95; // of a term; the rest allows for clocks that run at different rates
+const longestIntervalMs = 5000; // a hold is noticed within this, however long the lease
+const [adoptedTermMs, adoptedIntervalMs] = [15000, 1000];
+
+/** The reply to an acquire or a renewal. */
+export interface Term {
+  ttl_ms: number;
+  not_after?: string;
+  remaining_ms?: number;
+}
+
+interface ScopeState {
+  state: string;
+  holder: { epoch: number } | null;
+}
+
+export interface Held {
+  scope: string;
+  epoch: number;
+  grant: Secret;
+}
+
+export class Keeper {
+  readonly #controller = new AbortController();
+  readonly #transport: Transport;
+  readonly #held: Held;
+  #adopted = false;
+  #releasing: Promise<void> | undefined;
+  #ttl = Infinity;
+  #renewAt = Infinity;
+  #trustedUntil = Infinity;
+  #lifetimeEnds = Infinity;
+  #lastFailure = "";
+  #renewTimer: NodeJS.Timeout | undefined;
+  #endTimer: NodeJS.Timeout | undefined;
+
+  constructor(transport: Transport, held: Held) {
+    this.#transport = transport;
+    this.#held = held;
+  }
+
+  /** The clock is read here too: after a pause, the caller may run before the timers do. */
+  get signal(): AbortSignal {
+    const { scope, epoch } = this.#held;
+    const now = performance.now();
+    if (now >= this.#lifetimeEnds) {
+      this.end("grant_expired", `The lifetime of the grant on ${scope} has ended.`);
+    } else if (now >= this.#trustedUntil) {
+      const detail = `The lease on ${scope} (epoch ${epoch}) was not renewed in time.`;
+      this.end("grant_expired", `${detail} Stop this work and do not retry.${this.#lastFailure}`);
+    }
+    return this.#controller.signal;
+  }
+
+  get error(): FencedError | undefined {
+    return this.signal.reason;
+  }
+
+  /** Starts from the reply to an acquire; without one, the grant is another process's to renew. */
+  async start(acquired: Reply<Term> | undefined, signal: AbortSignal | undefined): Promise<void> {
+    this.#adopted = !acquired;
+    if (acquired) this.#trust(acquired);
+    // A wait in the queue may have used up the first term.
+    if (!acquired || performance.now() >= this.#renewAt) this.#trust(await this.#ask({ signal }));
+    this.#schedule();
+  }
+
+  /** Asks the authority now, and returns why the lease has ended if it has. */
+  async confirm(): Promise<FencedError | undefined> {
+    if (this.error) return this.error;
+    try {
+      // One silent server must leave time to ask the next.
+      const timeoutMs = Math.min(this.#transport.timeoutMs, this.#ttl / 4);
+      const reply = await this.#ask({ timeoutMs, retryForMs: 0, signal: this.signal });
+      if (!this.error) this.#trust(reply);
+    } catch (error) {
+      if (error instanceof PicketError && !isPassing(error)) this.end(error.code, error.detail);
+      this.#lastFailure = ` The last attempt: ${String(error)}`;
+      this.#renewAt = performance.now() + Math.min(this.#ttl / 20, 250);
+    }
+    this.#schedule();
+    return this.error;
+  }
+
+  end(code: string, detail: string): void {
+    clearTimeout(this.#renewTimer);
+    clearTimeout(this.#endTimer);
+    if (!this.#controller.signal.aborted) this.#controller.abort(new FencedError(code, detail));
+  }
+
+  release(): Promise<void> {
+    const { scope } = this.#held;
+    if (!this.error) this.end("released", `The lease on ${scope} was released.`);
+    this.#releasing ??= this.#adopted ? Promise.resolve() : this.#sendRelease();
+    return this.#releasing;
+  }
+
+  async #sendRelease(): Promise<void> {
+    const retryForMs = Math.min(1000, this.#transport.retryForMs);
+    try {
+      await this.#transport.send({ ...this.#withGrant("/v1/release"), retryForMs });
+    } catch (error) {
+      if (error instanceof FencedError) return; // it had ended, perhaps by an attempt of ours
+      const warning = `${this.#held.scope} stays taken until its lease runs out: ${String(error)}`;
+      process.emitWarning(warning, "PicketWarning");
+    }
+  }
+
+  #withGrant(route: string): Call {
+    return post(route, { scope: this.#held.scope, grant: this.#held.grant.reveal() });
+  }
+
+  /** Renews the grant. An adopted one is only looked at, so that it dies with picket run. */
+  async #ask(limits: Partial<Call>): Promise<Reply<Term>> {
+    if (!this.#adopted) return this.#transport.send({ ...this.#withGrant("/v1/renew"), ...limits });
+    const { scope, epoch } = this.#held;
+    const route = `/v1/scopes${scope === "/" ? "" : urlPath(scope)}`;
+    const reply = await this.#transport.send<ScopeState>({ method: "GET", route, ...limits });
+    if (reply.value.holder?.epoch !== epoch) {
+      const code = reply.value.state === "held" ? "receiver_held" : "stale_or_unknown_epoch";
+      throw new FencedError(code, `The grant on ${scope} has ended. Stop this work.`);
+    }
+    return { ...reply, value: { ttl_ms: adoptedTermMs } };
+  }
+
+  #trust({ value, sent }: Reply<Term>): void {
+    this.#ttl = value.ttl_ms;
+    let interval = this.#adopted ? adoptedIntervalMs : Math.min(this.#ttl / 3, longestIntervalMs);
+    if (value.not_after) {
+      const remaining = value.remaining_ms ?? 0;
+      this.#lifetimeEnds = sent + remaining;
+      interval = Math.min(interval, Math.max(remaining / 2, 50));
+    }
+    this.#trustedUntil = sent + this.#ttl * trustedShare;
+    this.#renewAt = sent + interval;
+    this.#lastFailure = "";
+  }
+
+  #schedule(): void {
+    clearTimeout(this.#renewTimer);
+    if (this.error) return;
+    // A forgotten lease must not keep its process alive.
+    this.#renewTimer = setTimeout(() => this.confirm(), until(this.#renewAt)).unref();
+    this.#watchClock();
+  }
+
+  #watchClock(): void {
+    clearTimeout(this.#endTimer);
+    if (this.error) return;
+    const end = Math.min(this.#trustedUntil, this.#lifetimeEnds);
+    this.#endTimer = setTimeout(() => this.#watchClock(), until(end)).unref(); // it can fire early
+  }
+}
+
+function until(time: number): number {
+  return Math.max(1, time - performance.now());
+}
