@@ -10,8 +10,12 @@ import (
 // MaxRecordBytes bounds an encoded record. It is below etcd's limit for a request.
 const MaxRecordBytes = 1 << 20
 
-// LeaseTerm is how long a witness on another server keeps a lock that is not renewed.
-const LeaseTerm = 3 * time.Second
+// A witness on another server keeps a lock that is not renewed for LeaseTerm,
+// and is waited for no longer than CallTimeout.
+const (
+	LeaseTerm   = 3 * time.Second
+	CallTimeout = 5 * time.Second
+)
 
 var (
 	// ErrNewerFormat means that a later Picket wrote the record. It is never overwritten.
@@ -19,6 +23,11 @@ var (
 	// ErrNotHeld is the [ErrLocked] that Swap returns.
 	ErrNotHeld = fmt.Errorf("%w, or this one's lock has lapsed", ErrLocked)
 )
+
+// Answered reports whether err is the witness's answer, and not a failure to reach it.
+func Answered(err error) bool {
+	return errors.Is(err, ErrMissing) || errors.Is(err, ErrLocked) || errors.Is(err, ErrConflict) || errors.Is(err, ErrNewerFormat)
+}
 
 // Encode returns the stored form of a record: JSON, at [FormatVersion].
 func Encode(r Record) ([]byte, error) {
@@ -55,13 +64,13 @@ func Decode(data []byte) (Record, error) {
 	return r, nil
 }
 
-// Follows returns nil if next may replace current, which was loaded with the error err.
-func (next Record) Follows(current Record, err error) error {
+// Follows returns nil if r may replace current, which was loaded with the error err.
+func (r Record) Follows(current Record, err error) error {
 	if err != nil && !errors.Is(err, ErrMissing) {
 		return err
 	}
-	if current.Serial != next.Serial-1 {
-		return fmt.Errorf("%w: its serial is %d, not %d", ErrConflict, current.Serial, next.Serial-1)
+	if current.Serial != r.Serial-1 {
+		return fmt.Errorf("%w: its serial is %d, not %d", ErrConflict, current.Serial, r.Serial-1)
 	}
 	return nil
 }
