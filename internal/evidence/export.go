@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/wire"
 )
 
 // pageEvents is how many events, or hashes, an export reads at once.
@@ -174,6 +175,11 @@ func embeddable(body []byte) []byte {
 // findDamage returns the first row that is missing or disagrees with its own
 // hash, or nil if there is none or the ledger cannot be read.
 func findDamage(ctx context.Context, r ledger.Reader, next, last int64) (found *damage) {
+	if pruned, err := prunedThrough(ctx, r, last); err != nil {
+		return nil
+	} else if pruned < next-1 {
+		return &damage{Dropped, pruned + 1}
+	}
 	err := eachPage(ctx, r, ledger.EventFilter{}, last, func(page []ledger.Event) error {
 		for _, e := range page {
 			if e.Seq != next {
@@ -192,4 +198,18 @@ func findDamage(ctx context.Context, r ledger.Reader, next, last int64) (found *
 		return &damage{CutOff, next}
 	}
 	return found
+}
+
+// prunedThrough returns the last event that the log itself says was pruned.
+func prunedThrough(ctx context.Context, r ledger.Reader, last int64) (through int64, err error) {
+	err = eachPage(ctx, r, ledger.EventFilter{Kind: wire.EventPruned}, last, func(page []ledger.Event) error {
+		for _, row := range page {
+			var e wire.Event
+			if json.Unmarshal(row.Body, &e) == nil {
+				through = max(through, e.EventsThrough)
+			}
+		}
+		return nil
+	})
+	return through, err
 }
