@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/gofrs/flock"
+	"modernc.org/sqlite"
 
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
@@ -37,6 +38,7 @@ var migrations embed.FS
 
 type store struct {
 	tables.Reader
+	tables.Mover
 	path    string
 	file    fs.FileInfo
 	lock    *flock.Flock
@@ -103,14 +105,15 @@ func create(ctx context.Context, dir string) error {
 
 // Open opens the ledger in a folder.
 func Open(ctx context.Context, dir string) (ledger.Ledger, error) {
-	s, err := open(ctx, dir)
+	l, err := OpenForMove(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return tables.Serve(ctx, l)
 }
 
-func open(ctx context.Context, dir string) (*store, error) {
+// OpenForMove is [Open] that also accepts either end of a move.
+func OpenForMove(ctx context.Context, dir string) (ledger.Movable, error) {
 	path, err := filepath.Abs(filepath.Join(dir, fileName))
 	if err != nil {
 		return nil, err
@@ -137,6 +140,8 @@ func (s *store) start(ctx context.Context) (err error) {
 	}
 	// A restored copy may have come with wider permissions, which its log would inherit.
 	_ = os.Chmod(s.path, 0o600)
+	// As in SQLite's own builds: a commit need not wait for the file's timestamps.
+	_, _ = sqlite.Fdatasync(true)
 	err = s.connect(ctx)
 	if isFull(err) {
 		s.reserve.free()
@@ -146,7 +151,7 @@ func (s *store) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.readers = newPool(s.path)
-	s.Query = s.readers.query
+	s.Query, s.Transact = s.readers.query, s.transact
 	_ = s.reserve.take() // without it the server still starts, for holds
 	return nil
 }
@@ -173,6 +178,8 @@ func (s *store) connect(ctx context.Context) (err error) {
 	}
 	return beginRun(ctx, s.writer)
 }
+
+func (s *store) Location() string { return s.path }
 
 func (s *store) Reserve() error { return s.reserve.take() }
 

@@ -34,6 +34,15 @@ func (s *store) Begin(ctx context.Context) (ledger.Tx, error) {
 	return s.open, nil
 }
 
+func (s *store) transact(ctx context.Context, fn func(tables.Query) error) error {
+	t, err := s.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	t.(*tx).use(func(c *conn) error { return fn(c.query) })
+	return t.Commit()
+}
+
 // use runs fn in the transaction, unless that has failed.
 func (t *tx) use(fn func(c *conn) error) {
 	t.store.mu.Lock()
