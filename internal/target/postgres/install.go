@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+// Install implements [target.Target].
+func (t *Target) Install(ctx context.Context, batch target.Batch) (target.Report, error) {
+	open := []fence.Entry{}
+	for _, entry := range batch.Open {
+		// No trigger can hold a grant to one request, so such a grant stays closed.
+		if entry.Request == nil {
+			open = append(open, entry)
+		}
+	}
+	encoded, err := json.Marshal(map[string]any{
+		"from": batch.From, "boot": batch.Boot, "to": batch.To, "unseal": batch.Unseal, "reset": batch.Reset,
+		"open": open, "close": append([]fence.Epoch{}, batch.Close...), "holds": append([]fence.Scope{}, batch.Holds...),
+	})
+	if err != nil {
+		return target.Report{}, err
+	}
+	var swapped bool
+	if err := t.call(ctx, &swapped, `SELECT picket.install($1::jsonb)`, string(encoded)); err != nil {
+		return target.Report{}, err
+	}
+	if !swapped {
+		return target.Report{}, target.ErrConflict
+	}
+	return t.observe(ctx, batch.Watch, batch.Reset || len(batch.Close) > 0)
+}
+
+// Observe implements [target.Target].
+func (t *Target) Observe(ctx context.Context, watch target.Watch) (target.Report, error) {
+	return t.observe(ctx, watch, false)
+}
+
+// snapshot is what picket.report returns.
+type snapshot struct {
+	Owner        target.Owner
+	Position     fence.Position
+	Boot         string
+	ClosedReason *string `json:"closed_reason"`
+	Admitted     bool
+	Closing      bool
+	Protections  map[string]struct{ Digest, Fault string }
+	Ring         ring
+}
+
+func (t *Target) snapshot(ctx context.Context, seen cursor) (s snapshot, err error) {
+	err = t.call(ctx, &s, `SELECT picket.report($1, $2)`, seen.Generation, seen.Head)
+	return s, err
+}
+
+// fault says what is wrong with a protection, or nothing.
+func (s snapshot) fault(p wire.Protection) string {
+	switch installed, ok := s.Protections[p.Resource]; {
+	case !ok:
+		return "the fence's triggers are not installed"
+	case installed.Digest != digest(p):
+		return "the installed protection has another scope, mode or list of exempt logins"
+	default:
+		return installed.Fault
+	}
+}
+
+// observe ends the writes under closed grants, and then reads the state. A
+// caller that knows of closed grants saves it the first look.
+func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) (target.Report, error) {
+	seen := parseCursor(watch.Cursor)
+	var s snapshot
+	var obstacles []target.Obstacle
+	var err error
+	if !closing {
+		if s, err = t.snapshot(ctx, seen); err != nil {
+			return target.Report{}, err
+		}
+	}
+	if closing || s.Closing {
+		if obstacles, err = t.endWrites(ctx); err != nil {
+			return target.Report{}, err
+		}
+		if s, err = t.snapshot(ctx, seen); err != nil {
+			return target.Report{}, err
+		}
+	}
+	for _, p := range watch.Protections {
+		if fault := s.fault(p); fault != "" {
+			obstacles = append(obstacles, target.Obstacle{Scope: prefix(p), Resource: p.Resource, Detail: fmt.Sprintf("%s: %s; run picket protect again", p.Resource, fault)})
+		}
+	}
+	report := target.Report{Owner: s.Owner, Position: s.Position, Boot: s.Boot, Obstacles: obstacles}
+	report.Rejections, report.Cursor = s.Ring.since(seen, watch.Protections)
+	if s.ClosedReason != nil {
+		report.Seal, report.SealReason = target.Closed, *s.ClosedReason
+	} else if !s.Admitted {
+		report.Seal, report.SealReason = target.Restarted, "the database is new, or was restarted, restored, copied or promoted"
+	}
+	return report, nil
+}
+
+// Seal implements [target.Target].
+func (t *Target) Seal(ctx context.Context, reason string) error {
+	if err := t.call(ctx, nil, `SELECT picket.seal($1)`, reason); err != nil {
+		return err
+	}
+	obstacles, err := t.endWrites(ctx)
+	if err != nil {
+		return fmt.Errorf("the database is sealed, but writes in flight may still commit: %w", err)
+	}
+	if len(obstacles) > 0 {
+		return fmt.Errorf("the database is sealed, but on %s %s", obstacles[0].Scope, obstacles[0].Detail)
+	}
+	return nil
+}
+
+// Approvable implements [target.Target].
+func (t *Target) Approvable(context.Context, fence.Scope, fence.Request, []wire.Protection) error {
+	return fence.Errorf(fence.Invalid, "a PostgreSQL target checks rows, not statements, so it cannot hold a grant to one exact request. "+
+		"To have an operator activate each grant, use: picket policy set PREFIX --takeover review")
+}
+
+// Receipt implements [target.Target].
+func (t *Target) Receipt(ctx context.Context, scope fence.Scope, key string) (*wire.Receipt, error) {
+	var receipt wire.Receipt
+	err := t.call(ctx, &receipt, `SELECT jsonb_build_object('epoch', epoch, 'executor', executor, 'time', time)
+		FROM picket.receipts WHERE scope = $1 AND key = $2`, string(scope), key)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	receipt.Path, receipt.Key, receipt.Time = scope, key, receipt.Time.UTC()
+	return &receipt, nil
+}
+
+// PruneReceipts implements [target.Pruner].
+func (t *Target) PruneReceipts(ctx context.Context, before time.Time) (int64, error) {
+	const step = 10000
+	for total := int64(0); ; {
+		var n int64
+		err := t.call(ctx, &n, `WITH gone AS (DELETE FROM picket.receipts WHERE ctid = ANY (ARRAY(
+			SELECT ctid FROM picket.receipts WHERE time < $1 AND epoch NOT IN (SELECT epoch FROM picket.grants) LIMIT $2)) RETURNING 1)
+			SELECT count(*) FROM gone`, before, step)
+		if total += n; err != nil || n < step {
+			return total, err
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
+)
+
+// Writers queue behind DDL that waits for a table, so it waits briefly, steps
+// aside and tries again. The wait is below the default deadlock_timeout, so
+// that the application is not the one to lose a deadlock.
+const (
+	ddlLockTimeout = "SET LOCAL lock_timeout = '500ms';\n"
+	ddlPause       = 250 * time.Millisecond
+	ddlAttempts    = 10
+)
+
+func schemaSQL() string {
+	var parts []string
+	for _, name := range []string{"tables", "check", "inspect", "control", "privileges"} {
+		parts = append(parts, sqlFile(name))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// asScript wraps statements for someone else to run.
+func asScript(statements string) string {
+	return "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\nSET LOCAL client_encoding = 'UTF8';\n" + ddlLockTimeout + "\n" + statements + "\nCOMMIT;\n"
+}
+
+func setupScript(address string) (string, error) {
+	config, err := parseURL(address)
+	if err != nil {
+		return "", err
+	}
+	login := identifier(config.ConnConfig.User)
+	return asScript(fmt.Sprintf("CREATE SCHEMA picket AUTHORIZATION %[1]s;\nSET LOCAL ROLE %[1]s;\n\n%s", login, schemaSQL())), nil
+}
+
+// preflight is what Setup has to know before it changes anything.
+type preflight struct {
+	Version         int
+	Encoding        string
+	Standby         bool
+	Login, Database string
+	CanCreate       bool
+	CanSignal       bool
+	SchemaOwner     string // empty if there is no schema picket
+	OwnsSchema      bool
+	Occupied        bool
+	Installed       bool
+}
+
+func (p preflight) check() error {
+	switch {
+	case p.Version < 150000:
+		return fence.Errorf(fence.Invalid, "the server is PostgreSQL %d; Picket needs 15 or later", p.Version/10000)
+	case p.Encoding != "UTF8":
+		return fence.Errorf(fence.Invalid, "the database's encoding is %s; Picket needs UTF8", p.Encoding)
+	case p.Standby:
+		return fence.Errorf(fence.Invalid, "%v", errStandby)
+	case p.Occupied && !p.Installed:
+		return fence.Errorf(fence.Invalid, "the database has a schema picket that is not Picket's fence; rename it")
+	}
+	var missing []string
+	if p.SchemaOwner == "" && !p.CanCreate {
+		missing = append(missing, fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s; (to create the schema picket)", p.Database, p.Login))
+	}
+	if p.SchemaOwner != "" && !p.OwnsSchema {
+		missing = append(missing, fmt.Sprintf("GRANT %s TO %s; (the owner of the schema picket)", p.SchemaOwner, p.Login))
+	}
+	if !p.CanSignal {
+		missing = append(missing, fmt.Sprintf("GRANT pg_signal_backend TO %s; (to end a paused worker's transaction)", p.Login))
+	}
+	if missing != nil {
+		return fence.Errorf(fence.Invalid, "the login %s lacks privileges. Have an administrator run: %s", p.Login, strings.Join(missing, " and "))
+	}
+	return nil
+}
+
+// Setup implements [target.Target].
+func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
+	return t.transact(ctx, func(tx pgx.Tx) error {
+		// Two setups take turns. No epoch has this key.
+		if _, err := tx.Exec(ctx, `SET LOCAL synchronous_commit = on; SELECT pg_advisory_xact_lock(x'503fffffffffffff'::bigint)`); err != nil {
+			return err
+		}
+		rows, _ := tx.Query(ctx, sqlFile("preflight"))
+		found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[preflight])
+		if err != nil {
+			return err
+		}
+		if err := found.check(); err != nil {
+			return err
+		}
+		if !found.Installed {
+			statements := schemaSQL()
+			if found.SchemaOwner == "" {
+				statements = "CREATE SCHEMA picket;\n" + statements
+			}
+			if _, err := tx.Exec(ctx, statements); err != nil {
+				return fmt.Errorf("creating the schema picket: %w", err)
+			}
+		}
+		return bind(ctx, tx, owner)
+	})
+}
+
+func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {
+	if err := checkFormat(ctx, tx); err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, `UPDATE picket.state SET ledger = $1, name = $2 WHERE ledger = ''`, owner.Ledger, owner.Name); err != nil {
+		return err
+	}
+	var bound target.Owner
+	if err := tx.QueryRow(ctx, `SELECT ledger, name FROM picket.state`).Scan(&bound.Ledger, &bound.Name); err != nil {
+		return err
+	}
+	if bound != owner {
+		return fence.Errorf(fence.Invalid, "this database is already the target %q of the ledger %s. Remove it there, or run: picket target uninstall URL", bound.Name, bound.Ledger)
+	}
+	return nil
+}
+
+// Uninstall implements [target.Target].
+func (t *Target) Uninstall(ctx context.Context) error {
+	err := t.alter(ctx, "a protected table", sqlFile("uninstall"))
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == dependentObjects {
+		return fence.Errorf(fence.Invalid, "nothing was removed, because objects that are not Picket's depend on the schema picket: %s", e.Detail)
+	}
+	if errors.Is(err, target.ErrNotInstalled) {
+		return nil
+	}
+	return err
+}
+
+// alter runs DDL in one transaction without stalling the table's writers for long.
+func (t *Target) alter(ctx context.Context, what, statements string) error {
+	for range ddlAttempts {
+		err := t.inFence(ctx, func(tx pgx.Tx) error {
+			_, err := tx.Exec(ctx, "SET LOCAL synchronous_commit = on;\n"+ddlLockTimeout+statements)
+			return err
+		})
+		if state := sqlState(err); state != lockNotAvailable && state != deadlockDetected {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(ddlPause):
+			continue
+		}
+		break
+	}
+	return fence.Errorf(fence.Unavailable, "nothing was changed, because a long transaction is using %s. Find it in pg_stat_activity, or try again later.", what)
+}

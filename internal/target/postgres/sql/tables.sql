@@ -1,0 +1,85 @@
+-- Picket's fence, format 1. Every function either fixes its search_path, is
+-- bound when created (RETURN), or can be called only by one that fixes it.
+
+CREATE TABLE picket.state (
+    one           boolean PRIMARY KEY DEFAULT true CHECK (one),
+    version       integer NOT NULL,
+    ledger        text    NOT NULL DEFAULT '',
+    name          text    NOT NULL DEFAULT '',
+    epoch         bigint  NOT NULL DEFAULT 0,
+    hash          text    NOT NULL DEFAULT '',
+    nonce         uuid    NOT NULL DEFAULT gen_random_uuid(),
+    closed_reason text -- set by a seal that only an operator lifts
+);
+INSERT INTO picket.state (version) VALUES (1);
+
+-- The fence is sealed unless this table has a row that was written here, since
+-- the server started. A crash, a base backup and a promotion empty the table,
+-- a dump changes xmin, a cold copy the start time, and a clone the database.
+CREATE UNLOGGED TABLE picket.admission (
+    one      boolean PRIMARY KEY DEFAULT true CHECK (one),
+    stamp    xid         NOT NULL,
+    started  timestamptz NOT NULL,
+    database text COLLATE "C" NOT NULL
+);
+
+-- The database's OID, read from a path because that needs no catalog scan.
+CREATE FUNCTION picket.database_id() RETURNS text LANGUAGE sql STABLE
+RETURN split_part(pg_relation_filepath('picket.admission'::regclass), '/', -2);
+
+CREATE VIEW picket.admitted AS
+SELECT FROM picket.admission a
+WHERE a.xmin = a.stamp AND a.started = pg_postmaster_start_time() AND a.database = picket.database_id();
+
+-- A closed grant keeps its row until every write under it has ended.
+CREATE TABLE picket.grants (
+    epoch       bigint PRIMARY KEY,
+    stamp       xid NOT NULL, -- differs from xmin in a row that was restored
+    closed      boolean NOT NULL,
+    secret_hash bytea NOT NULL,
+    not_after   timestamptz NOT NULL,
+    scope       text COLLATE "C" NOT NULL,
+    prefix      text COLLATE "C" GENERATED ALWAYS AS (CASE scope WHEN '/' THEN '' ELSE scope || '/' END) STORED,
+    executor    text NOT NULL,
+    login       text COLLATE "C"
+);
+
+-- Holds, and the grants that they ended, only choose the rejection code.
+CREATE TABLE picket.holds (scope text COLLATE "C" PRIMARY KEY);
+CREATE TABLE picket.held_grants (epoch bigint PRIMARY KEY, scope text COLLATE "C" NOT NULL);
+
+CREATE TABLE picket.receipts (
+    scope    text COLLATE "C",
+    key      text COLLATE "C",
+    epoch    bigint NOT NULL,
+    executor text NOT NULL,
+    time     timestamptz NOT NULL,
+    PRIMARY KEY (scope, key)
+);
+
+-- What each protection looked like when it was installed.
+CREATE TABLE picket.protections (
+    resource    text COLLATE "C" PRIMARY KEY,
+    digest      text NOT NULL,
+    schema_name name NOT NULL,
+    table_name  name NOT NULL,
+    columns     name[] NOT NULL,
+    kinds       text[] NOT NULL,
+    fingerprint bytea NOT NULL
+);
+
+-- A rejection rolls its transaction back, and only sequences survive that. They
+-- hold a count for each kind of rejection, and a ring with the last 32.
+CREATE UNLOGGED SEQUENCE picket.generation; -- random; unset by a crash, like the rest
+CREATE UNLOGGED SEQUENCE picket.ring_head;
+DO $$
+BEGIN
+    FOR i IN 0..31 LOOP
+        EXECUTE format('CREATE UNLOGGED SEQUENCE picket.ring_what_%s MINVALUE 0', i);
+        EXECUTE format('CREATE UNLOGGED SEQUENCE picket.ring_who_%s MINVALUE 0', i);
+    END LOOP;
+    FOR i IN 0..15 LOOP
+        EXECUTE format('CREATE UNLOGGED SEQUENCE picket.ring_count_%s', i);
+    END LOOP;
+END
+$$;
