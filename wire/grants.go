@@ -77,13 +77,14 @@ type Released struct {
 
 // Credential stands for a grant at a target that takes no grant text.
 type Credential struct {
-	Target    string    `json:"target"`
-	Kind      string    `json:"kind"`
-	Server    string    `json:"server"`
-	CAData    []byte    `json:"ca_data,omitempty"`
-	Namespace string    `json:"namespace,omitempty"`
-	Token     string    `json:"token"`
-	ExpiresAt time.Time `json:"expires_at"`
+	Target     string    `json:"target"`
+	Kind       string    `json:"kind"`
+	Server     string    `json:"server"`
+	CAData     []byte    `json:"ca_data,omitempty"`
+	ServerName string    `json:"server_name,omitempty" doc:"The name in the server's certificate, if not its host"`
+	Namespace  string    `json:"namespace,omitempty"`
+	Token      string    `json:"token"`
+	ExpiresAt  time.Time `json:"expires_at"`
 }
 
 // Credentials answers POST /v1/credentials.
