@@ -19,7 +19,7 @@ func BenchmarkThroughput(b *testing.B) {
 		s := newShop(b, testserver.Postgres(b, testserver.PostgresOptions{Settings: []string{"fsync=" + fsync}}))
 		for _, table := range []string{"plain", "fenced"} {
 			s.exec(s.owner, fmt.Sprintf("CREATE TABLE %[1]s (id int PRIMARY KEY, n int); INSERT INTO %[1]s SELECT generate_series(1, 10000), 0", table))
-			s.must(os.WriteFile(s.scratch(table), fmt.Appendf(nil, "\\set id random(1, 10000)\nUPDATE %s SET n = n + 1 WHERE id = :id", table), 0o644))
+			s.must(os.WriteFile(s.scratch(table), fmt.Appendf(nil, "\\set id random(1, 10000)\nUPDATE %s SET n = n + 1 WHERE id = :id;\n", table), 0o644))
 		}
 		s.protect(wire.Protection{Resource: "fenced", Scope: "fenced/{id}", Exempt: []string{s.app}})
 		grant := "PGOPTIONS=-c picket.current_grant=" + string(s.open("fenced"))

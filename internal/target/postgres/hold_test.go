@@ -29,10 +29,10 @@ func (d *database) mutate(function, text, replacement string) {
 	d.exec(d.owner, strings.ReplaceAll(definition, text, replacement))
 }
 
-func (d *database) removeRowLock() { d.mutate("verify", " FOR KEY SHARE", "") }
+func (d *database) removeRowLock() { d.mutate("granted", " FOR KEY SHARE", "") }
 
 func (d *database) removeAdvisoryLock() {
-	d.mutate("verify", "pg_advisory_xact_lock_shared(picket.lock_key(claimed))", "claimed")
+	d.mutate("granted", "pg_advisory_xact_lock_shared(picket.lock_key(claimed))", "claimed")
 }
 
 func TestAnOldSnapshotCannotWriteAfterAHold(t *testing.T) {

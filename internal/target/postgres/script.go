@@ -42,8 +42,6 @@ func (p plan) Digest() string              { return digest(p.protection) }
 func (p plan) Enforce() bool               { return p.protection.Mode == wire.Enforce }
 func (p plan) Exempt() []string            { return p.protection.Exempt }
 func (p plan) Prefix() string              { return string(p.template.Prefix()) }
-func (p plan) Old() string                 { return p.scopeOf("OLD") }
-func (p plan) New() string                 { return p.scopeOf("NEW") }
 
 // PinSettings reports whether a column's text could depend on the writer's
 // settings. Pinning them costs time on every row, so the common types go without.
@@ -67,25 +65,40 @@ func (p plan) render(name string) (string, error) {
 	return b.String(), err
 }
 
-// scopeOf returns the SQL for a row's scope, which is NULL if a column is.
-func (p plan) scopeOf(row string) string {
-	var segments []string
-	kinds := p.Kinds
-	for _, part := range p.template {
+// Scope returns the SQL for a row's scope and a suffix, which is NULL if a column is.
+func (p plan) Scope(row, suffix string) string {
+	var terms []string
+	text, kinds := "", p.Kinds
+	flush := func() {
+		if text != "" {
+			terms, text = append(terms, literal(text)), ""
+		}
+	}
+	for i, part := range p.template {
+		if i > 0 {
+			text += "/"
+		}
 		if !part.IsColumn {
-			segments = append(segments, literal(part.Text))
+			text += part.Text
 			continue
 		}
-		form := `picket.segment(%s::text COLLATE "C")`
-		switch kinds[0] {
-		case kindSimple:
-			form = `%s::text`
-		case kindCustom: // a cast would run its author's code with the fence's rights
-			form = `picket.segment(CASE num_nulls(%[1]s) WHEN 0 THEN concat(%[1]s) END COLLATE "C")`
-		}
-		segments, kinds = append(segments, fmt.Sprintf(form, row+"."+identifier(part.Text))), kinds[1:]
+		flush()
+		terms, kinds = append(terms, segmentSQL(row+"."+identifier(part.Text), kinds[0])), kinds[1:]
 	}
-	return "(" + strings.Join(segments, " || '/' || ") + `) COLLATE "C"`
+	text += suffix
+	flush()
+	return "(" + strings.Join(terms, " || ") + `) COLLATE "C"`
+}
+
+func segmentSQL(column, kind string) string {
+	switch kind {
+	case kindSimple:
+		return column + "::text"
+	case kindCustom: // a cast would run its author's code with the fence's rights
+		return fmt.Sprintf(`picket.segment(CASE num_nulls(%[1]s) WHEN 0 THEN concat(%[1]s) END COLLATE "C")`, column)
+	default:
+		return fmt.Sprintf(`picket.segment(%s::text COLLATE "C")`, column)
+	}
 }
 
 // unprotectSQL drops the triggers through their function, which finds them even

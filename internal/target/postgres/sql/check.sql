@@ -57,7 +57,7 @@ BEGIN
 END
 $$;
 
--- Says why verify refused a write, in the order of Picket's check. It decides nothing.
+-- Says why the check refused a write, in the order of Picket's check. It decides nothing.
 CREATE FUNCTION picket.diagnose(presented text, scopes text[], OUT code text, OUT detail text) LANGUAGE plpgsql AS $$
 DECLARE
     stop constant text := ' Stop this work and do not retry.';
@@ -100,7 +100,7 @@ BEGIN
         code := 'grant_expired';
         detail := format('The lifetime of the grant on %s ended at %s.', g.scope,
             to_char(g.not_after AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"')) || stop;
-    END IF; -- otherwise the seal that verify saw has just been lifted
+    END IF; -- otherwise the seal that the check met has just been lifted
 END
 $$;
 
@@ -115,8 +115,10 @@ EXCEPTION WHEN SQLSTATE 'PK000' THEN -- undoes the insert
 END
 $$;
 
-CREATE FUNCTION picket.reject(presented text, scopes text[], resource integer, enforce boolean) RETURNS void LANGUAGE plpgsql AS $$
+-- Records a rejection and, unless observing, raises it. picket.enter has no scopes, and resource 0.
+CREATE FUNCTION picket.reject(scopes text[], resource integer, enforce boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    presented text := current_setting('picket.current_grant', true);
     claimed bigint := picket.epoch_of(presented);
     writable boolean := current_setting('transaction_read_only') = 'off';
     why record;
@@ -137,37 +139,27 @@ BEGIN
 END
 $$;
 
--- The check. It passes if the presented grant is open and covers both scopes;
--- resource 0 stands for picket.enter, which has none. Any role can set the
--- setting, so it carries the secret and never a verdict.
-CREATE FUNCTION picket.verify(old_scope text, new_scope text, resource integer, enforce boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+-- The check. It returns the presented grant's scope, as a prefix of the scopes that
+-- it covers, if the grant is usable. Any role can set the setting, so that carries
+-- the secret and never a verdict. Every expression here costs time on each row.
+CREATE FUNCTION picket.granted(locking boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     presented text COLLATE "C" := current_setting('picket.current_grant', true);
     claimed bigint := picket.epoch_of(presented);
-    locked boolean;
+    covered text;
 BEGIN
-    IF enforce THEN
-        -- Closing a grant waits for this lock. Assigning is cheaper than PERFORM.
-        locked := pg_advisory_xact_lock_shared(picket.lock_key(claimed)) IS NOT NULL;
-        -- An old snapshot still shows a closed grant as open; locking its deleted row fails.
-        -- A trigger locks regardless, since a statement can turn read-only after it has written.
-        IF current_setting('transaction_isolation') <> 'read committed' THEN
-            IF resource <> 0 OR current_setting('transaction_read_only') = 'off' THEN
-                PERFORM FROM picket.grants WHERE epoch = claimed FOR KEY SHARE;
-            END IF;
-        END IF;
+    -- Closing a grant waits for the advisory lock. An old snapshot still shows a
+    -- closed grant as open, but cannot lock its row once that has been deleted.
+    IF (CASE WHEN locking THEN pg_advisory_xact_lock_shared(picket.lock_key(claimed)) IS NOT NULL END)
+        AND current_setting('transaction_isolation') <> 'read committed' THEN
+        PERFORM FROM picket.grants WHERE epoch = claimed FOR KEY SHARE;
     END IF;
-    PERFORM FROM picket.grants g, picket.admitted
-    WHERE g.epoch = claimed AND NOT g.closed AND g.xmin = g.stamp
-        AND g.secret_hash = picket.secret_hash(presented)
-        AND (g.login IS NULL OR g.login = session_user)
-        AND clock_timestamp() < g.not_after
-        AND (resource = 0 OR starts_with(old_scope || '/', g.prefix) AND starts_with(new_scope || '/', g.prefix));
-    IF FOUND THEN
-        RETURN true;
-    END IF;
-    PERFORM picket.reject(presented, CASE resource WHEN 0 THEN '{}' ELSE ARRAY[old_scope, new_scope] END, resource, enforce);
-    RETURN false;
+    SELECT prefix INTO covered FROM picket.grants
+    WHERE epoch = claimed AND NOT closed AND secret_hash = picket.secret_hash(presented)
+        AND (login IS NULL OR login = session_user) AND clock_timestamp() < not_after
+        AND xmin = stamp AND started = pg_postmaster_start_time() AND database = picket.database_id()
+        AND generation = pg_sequence_last_value('picket.generation');
+    RETURN covered;
 END
 $$;
 
@@ -175,13 +167,13 @@ $$;
 -- receipt, and returns false if the grant's scope has that receipt already.
 CREATE FUNCTION picket.enter(presented text, key text DEFAULT NULL) RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    passed boolean;
 BEGIN
     presented := set_config('picket.current_grant', coalesce(presented, ''), true);
-    passed := picket.verify(NULL, NULL, 0, true);
+    IF picket.granted(current_setting('transaction_read_only') = 'off') IS NULL THEN
+        PERFORM picket.reject('{}', 0, true);
+    END IF;
     IF key IS NULL OR octet_length(key) = 0 THEN
-        RETURN passed;
+        RETURN true;
     ELSIF octet_length(key) > 256 THEN
         RAISE invalid_parameter_value USING MESSAGE = format('picket: invalid: key is %s bytes long; the limit is 256', octet_length(key));
     END IF;

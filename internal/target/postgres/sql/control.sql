@@ -30,18 +30,18 @@ BEGIN
             RETURN false;
         END IF;
         DELETE FROM picket.admission;
-        INSERT INTO picket.admission (stamp, started, database) VALUES (here, pg_postmaster_start_time(), picket.database_id());
+        INSERT INTO picket.admission VALUES (true, here, pg_postmaster_start_time(), picket.database_id(), picket.generation());
     END IF;
     UPDATE picket.state SET epoch = (batch#>>'{to,epoch}')::bigint, hash = batch#>>'{to,hash}', closed_reason = NULL;
 
     IF (batch->'reset')::boolean THEN
         UPDATE picket.grants SET closed = true WHERE NOT closed;
     END IF;
-    INSERT INTO picket.grants (epoch, stamp, closed, secret_hash, not_after, scope, executor, login)
-    SELECT e.epoch, here, false, decode(e.secret_hash, 'hex'), coalesce(e.not_after, 'infinity'), e.scope, e.executor, e.login
-    FROM jsonb_to_recordset(batch->'open') e(epoch bigint, secret_hash text, not_after timestamptz, scope text, executor text, login text)
-    ON CONFLICT (epoch) DO UPDATE SET (stamp, closed, secret_hash, not_after, scope, executor, login)
-        = (excluded.stamp, false, excluded.secret_hash, excluded.not_after, excluded.scope, excluded.executor, excluded.login);
+    INSERT INTO picket.grants (epoch, stamp, started, database, generation, closed, secret_hash, not_after, scope, executor, login)
+    SELECT e.epoch, here, a.started, a.database, a.generation, false, decode(e.secret_hash, 'hex'), coalesce(e.not_after, 'infinity'), e.scope, e.executor, e.login
+    FROM picket.admission a, jsonb_to_recordset(batch->'open') e(epoch bigint, secret_hash text, not_after timestamptz, scope text, executor text, login text)
+    ON CONFLICT (epoch) DO UPDATE SET (stamp, started, database, generation, closed, secret_hash, not_after, scope, executor, login) = (here, excluded.started,
+        excluded.database, excluded.generation, false, excluded.secret_hash, excluded.not_after, excluded.scope, excluded.executor, excluded.login);
     UPDATE picket.grants SET closed = true WHERE epoch = ANY (closing) AND NOT closed;
 
     DELETE FROM picket.holds WHERE scope NOT IN (SELECT unnest(wanted));

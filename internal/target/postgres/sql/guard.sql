@@ -1,14 +1,22 @@
 DECLARE
-    passed boolean;
+    prefix text COLLATE "C";
 BEGIN
+    prefix := picket.granted({{.Enforce}});
     IF TG_OP = 'UPDATE' THEN
-        passed := picket.verify({{.Old}}, {{.New}}, {{.ID}}, {{.Enforce}});
+        IF starts_with({{.Scope "OLD" "/"}}, prefix) AND starts_with({{.Scope "NEW" "/"}}, prefix) THEN
+            RETURN NULL;
+        END IF;
+        PERFORM picket.reject(ARRAY[{{.Scope "OLD" ""}}, {{.Scope "NEW" ""}}], {{.ID}}, {{.Enforce}});
     ELSIF TG_OP = 'INSERT' THEN
-        passed := picket.verify({{.New}}, {{.New}}, {{.ID}}, {{.Enforce}});
+        IF starts_with({{.Scope "NEW" "/"}}, prefix) IS NOT TRUE THEN
+            PERFORM picket.reject(ARRAY[{{.Scope "NEW" ""}}], {{.ID}}, {{.Enforce}});
+        END IF;
     ELSIF TG_OP = 'DELETE' THEN
-        passed := picket.verify({{.Old}}, {{.Old}}, {{.ID}}, {{.Enforce}});
-    ELSE
-        passed := picket.verify({{literal .Prefix}}, {{literal .Prefix}}, {{.ID}}, {{.Enforce}});
+        IF starts_with({{.Scope "OLD" "/"}}, prefix) IS NOT TRUE THEN
+            PERFORM picket.reject(ARRAY[{{.Scope "OLD" ""}}], {{.ID}}, {{.Enforce}});
+        END IF;
+    ELSIF starts_with({{literal .Prefix}} || '/', prefix) IS NOT TRUE THEN
+        PERFORM picket.reject(ARRAY[{{literal .Prefix}}], {{.ID}}, {{.Enforce}});
     END IF;
     RETURN NULL;
 {{- if not .Enforce}}

@@ -13,14 +13,18 @@ CREATE TABLE picket.state (
 );
 INSERT INTO picket.state (version) VALUES (1);
 
+-- A random number that a crash, a base backup and a promotion all erase.
+CREATE UNLOGGED SEQUENCE picket.generation;
+
 -- The fence is sealed unless this table has a row that was written here, since
--- the server started. A crash, a base backup and a promotion empty the table,
--- a dump changes xmin, a cold copy the start time, and a clone the database.
-CREATE UNLOGGED TABLE picket.admission (
-    one      boolean PRIMARY KEY DEFAULT true CHECK (one),
-    stamp    xid         NOT NULL,
-    started  timestamptz NOT NULL,
-    database text COLLATE "C" NOT NULL
+-- the server started. A dump changes xmin, a cold copy the start time, a clone
+-- the database, and a crash the generation.
+CREATE TABLE picket.admission (
+    one        boolean PRIMARY KEY DEFAULT true CHECK (one),
+    stamp      xid NOT NULL,
+    started    timestamptz NOT NULL,
+    database   text COLLATE "C" NOT NULL,
+    generation bigint NOT NULL
 );
 
 -- The database's OID, read from a path because that needs no catalog scan.
@@ -28,13 +32,18 @@ CREATE FUNCTION picket.database_id() RETURNS text LANGUAGE sql STABLE
 RETURN split_part(pg_relation_filepath('picket.admission'::regclass), '/', -2);
 
 CREATE VIEW picket.admitted AS
-SELECT FROM picket.admission a
-WHERE a.xmin = a.stamp AND a.started = pg_postmaster_start_time() AND a.database = picket.database_id();
+SELECT started, database, generation FROM picket.admission
+WHERE xmin = stamp AND started = pg_postmaster_start_time() AND database = picket.database_id()
+    AND generation = pg_sequence_last_value('picket.generation');
 
--- A closed grant keeps its row until every write under it has ended.
+-- A closed grant keeps its row until every write under it has ended. Each row
+-- repeats the admission, so that a writer reads one row and no restore revives it.
 CREATE TABLE picket.grants (
     epoch       bigint PRIMARY KEY,
-    stamp       xid NOT NULL, -- differs from xmin in a row that was restored
+    stamp       xid NOT NULL,
+    started     timestamptz,
+    database    text COLLATE "C",
+    generation  bigint,
     closed      boolean NOT NULL,
     secret_hash bytea NOT NULL,
     not_after   timestamptz NOT NULL,
@@ -69,8 +78,8 @@ CREATE TABLE picket.protections (
 );
 
 -- A rejection rolls its transaction back, and only sequences survive that. They
--- hold a count for each kind of rejection, and a ring with the last 32.
-CREATE UNLOGGED SEQUENCE picket.generation; -- random; unset by a crash, like the rest
+-- hold a count for each kind of rejection, and a ring with the last 32. A crash
+-- resets them along with the generation.
 CREATE UNLOGGED SEQUENCE picket.ring_head;
 DO $$
 BEGIN
