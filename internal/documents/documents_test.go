@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -232,4 +233,15 @@ func decode(t *testing.T, text string) (v any) {
 		t.Fatalf("%q: %v", text, err)
 	}
 	return v
+}
+
+func TestTheManualsExamples(t *testing.T) {
+	page, err := os.ReadFile("../../docs/documents.md")
+	rows := regexp.MustCompile("(?m)^\\| `(\\{.*)` \\| `(.*)` \\| `(.*)` \\|").FindAllStringSubmatch(string(page), -1)
+	if len(rows) == 0 {
+		t.Fatal("found no examples:", err)
+	}
+	for _, row := range rows {
+		check(t, row[1], patchOf("", row[2]), row[3])
+	}
 }

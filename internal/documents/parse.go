@@ -99,7 +99,7 @@ func (p *parser) item(c *container, levels int) error {
 	if !c.object {
 		v, err := p.value(levels)
 		if !p.discard {
-			c.items = append(c.items, v)
+			c.items = push(c.items, v)
 		}
 		return err
 	}

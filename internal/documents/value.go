@@ -2,6 +2,7 @@ package documents
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -53,12 +54,20 @@ func (c *container) find(name string) int {
 	return -1
 }
 
+// push is append that doubles even a long slice, which copies far less.
+func push[T any](list []T, item T) []T {
+	if len(list) == cap(list) {
+		list = slices.Grow(list, max(len(list), 2))
+	}
+	return append(list, item)
+}
+
 func (c *container) addMember(k key, v value) {
-	c.keys, c.items = append(c.keys, k), append(c.items, v)
+	c.keys, c.items = push(c.keys, k), push(c.items, v)
 	if c.index != nil {
 		c.index[k.name] = len(c.keys) - 1
 	} else if len(c.keys) > maxSearchedKeys {
-		c.index = make(map[string]int)
+		c.index = make(map[string]int, cap(c.items))
 		for i, k := range c.keys {
 			if !c.items[i].isGap() {
 				c.index[k.name] = i
