@@ -24,10 +24,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
-	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
-	"github.com/picket/picket/wire"
 )
 
 const (
@@ -54,8 +52,7 @@ type store struct {
 	session int64
 	open    *tx
 	pruner  tables.Pruner
-	// latest saves a round trip a write. Nobody else writes during this term.
-	latest map[fence.Scope]wire.Revision
+	latest  tables.Latest
 }
 
 // Exists reports whether the database has a ledger, usable or not.
@@ -124,7 +121,7 @@ func OpenForMove(ctx context.Context, url string) (ledger.Movable, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{database: db, latest: map[fence.Scope]wire.Revision{}}
+	s := &store{database: db, latest: tables.Latest{}}
 	s.Query, s.Transact = s.read, s.transact
 	var outdated bool
 	err = db.with(ctx, func(ctx context.Context, c *pgx.Conn) (err error) {

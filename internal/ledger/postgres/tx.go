@@ -12,8 +12,6 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-const maxCachedDocuments = 100_000
-
 // tx keeps its writes in memory and sends them with the check of the term, in
 // one round trip. Its reads need no transaction: if the term still stands at
 // the commit, nobody else has written since they were made.
@@ -184,12 +182,8 @@ func (t *tx) send(ctx context.Context, c *pgx.Conn, commit bool) error {
 	if commit {
 		batch.Queue("COMMIT")
 	}
-	if len(s.latest) > maxCachedDocuments {
-		clear(s.latest)
-	}
-	for path, r := range t.newest { // a failure or a rollback clears them again
-		r.Body = nil
-		s.latest[path] = r
+	for _, r := range t.newest {
+		s.latest.Put(r)
 	}
 	t.pending, t.begun = pending{}, !commit
 	return c.SendBatch(ctx, batch).Close()

@@ -20,7 +20,6 @@ import (
 
 const (
 	applicationID = 0x50636b74 // "Pckt"
-	pageBytes     = 4096
 	magic         = "SQLite format 3\x00"
 	restoreAdvice = "Restore it from a backup; the server will then stay sealed until you run: picket admit"
 )
@@ -178,7 +177,7 @@ func beginRun(ctx context.Context, c *conn) error {
 	const checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
 	number := fmt.Sprintf("PRAGMA user_version = %d", rows[0].Int(0)+1)
 	for _, sql := range []string{
-		"PRAGMA journal_mode = WAL", "PRAGMA wal_autocheckpoint = 4000", "PRAGMA journal_size_limit = 67108864",
+		"PRAGMA journal_mode = WAL", "PRAGMA wal_autocheckpoint = 12000", "PRAGMA journal_size_limit = 67108864",
 		"BEGIN IMMEDIATE", "COMMIT", checkpoint, number, checkpoint, number,
 	} {
 		rows, err := c.query(ctx, sql)
@@ -197,10 +196,10 @@ func beginRun(ctx context.Context, c *conn) error {
 // probe reads both ends of every table and index.
 func probe(ctx context.Context, c *conn) error {
 	for _, edge := range []string{
-		"residence ORDER BY rowid", "records ORDER BY kind", "records WHERE ended IS NOT NULL ORDER BY ended",
+		"residence ORDER BY rowid", "records ORDER BY rowid", "records ORDER BY kind", "records WHERE ended IS NOT NULL ORDER BY ended",
 		"events ORDER BY seq", "events ORDER BY scope",
 		"revisions ORDER BY rowid", "revisions ORDER BY path", "revisions ORDER BY time",
-		"receipts ORDER BY rowid", "receipts ORDER BY path", "receipts ORDER BY time",
+		"receipts ORDER BY rowid", "receipts ORDER BY key", "receipts ORDER BY time",
 	} {
 		if _, err := c.query(ctx, "SELECT (SELECT 1 FROM "+edge+" LIMIT 1), (SELECT 1 FROM "+edge+" DESC LIMIT 1)"); err != nil {
 			return err

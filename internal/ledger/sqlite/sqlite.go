@@ -33,6 +33,10 @@ const (
 	walSuffix   = "-wal"
 )
 
+// pageBytes is small because each write changes a page in each of three
+// indexes, and a commit's cost is mostly that of writing those pages out.
+const pageBytes = 1024
+
 //go:embed migrations
 var migrations embed.FS
 
@@ -49,6 +53,7 @@ type store struct {
 	writer *conn // nil once closed
 	open   *tx
 	pruner tables.Pruner
+	latest tables.Latest
 }
 
 // Exists reports whether the folder has a ledger file, usable or not.
@@ -118,7 +123,7 @@ func OpenForMove(ctx context.Context, dir string) (ledger.Movable, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{path: path, reserve: reserve{path: filepath.Join(filepath.Dir(path), reserveName)}}
+	s := &store{path: path, latest: tables.Latest{}, reserve: reserve{path: filepath.Join(filepath.Dir(path), reserveName)}}
 	if s.file, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w at %s. Check the data folder, or restore a backup there; for a first start, run: picket init", ledger.ErrMissing, path)
 	} else if err != nil {

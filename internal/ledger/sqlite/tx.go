@@ -90,11 +90,20 @@ func (t *tx) Put(r ledger.Record) {
 	}
 }
 
-func (t *tx) Append(e ledger.Event)       { t.exec(tables.InsertEvent, tables.EventRow(e)...) }
-func (t *tx) PutRevision(r wire.Revision) { t.exec(tables.InsertRevision, tables.RevisionRow(r)...) }
-func (t *tx) PutReceipt(r wire.Receipt)   { t.exec(tables.InsertReceipt, tables.ReceiptRow(r)...) }
+func (t *tx) Append(e ledger.Event)     { t.exec(tables.InsertEvent, tables.EventRow(e)...) }
+func (t *tx) PutReceipt(r wire.Receipt) { t.exec(tables.InsertReceipt, tables.ReceiptRow(r)...) }
+
+func (t *tx) PutRevision(r wire.Revision) {
+	t.use(func(c *conn) error {
+		t.store.latest.Put(r)
+		return c.exec(tables.InsertRevision, tables.RevisionRow(r)...)
+	})
+}
 
 func (t *tx) Latest(path fence.Scope, withBody bool) (wire.Revision, bool) {
+	if r, ok := t.store.latest[path]; ok && !withBody && t.err == nil {
+		return r, true
+	}
 	sql := tables.SelectLatest
 	if withBody {
 		sql = tables.SelectLatestBody
@@ -154,6 +163,7 @@ func (t *tx) end() error {
 	} else if t.begun {
 		_ = s.writer.exec("ROLLBACK") // fails if SQLite has rolled back by itself
 		s.pruner = tables.Pruner{}
+		clear(s.latest)
 	}
 	s.open, t.err = nil, errors.New("the transaction has ended")
 	return err

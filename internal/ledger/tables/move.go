@@ -74,7 +74,7 @@ var contents = []struct {
 		sink.PutRevision(r.Revision())
 		return nil
 	}},
-	{"receipts", ReceiptColumns, "path, key", "$1, $2", 2, page, func(r Row, sink ledger.Sink) error {
+	{"receipts", ReceiptColumns, "key, path", "$1, $2", 2, page, func(r Row, sink ledger.Sink) error {
 		sink.PutReceipt(r.Receipt())
 		return nil
 	}},

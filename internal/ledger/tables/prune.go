@@ -12,8 +12,8 @@ import (
 const (
 	pruneRecords = `DELETE FROM records WHERE (kind, key) IN (
 		SELECT kind, key FROM records WHERE ended >= $1 AND ended < $2 ORDER BY ended LIMIT $3) RETURNING ended`
-	pruneReceipts = `DELETE FROM receipts WHERE (path, key) IN (
-		SELECT path, key FROM receipts WHERE time >= $1 AND time < $2 AND epoch < $4 ORDER BY time LIMIT $3) RETURNING time`
+	pruneReceipts = `DELETE FROM receipts WHERE (key, path) IN (
+		SELECT key, path FROM receipts WHERE time >= $1 AND time < $2 AND epoch < $4 ORDER BY time LIMIT $3) RETURNING time`
 	pruneRevisions = `DELETE FROM revisions WHERE (path, revision) IN (
 		SELECT path, revision FROM revisions aged WHERE time >= $1 AND time < $2
 		AND revision < (SELECT max(revision) FROM revisions newest WHERE newest.path = aged.path)

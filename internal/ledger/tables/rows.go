@@ -23,7 +23,7 @@ const (
 	RecordColumns   = "kind, key, value, ended"
 	EventColumns    = "seq, time, kind, scope, actor, hashes, body"
 	RevisionColumns = "path, revision, time, epoch, fencing_token, executor, seq, deleted"
-	ReceiptColumns  = "path, key, time, epoch, revision, executor, target, action, request_digest"
+	ReceiptColumns  = "key, path, time, epoch, revision, executor, target, action, request_digest"
 )
 
 // Row is a row's values: int64, string, []byte or nil.
@@ -137,13 +137,13 @@ func (r Row) Revision() wire.Revision {
 
 // ReceiptRow returns the values of [ReceiptColumns].
 func ReceiptRow(r wire.Receipt) Row {
-	return Row{string(r.Path), r.Key, Nanos(r.Time), int64(r.Epoch), r.Revision, r.Executor, r.Target, r.Action, r.RequestDigest}
+	return Row{r.Key, string(r.Path), Nanos(r.Time), int64(r.Epoch), r.Revision, r.Executor, r.Target, r.Action, r.RequestDigest}
 }
 
 // Receipt reads [ReceiptColumns].
 func (r Row) Receipt() wire.Receipt {
 	return wire.Receipt{
-		Path: r.scope(0), Key: r.Text(1), Time: r.Time(2), Epoch: r.epoch(3), Revision: r.Int(4),
+		Key: r.Text(0), Path: r.scope(1), Time: r.Time(2), Epoch: r.epoch(3), Revision: r.Int(4),
 		Executor: r.Text(5), Target: r.Text(6), Action: r.Text(7), RequestDigest: r.Text(8),
 	}
 }

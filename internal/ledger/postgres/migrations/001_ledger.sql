@@ -72,6 +72,6 @@ CREATE TABLE receipts (
     target         bytea NOT NULL,
     action         bytea NOT NULL,
     request_digest bytea NOT NULL,
-    PRIMARY KEY (path, key)
+    PRIMARY KEY (key, path)
 );
 CREATE INDEX receipts_time ON receipts (time);

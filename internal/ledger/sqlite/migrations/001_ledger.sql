@@ -9,8 +9,8 @@ CREATE TABLE records (
     key   TEXT NOT NULL,
     value BLOB NOT NULL,
     ended INTEGER,
-    PRIMARY KEY (kind, key)
-) STRICT, WITHOUT ROWID;
+    UNIQUE (kind, key)
+) STRICT;
 CREATE INDEX records_ended ON records (ended) WHERE ended IS NOT NULL;
 
 CREATE TABLE events (
@@ -48,6 +48,6 @@ CREATE TABLE receipts (
     target         TEXT NOT NULL,
     action         TEXT NOT NULL,
     request_digest TEXT NOT NULL,
-    UNIQUE (path, key)
+    UNIQUE (key, path) -- key first: keys that rise with time then share a page
 ) STRICT;
 CREATE INDEX receipts_time ON receipts (time);
