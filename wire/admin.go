@@ -90,13 +90,14 @@ type PolicyList struct {
 	Policies []Policy `json:"policies"`
 }
 
-// Why a ledger is sealed.
+// Why a ledger or a target is sealed.
 const (
 	SealWitnessAhead   = "witness_ahead"
 	SealWitnessForked  = "witness_forked"
 	SealWitnessMissing = "witness_missing"
 	SealTargetAhead    = "target_ahead"
 	SealGrantAhead     = "grant_ahead"
+	SealTargetBehind   = "target_behind"
 	SealManual         = "manual"
 )
 

@@ -1,0 +1,275 @@
+package authority
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// Bounds on unfinished actions, which are kept in memory with their requests.
+const (
+	maxActions     = 10_000
+	maxActionBytes = 64 << 20
+)
+
+// action is an approved action. A finished one is never pruned, so its name is used once.
+type action struct {
+	wire.Approval
+	Seed         string `json:"seed"`
+	ClaimRequest string `json:"claim_request,omitempty"`
+	// Closed is the epoch at which its grant ended, while a target has yet to be asked for the receipt.
+	Closed fence.Epoch `json:"closed,omitempty"`
+
+	timer    timer
+	lastMono time.Duration
+}
+
+func (x *action) unreconciled() error {
+	return fence.Errorf(fence.Unreconciled, "Action %s on %s is %s. Find out whether it was applied, then run: "+
+		"picket action resolve %s --outcome applied|not_applied --reason TEXT", x.Action, x.Scope, x.State, x.Action)
+}
+
+func (x *action) unused() bool { return x.State == wire.Approved || x.State == wire.Claimed }
+
+func (x *action) finished() bool {
+	return x.State == wire.Applied || x.State == wire.NotApplied || x.State == wire.Expired
+}
+
+// Digest identifies a request in events and receipts.
+func Digest(r fence.Request) string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q %q %q %q\n", r.Target, r.Method, r.Path, r.ContentType, r.IfMatch)
+	h.Write([]byte(r.Body))
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func (a *Authority) indexAction(x *action) {
+	a.actions.set(x.Scope, x.Action, x)
+	a.actionByID[x.Action] = x
+}
+
+// findAction returns an action, after expiring it if its time has passed.
+func (a *Authority) findAction(name string) *action {
+	if x := a.actionByID[name]; x != nil {
+		if !a.now.Wall.Before(x.ExpiresAt) {
+			a.expireAction(x)
+		}
+		return x
+	}
+	if x := new(action); a.lookup(kindEndedAction, name, x) {
+		return x
+	}
+	return nil
+}
+
+func (a *Authority) startExpiry(x *action) {
+	if last := a.now.Mono + x.ExpiresAt.Sub(a.now.Wall); x.lastMono == 0 || last < x.lastMono {
+		x.lastMono = last
+	}
+	a.timers.set(&x.timer, x.lastMono, func() { a.expireAction(x) })
+}
+
+func (a *Authority) expireAction(x *action) {
+	if x.unused() && a.trusted() {
+		a.moveAction(x, wire.Expired, self, "", "its approval ran out before it had a grant")
+	}
+}
+
+func (a *Authority) storeAction(x *action) {
+	if !x.finished() {
+		a.indexAction(x)
+		a.put(kindAction, x.Action, x)
+		return
+	}
+	a.actions.delete(x.Scope, x.Action)
+	delete(a.actionByID, x.Action)
+	a.timers.stop(&x.timer)
+	a.remove(kindAction, x.Action)
+	a.put(kindEndedAction, x.Action, x)
+}
+
+func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
+	x.State, x.Closed = state, 0
+	a.storeAction(x)
+	a.change(wire.Event{
+		Kind: wire.EventActionChanged, Scope: x.Scope, Actor: by, Executor: x.ClaimedBy, Subject: x.Action,
+		State: state, GrantEpoch: x.Epoch, Target: x.Request.Target, Reason: reason, Detail: detail,
+	})
+	a.stir(x.Scope)
+}
+
+// unknownAction returns an action in doubt that overlaps a scope, or nil.
+func (a *Authority) unknownAction(scope fence.Scope) *action {
+	for x := range a.actions.overlapping(scope) {
+		if x.State == wire.Unknown || x.Closed != 0 {
+			return x
+		}
+	}
+	return nil
+}
+
+// CheckApproval validates and authorises an approval without recording it, and
+// returns it in canonical form. The receiver must then accept its request.
+func (a *Authority) CheckApproval(id auth.Identity, req wire.ApprovalRequest) (_ wire.ApprovalRequest, err error) {
+	c := a.call(id, "approve")
+	defer c.done(&err)
+	scope, err := c.parse("scope", req.Scope, wire.Approver)
+	if err = cmp.Or(err, validApproval(req), a.Ready()); err != nil {
+		return req, err
+	}
+	req.Scope = string(scope)
+	if r := &req.Request; r.Target != "" && r.Target != wire.DocumentsReceiver {
+		t, err := a.target(r.Target)
+		if err == nil && (t.Retired || !t.covers(scope)) {
+			err = fence.Errorf(fence.Invalid, "request.target: %s protects nothing in %s", t.Name, scope)
+		}
+		return req, err
+	}
+	path, err := fence.ParseScopeField("request.path", req.Request.Path)
+	if err != nil {
+		return req, err
+	}
+	if path == fence.Root || !scope.Covers(path) {
+		return req, fence.Errorf(fence.Invalid, "request.path %s is not a document within the scope %s", path, scope)
+	}
+	if p := a.policyAt(path); p.Rule == wire.RuleHighest {
+		return req, fence.Errorf(fence.Invalid, "request.path %s is under the rule highest, which takes no grant and cannot check an approval", path)
+	}
+	req.Request.Target, req.Request.Path = "", string(path)
+	return req, nil
+}
+
+func validApproval(req wire.ApprovalRequest) error {
+	r := req.Request
+	if req.TTLMs == 0 {
+		return fence.Errorf(fence.Invalid, "ttl_ms is missing; an approval must expire")
+	}
+	if len(r.Body) > wire.MaxDocumentBytes {
+		return fence.Errorf(fence.TooLarge, "request.body is %d bytes long; the limit is %d", len(r.Body), wire.MaxDocumentBytes)
+	}
+	if req.Follows != "" {
+		if err := ValidName("follows", req.Follows); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		ValidName("action", req.Action), validReason(req.Reason),
+		ValidMillis("ttl_ms", req.TTLMs, time.Millisecond, wire.MaxLifetime),
+		ValidKey("request.method", r.Method, maxName), ValidKey("request.path", r.Path, maxReason),
+		optionalKey("request.content_type", r.ContentType), optionalKey("request.if_match", r.IfMatch),
+		validText("request.body", r.Body, wire.MaxDocumentBytes),
+	)
+}
+
+// Approve records an action. Repeating the same approval changes nothing, its expiry least of all.
+func (a *Authority) Approve(id auth.Identity, req wire.ApprovalRequest) (_ wire.Approval, err error) {
+	if req, err = a.CheckApproval(id, req); err != nil {
+		return wire.Approval{}, err
+	}
+	c := a.call(id, "approve")
+	defer c.done(&err)
+	c.scope, c.subject = fence.Scope(req.Scope), req.Action
+	if x := a.findAction(req.Action); x != nil {
+		if x.Scope != c.scope || x.Request != req.Request || x.Follows != req.Follows || x.ApprovedBy != id.Name {
+			return wire.Approval{}, fence.Errorf(fence.KeyReused, "Another action is already named %s. Choose a new name; a successor names the old one in follows.", req.Action)
+		}
+		return x.Approval, nil
+	}
+	if err := cmp.Or(a.mayFollow(req.Follows, c.scope), a.roomForAction(req.Request)); err != nil {
+		return wire.Approval{}, err
+	}
+	x := &action{Approval: wire.Approval{
+		Action: req.Action, Scope: c.scope, Request: req.Request, State: wire.Approved, Reason: req.Reason, Follows: req.Follows,
+		ApprovedBy: id.Name, ApprovedAt: a.now.Wall, ExpiresAt: a.now.Wall.Add(millis(req.TTLMs)),
+	}}
+	detail := fmt.Sprintf("%s %s, until %s", x.Request.Method, x.Request.Path, timestamp(x.ExpiresAt))
+	if x.Follows != "" {
+		detail += ", following " + x.Follows
+	}
+	a.change(wire.Event{
+		Kind: wire.EventApproved, Scope: x.Scope, Actor: id.Name, Subject: x.Action, Reason: x.Reason,
+		Target: x.Request.Target, Digest: Digest(x.Request), Detail: detail,
+	})
+	x.Seed = a.head.Position.Hash
+	a.storeAction(x)
+	a.startExpiry(x)
+	return x.Approval, nil
+}
+
+func (a *Authority) mayFollow(name string, scope fence.Scope) error {
+	if name == "" {
+		return nil
+	}
+	x := a.findAction(name)
+	if x == nil || !x.Scope.Overlaps(scope) {
+		return fence.Errorf(fence.NotFound, "follows: there is no action %s on %s", name, scope)
+	}
+	if !x.finished() {
+		return x.unreconciled()
+	}
+	return nil
+}
+
+func (a *Authority) roomForAction(r fence.Request) error {
+	size := len(r.Body)
+	for _, x := range a.actionByID {
+		size += len(x.Request.Body)
+	}
+	if len(a.actionByID) >= maxActions || size > maxActionBytes {
+		return fence.Errorf(fence.TooLarge, "Unfinished actions are limited to %d, and their bodies to %d bytes in all. Resolve some first.", maxActions, maxActionBytes)
+	}
+	return nil
+}
+
+// action finds an action and allows the caller on its scope.
+func (c *call) action(name string, roles ...wire.Role) (*action, error) {
+	if err := cmp.Or(c.role(roles...), ValidName("action", name)); err != nil {
+		return nil, err
+	}
+	x := c.a.findAction(name)
+	if x == nil {
+		return nil, fence.Errorf(fence.NotFound, "There is no action %s. See the unfinished ones: picket action list", name)
+	}
+	c.subject = name
+	return x, c.allow(x.Scope, roles...)
+}
+
+// Approval returns one action, finished or not.
+func (a *Authority) Approval(id auth.Identity, name string) (_ wire.Approval, err error) {
+	c := a.call(id, "read")
+	defer c.done(&err)
+	x, err := c.action(name, Anyone...)
+	if err != nil {
+		return wire.Approval{}, err
+	}
+	return x.Approval, nil
+}
+
+// ResolveAction records an operator's finding on an action in doubt, or withdraws one that has had no grant.
+func (a *Authority) ResolveAction(id auth.Identity, name string, req wire.ResolveRequest) (_ wire.Approval, err error) {
+	c := a.call(id, "resolve")
+	defer c.done(&err)
+	x, err := c.action(name, wire.Operator)
+	err = cmp.Or(err, oneOf("outcome", req.Outcome, wire.Applied, wire.NotApplied), validReason(req.Reason), a.Ready())
+	switch {
+	case err != nil:
+		return wire.Approval{}, err
+	case x.State == req.Outcome:
+		return x.Approval, nil
+	case x.finished():
+		return wire.Approval{}, fence.Errorf(fence.KeyReused, "Action %s is already recorded as %s, and that stands.", name, x.State)
+	case x.State == wire.Active && x.Closed == 0:
+		return wire.Approval{}, fence.Errorf(fence.ScopeBusy, "%s still has the grant for action %s. Hold %s first.", x.ClaimedBy, name, x.Scope)
+	case x.unused() && req.Outcome == wire.Applied:
+		return wire.Approval{}, fence.Errorf(fence.Invalid, "outcome: action %s has had no grant, so it can only be withdrawn as not_applied", name)
+	}
+	x.ResolvedBy = id.Name
+	a.moveAction(x, req.Outcome, id.Name, req.Reason, "")
+	return x.Approval, nil
+}

@@ -1,0 +1,174 @@
+// Package authority makes every decision: who is granted, who is held, what is
+// contained, and when the ledger can no longer be trusted.
+//
+// It touches no disk, network or clock. A step is [Authority.Begin] with the
+// time, any number of inputs, and [Authority.End], which returns the records
+// and events to commit. Nothing that a step returns may reach a client, a
+// target or the witness before that commit; if the commit fails, the Authority
+// is ahead of the ledger and must be dropped and loaded again.
+//
+// Waiters, lease deadlines and links to targets are not recorded. After a load
+// the waiters are gone, live leases get a fresh term, and every target is read
+// again. An Authority is not safe for concurrent use.
+package authority
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// The actors of decisions that nobody asked for, and of requests that proved no identity.
+const (
+	self      = "picket"
+	anonymous = "anonymous"
+)
+
+// Now is the time of a step. Leases follow Mono alone.
+type Now struct {
+	Wall time.Time
+	Mono time.Duration
+}
+
+// Past finds the records of what has ended, which are too many to keep in memory.
+type Past interface {
+	Get(kind, key string) ([]byte, bool)
+}
+
+// Output is what a step leaves to do.
+type Output struct {
+	Records []Record
+	Events  []wire.Event
+	// Replies answer acquires, from this step or an earlier one.
+	Replies []Reply
+	// Wake names the targets for which [Authority.NextTask] may have work.
+	Wake []string
+	// TokensChanged says that [Authority.Keyring] has changed.
+	TokensChanged bool
+}
+
+// Authority is the fence's state.
+type Authority struct {
+	head head
+	boot string // random, so that two copies of one ledger never write the same history
+	seq  int64  // of the last event
+
+	marks    index[*mark]
+	policies index[wire.Policy]
+	tokens   map[string]*token
+
+	grants   index[*grant]
+	byEpoch  map[fence.Epoch]*grant
+	requests map[request]*grant
+	opening  []*grant
+	unswept  []*grant
+
+	queue   index[*waiter]
+	waiting map[string]*waiter
+	tickets map[Ticket]*waiter
+	arrived uint64
+	stirred []fence.Scope
+
+	holds         index[*hold]
+	executorHolds map[string]*hold
+
+	effects    index[*effect]
+	effectByID map[string]*effect
+	actions    index[*action]
+	actionByID map[string]*action
+
+	targets []*receiver // by name
+	witness witnessLink
+	folds   folds
+	timers  timers
+
+	now     Now
+	past    Past
+	out     Output
+	written map[recordID]int // index into out.Records
+	moved   bool             // head changed in this step
+}
+
+// Begin starts a step and acts on the deadlines that have passed.
+func (a *Authority) Begin(now Now, past Past) {
+	a.now, a.past = now, past
+	a.timers.fire(now.Mono)
+}
+
+// Due reports whether a step at this time would have work without any input.
+func (a *Authority) Due(now Now) bool { return a.timers.due(now.Mono) || len(a.unswept) > 0 }
+
+// End finishes a step.
+func (a *Authority) End() Output {
+	a.handOut()
+	a.dispatch()
+	a.sweep()
+	if a.moved {
+		a.position()
+		a.put(kindHead, "", &a.head)
+	}
+	out := a.out
+	a.out, a.past, a.moved = Output{}, nil, false
+	clear(a.written)
+	return out
+}
+
+// Epoch returns the last epoch drawn.
+func (a *Authority) Epoch() fence.Epoch { return a.head.Position.Epoch }
+
+// Keys returns the installation's id and the keys of its evidence log.
+func (a *Authority) Keys() (ledger, signer, public string) {
+	return a.head.Ledger, a.head.SignerKey, a.head.PublicKey
+}
+
+// draw takes the next epoch and extends the history's hash with what it is for.
+func (a *Authority) draw(kind, subject string) fence.Epoch {
+	p := &a.head.Position
+	p.Epoch++
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d %s %s", p.Hash, a.boot, p.Epoch, kind, subject))
+	p.Hash = hex.EncodeToString(sum[:])
+	a.moved = true
+	return p.Epoch
+}
+
+// change draws an epoch for an event that moves no scope's epoch.
+func (a *Authority) change(e wire.Event) fence.Epoch {
+	e.Epoch = a.draw(e.Kind, e.Subject)
+	a.emit(e)
+	return e.Epoch
+}
+
+// position returns the head for use outside, and records it so that it can be
+// recognised later. Positions that never leave need no record.
+func (a *Authority) position() fence.Position {
+	p := a.head.Position
+	if a.moved {
+		a.archive(kindHistory, epochKey(p.Epoch), p.Hash)
+	}
+	return p
+}
+
+func (a *Authority) inHistory(p fence.Position) bool {
+	if p == (fence.Position{}) || p == a.head.Position {
+		return true
+	}
+	var hash string
+	return a.lookup(kindHistory, epochKey(p.Epoch), &hash) && hash == p.Hash
+}
+
+func (a *Authority) emit(e wire.Event) int64 {
+	a.seq++
+	e.Seq, e.Time = a.seq, a.now.Wall
+	if e.Actor == "" {
+		e.Actor = self
+	}
+	a.out.Events = append(a.out.Events, e)
+	return e.Seq
+}
+
+// Time returns the wall time of the current step.
+func (a *Authority) Time() time.Time { return a.now.Wall }

@@ -1,0 +1,149 @@
+package authority
+
+import (
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// owner checks that the caller has an open grant that covers a scope.
+func (c *call) owner(scopeText string, text fence.Grant) (*grant, error) {
+	c.submitted = text.Epoch()
+	scope, err := c.parse("scope", scopeText, wire.Worker)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.a.confirmed(); err != nil {
+		return nil, err
+	}
+	h := c.a.holdOn(c.id.Name, first(c.a.holds.overlapping(scope)))
+	g, state := c.a.stateFor(text, h)
+	err = fence.CheckOwner(state, fence.Attempt{Grant: text, Executor: c.id.Name, Scope: scope}, c.a.now.Wall)
+	return g, c.a.explain(err, text, h)
+}
+
+// holdOn returns the hold on a scope if there is one, or else that on an executor.
+func (a *Authority) holdOn(executor string, onScope *hold) *hold {
+	if onScope != nil {
+		return onScope
+	}
+	return a.executorHolds[executor]
+}
+
+func (a *Authority) stateFor(text fence.Grant, h *hold) (*grant, fence.State) {
+	state := fence.State{Sealed: a.head.Seal != nil, Held: h != nil}
+	g := a.live(text.Epoch())
+	if g != nil {
+		state.Open = &g.Entry
+	}
+	return g, state
+}
+
+// explain adds to a rejection what only the ledger knows. A grant that this
+// installation issued and the ledger has never heard of proves a restore.
+func (a *Authority) explain(err error, text fence.Grant, h *hold) error {
+	code := fence.CodeOf(err)
+	if code != fence.ReceiverHeld && code != fence.StaleOrUnknownEpoch && code != fence.InactiveGrant {
+		return err
+	}
+	epoch := text.Epoch()
+	var ended *endedGrant
+	if a.authentic(text) {
+		ended = a.endedAs(text)
+		open := a.byEpoch[epoch]
+		known := ended != nil || open != nil && open.SecretHash == text.SecretHash()
+		if !known && epoch > a.head.Forgotten {
+			a.seal(wire.SealGrantAhead, epoch, "a worker showed a grant with epoch %d that this installation issued and this ledger does not have", epoch)
+			return a.sealedError()
+		}
+	}
+	switch {
+	case h != nil:
+		return fence.Errorf(fence.ReceiverHeld, "%s. Stop this work and do not retry.", h)
+	case ended != nil:
+		return a.endedError(epoch, ended)
+	}
+	return err
+}
+
+// Permit is a document write that has passed the fence.
+type Permit struct {
+	Path  fence.Scope
+	Epoch fence.Epoch // 0 under the rule highest
+	// Action is set for an approved request, whose receipt is kept under this name.
+	Action string
+
+	call *call
+}
+
+// CheckWrite is the fence of the built-in documents. Highest returns the highest
+// outside token accepted for a document. The caller must end a permit with
+// [Authority.Wrote] or [Permit.Refuse], unless it changes nothing.
+func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fence.Scope) int64) (_ Permit, err error) {
+	c := a.call(id, w.Method)
+	defer c.done(&err)
+	c.submitted = w.Grant.Epoch()
+	path, err := c.parse("path", w.Path, wire.Worker)
+	if err != nil {
+		return Permit{}, err
+	}
+	if path == fence.Root {
+		return Permit{}, fence.Errorf(fence.Invalid, "path is /; a document needs a name, such as drafts/17")
+	}
+	if err := optionalKey(wire.HeaderKey, w.Key); err != nil {
+		return Permit{}, err
+	}
+	if err := a.Ready(); err != nil {
+		return Permit{}, err
+	}
+	h := a.holdOn(id.Name, first(a.holds.covering(path)))
+	if a.policyAt(path).Rule == wire.RuleHighest {
+		return Permit{Path: path, call: c}, c.checkToken(w.FencingToken, h, highest(path))
+	}
+	g, state := a.stateFor(w.Grant, h)
+	request := fence.Request{Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}
+	attempt := fence.Attempt{Grant: w.Grant, Executor: id.Name, Scope: path, Request: &request}
+	if w.IfNoneMatch != "" {
+		attempt.Request = nil // no approval covers that header
+	}
+	if err := fence.Check(state, attempt, a.now.Wall); err != nil {
+		return Permit{}, a.explain(err, w.Grant, h)
+	}
+	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c}, nil
+}
+
+func (c *call) checkToken(token *int64, h *hold, highest int64) error {
+	if h != nil {
+		return c.a.explain(fence.CheckHighest(fence.State{Held: true}, c.scope, 0, 0), "", h)
+	}
+	if token == nil {
+		return fence.Errorf(fence.GrantRequired, "%s is under the rule highest: send your lock service's token as %s.", c.scope, wire.HeaderFencingToken)
+	}
+	if *token < 0 {
+		return fence.Errorf(fence.Invalid, "%s is %d; it must not be negative", wire.HeaderFencingToken, *token)
+	}
+	c.submitted = fence.Epoch(*token)
+	return fence.CheckHighest(fence.State{}, c.scope, *token, highest)
+}
+
+// Refuse records that a permitted write failed on its receipt or its preconditions.
+func (p Permit) Refuse(err error) error {
+	p.call.done(&err)
+	return err
+}
+
+// Wrote records a permitted write, and returns the seq of its event.
+func (a *Authority) Wrote(p Permit, revision int64, key, digest string) int64 {
+	e := wire.Event{
+		Kind: wire.EventWritten, Scope: p.Path, Actor: p.call.id.Name, Operation: p.call.operation,
+		Epoch: p.Epoch, Revision: revision, Key: key, Digest: digest, Subject: p.Action,
+	}
+	if p.Epoch == 0 {
+		e.SubmittedEpoch = p.call.submitted
+	}
+	seq := a.emit(e)
+	if x := a.actionByID[p.Action]; x != nil {
+		a.moveAction(x, wire.Applied, self, "", "its request was applied")
+	}
+	return seq
+}

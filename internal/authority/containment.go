@@ -1,0 +1,173 @@
+package authority
+
+import (
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// holdState returns a target's part in a hold. It rests on recorded facts alone,
+// so an acknowledgement outlasts an outage or a restart, but not a restore.
+func (t *receiver) holdState(h *hold) (state, detail string) {
+	scope := h.reach()
+	if state, detail := t.broken(scope); state != "" {
+		return state, detail
+	}
+	switch {
+	case !t.acknowledged(max(h.Epoch, t.Changed)):
+		if t.link.trouble != "" {
+			return wire.Unreachable, t.link.trouble
+		}
+		return wire.Pending, "it has not acknowledged yet"
+	case t.Changing != nil && prefixOf(*t.Changing).Overlaps(scope):
+		return wire.Pending, "a change to the protection of " + t.Changing.Resource + " has not finished; if it was interrupted, run it again"
+	case slices.ContainsFunc(t.Protections, func(p wire.Protection) bool { return p.Mode == wire.Observe && prefixOf(p).Overlaps(scope) }):
+		return wire.Observing, "observe mode stops no write"
+	}
+	return wire.Acknowledged, ""
+}
+
+func contained(state string) bool { return state == wire.Acknowledged || state == wire.Retired }
+
+func (a *Authority) containment(h *hold) string {
+	if a.head.Seal != nil || a.witness.epoch < h.Epoch {
+		return wire.Partial
+	}
+	for _, t := range a.targets {
+		if t.covers(h.reach()) {
+			if state, _ := t.holdState(h); !contained(state) {
+				return wire.Partial
+			}
+		}
+	}
+	return wire.Full
+}
+
+// HoldSettled reports whether waiting longer is pointless: the hold is full, or
+// what it lacks needs a person.
+func (a *Authority) HoldSettled(ref HoldRef) bool {
+	if a.head.Seal != nil {
+		return true
+	}
+	for _, t := range a.targets {
+		if t.covers(ref.h.reach()) {
+			if state, _ := t.holdState(ref.h); state == wire.Pending || state == wire.Unreachable || state == wire.Obstructed {
+				return false
+			}
+		}
+	}
+	return a.witness.epoch >= ref.h.Epoch
+}
+
+// noteAcks records when a target acknowledged each hold, and forgets that where it no longer stands.
+func (a *Authority) noteAcks(t *receiver) {
+	for _, h := range a.allHolds() {
+		state, _ := t.holdState(h)
+		_, noted := h.Acks[t.Name]
+		if acked := state == wire.Acknowledged && t.covers(h.reach()); acked == noted {
+			continue
+		}
+		if noted {
+			delete(h.Acks, t.Name)
+		} else {
+			if h.Acks == nil {
+				h.Acks = map[string]time.Time{}
+			}
+			h.Acks[t.Name] = a.now.Wall
+			a.emit(wire.Event{Kind: wire.EventAcknowledged, Scope: h.Scope, Executor: h.Executor, Target: t.Name, GrantEpoch: h.Epoch, Epoch: t.Acked.Epoch})
+		}
+		a.put(kindHold, h.key(), h)
+	}
+}
+
+// HoldView reports a hold, with the outstanding work that id may see.
+func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
+	h := ref.h
+	v := wire.Hold{
+		Scope: h.Scope, Executor: h.Executor, Epoch: h.Epoch, Reason: h.Reason, By: h.By, RequestedAt: h.At,
+		EndedGrants: h.Ended, Containment: a.containment(h), Witnessed: a.witness.epoch >= h.Epoch,
+		Targets:     []wire.Receiver{{Name: wire.DocumentsReceiver, Kind: wire.DocumentsReceiver, State: wire.Acknowledged, AcknowledgedAt: h.At}},
+		Outstanding: []wire.Outstanding{},
+	}
+	if !v.Witnessed {
+		v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "witness", ID: "witness", State: wire.Pending, Detail: a.witnessDetail()})
+	}
+	for _, t := range a.targets {
+		if !t.covers(h.reach()) {
+			continue
+		}
+		r := t.holdView(h)
+		v.Targets = append(v.Targets, r)
+		if !contained(r.State) {
+			v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "target", ID: t.Name, State: r.State, Detail: r.Detail})
+		}
+	}
+	for i := range v.Targets {
+		if last, ok := h.Rejections[v.Targets[i].Name]; ok {
+			v.Targets[i].LastRejection = &last
+			if v.LastRejection == nil || last.Time.After(v.LastRejection.Time) {
+				v.LastRejection = &last
+			}
+		}
+	}
+	v.Outstanding = append(v.Outstanding, a.unfinished(h.reach(), h.Executor, id)...)
+	return v
+}
+
+func (t *receiver) holdView(h *hold) wire.Receiver {
+	r := wire.Receiver{Name: t.Name, Kind: t.Kind}
+	if r.State, r.Detail = t.holdState(h); r.State == wire.Acknowledged {
+		r.AcknowledgedAt = h.Acks[t.Name]
+	}
+	reached := r.State == wire.Observing || r.State == wire.Obstructed && t.acknowledged(max(h.Epoch, t.Changed))
+	for _, p := range t.Protections {
+		if !prefixOf(p).Overlaps(h.reach()) || len(r.Resources) == wire.MaxListed {
+			continue
+		}
+		resource := wire.Resource{Name: p.Resource, State: r.State}
+		if reached {
+			resource.State, resource.Detail = t.resourceState(p, h.reach())
+		}
+		r.Resources = append(r.Resources, resource)
+	}
+	return r
+}
+
+// resourceState tells apart the resources of a target that has the hold.
+func (t *receiver) resourceState(p wire.Protection, scope fence.Scope) (state, detail string) {
+	for _, o := range t.Obstacles {
+		if o.Scope.Overlaps(scope) && (o.Resource == p.Resource || o.Resource == "" && o.Scope.Overlaps(prefixOf(p))) {
+			return wire.Obstructed, o.Detail
+		}
+	}
+	if p.Mode == wire.Observe {
+		return wire.Observing, ""
+	}
+	return wire.Acknowledged, ""
+}
+
+// unfinished lists the effects and actions in a scope whose outcome is not known.
+func (a *Authority) unfinished(scope fence.Scope, executor string, id auth.Identity) []wire.Outstanding {
+	list := []wire.Outstanding{}
+	add := func(by string, o wire.Outstanding) bool {
+		if (executor == "" || executor == by) && id.Overlaps(o.Scope) {
+			list = append(list, o)
+		}
+		return len(list) < wire.MaxListed
+	}
+	for e := range a.effects.overlapping(scope) {
+		if !add(e.Executor, wire.Outstanding{Kind: "effect", ID: e.ID, Key: e.Key, Scope: e.Scope, State: e.State, Detail: e.Description}) {
+			return list
+		}
+	}
+	for x := range a.actions.overlapping(scope) {
+		if (x.State == wire.Active || x.State == wire.Unknown) &&
+			!add(x.ClaimedBy, wire.Outstanding{Kind: "action", ID: x.Action, Scope: x.Scope, State: x.State, Detail: x.Reason}) {
+			break
+		}
+	}
+	return list
+}

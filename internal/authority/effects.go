@@ -1,0 +1,238 @@
+package authority
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// Bounds on effects that are open or unknown.
+const (
+	maxEffects         = 100_000
+	maxEffectsPerGrant = 1000
+)
+
+// effect stays in memory while it is open or unknown.
+type effect struct{ wire.Effect }
+
+func (e *effect) unreconciled() error {
+	return fence.Errorf(fence.Unreconciled, "Nobody knows yet whether %s completed the effect %q on %s. An operator must check the service, "+
+		"then run: picket effect resolve %s --outcome done|failed --reason TEXT", e.Executor, e.Key, e.Scope, e.ID)
+}
+
+func (a *Authority) indexEffect(e *effect) {
+	a.effects.set(e.Scope, e.ID, e)
+	a.effectByID[e.ID] = e
+}
+
+func (a *Authority) findEffect(id string) *effect {
+	if e := a.effectByID[id]; e != nil {
+		return e
+	}
+	if e := new(effect); ValidName("id", id) == nil && a.lookup(kindEndedEffect, id, e) {
+		return e
+	}
+	return nil
+}
+
+func (a *Authority) storeEffect(e *effect) {
+	if e.State == wire.Open || e.State == wire.Unknown {
+		a.indexEffect(e)
+		a.put(kindEffect, e.ID, e)
+		return
+	}
+	a.effects.delete(e.Scope, e.ID)
+	delete(a.effectByID, e.ID)
+	a.remove(kindEffect, e.ID)
+	a.archive(kindEndedEffect, e.ID, e)
+	a.stir(e.Scope)
+}
+
+func (e *effect) event(kind, actor string) wire.Event {
+	return wire.Event{Kind: kind, Scope: e.Scope, Actor: actor, Executor: e.Executor, GrantEpoch: e.Epoch, Subject: e.ID, Key: e.Key, State: e.State}
+}
+
+// blockingEffect returns an effect that keeps a scope from passing to another owner, or nil.
+func (a *Authority) blockingEffect(scope fence.Scope) *effect {
+	for e := range a.effects.overlapping(scope) {
+		if a.policyAt(e.Scope).Effects == wire.EffectsBlock {
+			return e
+		}
+	}
+	return nil
+}
+
+// orphanEffects marks the effects that an ended grant left open.
+func (a *Authority) orphanEffects(g *grant) {
+	if a.effects.len() == 0 {
+		return
+	}
+	for _, e := range slices.Collect(a.effects.overlapping(g.Scope)) {
+		if e.Epoch == g.Epoch && e.State == wire.Open {
+			e.State = wire.Unknown
+			a.storeEffect(e)
+			event := e.event(wire.EventEffectChanged, self)
+			event.Epoch, event.Detail = g.ending.Epoch, "its grant ended while it was open"
+			a.emit(event)
+		}
+	}
+}
+
+// BeginEffect records a call before it is made. For a key that is done it
+// returns the earlier result, and the call must not be made again.
+func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wire.Effect, err error) {
+	c := a.call(id, "effect")
+	defer c.done(&err)
+	g, err := c.owner(req.Scope, req.Grant)
+	if err = cmp.Or(err, ValidKey("key", req.Key, maxKey), validText("description", req.Description, maxReason), a.Ready()); err != nil {
+		return wire.Effect{}, err
+	}
+	if g.Action != "" {
+		return wire.Effect{}, fence.Errorf(fence.RequestMismatch, "This grant allows only the request approved as action %q, and no effect.", g.Action)
+	}
+	e := &effect{wire.Effect{
+		ID: a.mac("effect", string(c.scope), req.Key), Key: req.Key, Scope: c.scope, State: wire.Open,
+		Description: req.Description, Executor: id.Name, Epoch: g.Epoch, BeganAt: a.now.Wall,
+	}}
+	if earlier := a.findEffect(e.ID); earlier != nil {
+		if earlier.State == wire.Done || earlier.State == wire.Open {
+			return earlier.Effect, nil
+		}
+		if e.Carried = earlier.State == wire.Unknown; e.Carried && a.policyAt(e.Scope).Effects != wire.EffectsCarry {
+			return wire.Effect{}, earlier.unreconciled()
+		}
+	}
+	if err := a.roomForEffect(g); err != nil && !e.Carried {
+		return wire.Effect{}, err
+	}
+	a.storeEffect(e)
+	event := e.event(wire.EventEffectBegan, id.Name)
+	event.Detail = e.Description
+	a.change(event)
+	return e.Effect, nil
+}
+
+func (a *Authority) roomForEffect(g *grant) error {
+	count := 0
+	for range a.effects.overlapping(g.Scope) {
+		count++
+	}
+	if count >= maxEffectsPerGrant || a.effects.len() >= maxEffects {
+		return fence.Errorf(fence.TooLarge, "%d effects are unfinished in %s and %d in all; the limits are %d and %d. Finish or resolve some first.",
+			count, g.Scope, a.effects.len(), maxEffectsPerGrant, maxEffects)
+	}
+	return nil
+}
+
+// effect finds an effect and allows the caller on its scope.
+func (c *call) effect(id string, roles ...wire.Role) (*effect, error) {
+	if err := c.role(roles...); err != nil {
+		return nil, err
+	}
+	e := c.a.findEffect(id)
+	if e == nil {
+		return nil, fence.Errorf(fence.NotFound, "There is no effect %.64q. See the unfinished ones: picket effect list", id)
+	}
+	c.subject = e.ID
+	return e, c.allow(e.Scope, roles...)
+}
+
+// FinishEffect records the outcome that the owner reports. After its grant has
+// ended the report is kept as evidence and rejected.
+func (a *Authority) FinishEffect(id auth.Identity, effectID string, req wire.FinishRequest) (_ wire.Effect, err error) {
+	c := a.call(id, "finish")
+	defer c.done(&err)
+	e, err := c.effect(effectID, wire.Worker)
+	if err = cmp.Or(err, oneOf("outcome", req.Outcome, wire.Done, wire.Failed, wire.Unknown), validResult(req.Result)); err != nil {
+		return wire.Effect{}, err
+	}
+	g, err := c.owner(string(e.Scope), req.Grant)
+	if fence.CodeOf(err).Fenced() {
+		a.lateReport(e, id.Name, req)
+	}
+	if err = cmp.Or(err, a.Ready()); err != nil {
+		return wire.Effect{}, err
+	}
+	switch {
+	case e.Epoch != g.Epoch:
+		return wire.Effect{}, fence.Errorf(fence.Unreconciled, "The effect %q began under epoch %d. Begin it under your own grant before you report on it.", e.Key, e.Epoch)
+	case e.State == req.Outcome:
+		return e.Effect, nil
+	case e.State != wire.Open && e.State != wire.Unknown:
+		return wire.Effect{}, e.alreadyFinished()
+	}
+	a.finishEffect(e, req.Outcome, req.Result, id.Name, "")
+	return e.Effect, nil
+}
+
+func (e *effect) alreadyFinished() error {
+	return fence.Errorf(fence.KeyReused, "The effect %q is already recorded as %s, and that stands.", e.Key, e.State)
+}
+
+func (a *Authority) finishEffect(e *effect, outcome string, result json.RawMessage, by, reason string) {
+	e.State, e.Result = outcome, result
+	a.storeEffect(e)
+	event := e.event(wire.EventEffectChanged, by)
+	event.Reason = reason
+	a.change(event)
+}
+
+// lateReport keeps one report for each effect and ended grant.
+func (a *Authority) lateReport(e *effect, executor string, req wire.FinishRequest) {
+	ended := a.endedAs(req.Grant)
+	if ended == nil || ended.Executor != executor || !ended.Scope.Covers(e.Scope) {
+		return
+	}
+	key := e.ID + "\n" + epochKey(req.Grant.Epoch())
+	var earlier string
+	if a.lookup(kindLateReport, key, &earlier) {
+		return
+	}
+	a.archive(kindLateReport, key, req.Outcome)
+	if e.Epoch == req.Grant.Epoch() && e.State == wire.Unknown {
+		e.LateReport, e.Result = req.Outcome, req.Result
+		a.storeEffect(e)
+	}
+	event := e.event(wire.EventLateReport, executor)
+	event.State, event.Executor, event.GrantEpoch = req.Outcome, executor, req.Grant.Epoch()
+	a.emit(event)
+}
+
+// ResolveEffect records an operator's finding on an unknown effect.
+func (a *Authority) ResolveEffect(id auth.Identity, effectID string, req wire.ResolveRequest) (_ wire.Effect, err error) {
+	c := a.call(id, "resolve")
+	defer c.done(&err)
+	e, err := c.effect(effectID, wire.Operator)
+	err = cmp.Or(err, oneOf("outcome", req.Outcome, wire.Done, wire.Failed, wire.Unknown), validResult(req.Result), validReason(req.Reason), a.Ready())
+	switch {
+	case err != nil:
+		return wire.Effect{}, err
+	case e.State == wire.Open:
+		return wire.Effect{}, fence.Errorf(fence.ScopeBusy, "%s still owns %s and may be making this call now. Hold the scope first.", e.Executor, e.Scope)
+	case e.State == req.Outcome:
+		return e.Effect, nil
+	case e.State != wire.Unknown:
+		return wire.Effect{}, e.alreadyFinished()
+	}
+	e.ResolvedBy = id.Name
+	if req.Result == nil && e.LateReport == req.Outcome {
+		req.Result = e.Result // the operator confirms what the worker reported
+	}
+	a.finishEffect(e, req.Outcome, req.Result, id.Name, req.Reason)
+	return e.Effect, nil
+}
+
+// Effect returns one effect, finished or not.
+func (a *Authority) Effect(id auth.Identity, effectID string) (_ wire.Effect, err error) {
+	c := a.call(id, "read")
+	defer c.done(&err)
+	e, err := c.effect(effectID, Anyone...)
+	if err != nil {
+		return wire.Effect{}, err
+	}
+	return e.Effect, nil
+}

@@ -1,0 +1,170 @@
+package authority
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// grant is an open grant.
+type grant struct {
+	fence.Entry
+	Seed      string            `json:"seed"` // the history's hash when it was made
+	RequestID string            `json:"request_id"`
+	TTLMs     int64             `json:"ttl_ms"`
+	GrantedAt time.Time         `json:"granted_at"`
+	Job       string            `json:"job,omitempty"`
+	Attempt   int64             `json:"attempt,omitempty"`
+	Logins    map[string]string `json:"logins,omitempty"`
+
+	timer    timer
+	lastMono time.Duration // the end of its lifetime, so that setting the clock back does not extend it
+	handover *handover     // nil once its secret may have left
+	ending   *ending       // set when it ends
+}
+
+// request identifies an acquire.
+type request struct{ executor, id string }
+
+func (r request) key() string { return r.executor + "\n" + r.id }
+
+func byGrantEpoch(a, b *grant) int { return cmp.Compare(a.Epoch, b.Epoch) }
+
+func (a *Authority) mac(parts ...string) string {
+	m := hmac.New(sha256.New, a.head.GrantKey)
+	for _, part := range parts {
+		m.Write([]byte(part))
+		m.Write([]byte{0})
+	}
+	return hex.EncodeToString(m.Sum(nil)[:macBytes])
+}
+
+const macBytes = 16
+
+// text returns a grant's text. The secret's first half is bound to the history;
+// its second half lets a ledger that has lost that history still know its own work.
+func (a *Authority) text(g *grant) fence.Grant {
+	bound := a.mac("grant", g.Seed)
+	return fence.NewGrant(g.Epoch, bound+a.mac("issued", epochKey(g.Epoch), bound))
+}
+
+func (a *Authority) authentic(text fence.Grant) bool {
+	secret := text.Secret()
+	if len(secret) != 4*macBytes {
+		return false
+	}
+	bound, tag := secret[:2*macBytes], secret[2*macBytes:]
+	return hmac.Equal([]byte(tag), []byte(a.mac("issued", epochKey(text.Epoch()), bound)))
+}
+
+func (a *Authority) indexGrant(g *grant) {
+	a.grants.set(g.Scope, "", g)
+	a.byEpoch[g.Epoch] = g
+	a.requests[request{g.Executor, g.RequestID}] = g
+}
+
+// startTerm gives a grant a full lease from now, within its lifetime.
+func (a *Authority) startTerm(g *grant) {
+	at, cause := a.now.Mono+millis(g.TTLMs), causeLease
+	if !g.NotAfter.IsZero() {
+		if last := a.now.Mono + g.NotAfter.Sub(a.now.Wall); g.lastMono == 0 || last < g.lastMono {
+			g.lastMono = last
+		}
+		if g.lastMono <= at {
+			at, cause = g.lastMono, causeLifetime
+		}
+	}
+	a.timers.set(&g.timer, at, func() {
+		// A ledger that may be old must not draw epochs by itself. Terms start again when it is confirmed.
+		if a.trusted() {
+			a.end(g, cause, self, "")
+		}
+	})
+}
+
+// live returns the open grant with an epoch, after ending it if it is overdue.
+func (a *Authority) live(epoch fence.Epoch) *grant {
+	g := a.byEpoch[epoch]
+	if g == nil || g.handover != nil || !a.trusted() {
+		return g
+	}
+	if !g.NotAfter.IsZero() && !a.now.Wall.Before(g.NotAfter) {
+		a.end(g, causeLifetime, self, "")
+	} else if g.timer.at <= a.now.Mono {
+		g.timer.run()
+	}
+	return a.byEpoch[epoch]
+}
+
+func (a *Authority) lease(g *grant) wire.Lease {
+	l := wire.Lease{Scope: g.Scope, Epoch: g.Epoch, ExpiresAt: a.expiry(g), TTLMs: g.TTLMs, NotAfter: g.NotAfter}
+	if !g.NotAfter.IsZero() {
+		l.RemainingMs = max(1, (g.lastMono - a.now.Mono).Milliseconds())
+	}
+	for _, t := range a.targets {
+		if t.opens(g) && !slices.Contains(l.TargetKinds, t.Kind) {
+			l.TargetKinds = append(l.TargetKinds, t.Kind)
+		}
+	}
+	return l
+}
+
+func (a *Authority) expiry(g *grant) time.Time {
+	if g.timer.id == 0 || g.handover != nil {
+		return a.now.Wall.Add(millis(g.TTLMs))
+	}
+	return a.now.Wall.Add(g.timer.at - a.now.Mono)
+}
+
+// Renew starts a new term. It records nothing, and works while the witness is out of reach.
+func (a *Authority) Renew(id auth.Identity, req wire.GrantRequest) (_ wire.Lease, err error) {
+	c := a.call(id, "renew")
+	defer c.done(&err)
+	g, err := c.owner(req.Scope, req.Grant)
+	if err != nil {
+		return wire.Lease{}, err
+	}
+	a.startTerm(g)
+	return a.lease(g), nil
+}
+
+// Release ends the caller's grant. Releasing it again succeeds and changes nothing.
+func (a *Authority) Release(id auth.Identity, req wire.GrantRequest) (_ wire.Released, err error) {
+	c := a.call(id, "release")
+	defer c.done(&err)
+	g, err := c.owner(req.Scope, req.Grant)
+	if fence.CodeOf(err).Fenced() {
+		if e := a.endedAs(req.Grant); e != nil && e.Cause == causeReleased && e.Executor == id.Name {
+			return wire.Released{Scope: e.Scope, Epoch: e.Epoch}, nil
+		}
+	}
+	if err != nil {
+		return wire.Released{}, err
+	}
+	a.end(g, causeReleased, id.Name, "")
+	return wire.Released{Scope: g.Scope, Epoch: a.Epoch()}, nil
+}
+
+// Entries returns the caller's grant as each target at which it is open stores it.
+func (a *Authority) Entries(id auth.Identity, req wire.GrantRequest) (_ map[string]fence.Entry, err error) {
+	c := a.call(id, "credentials")
+	defer c.done(&err)
+	g, err := c.owner(req.Scope, req.Grant)
+	if err != nil {
+		return nil, err
+	}
+	entries := map[string]fence.Entry{}
+	for _, t := range a.targets {
+		if t.opens(g) {
+			entries[t.Name] = t.entry(g)
+		}
+	}
+	return entries, nil
+}

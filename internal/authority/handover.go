@@ -1,0 +1,187 @@
+package authority
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// openTimeout bounds the wait for the witness and the targets. With
+// settleGrace it stays within wire.SettleTime.
+const openTimeout = 6 * time.Second
+
+// handover is the state of a grant whose secret has not left yet.
+type handover struct {
+	ticket Ticket
+	lifted *hold // the hold that an activation lifted for it
+}
+
+// open makes the grant for a request. It is handed out in a later step, once
+// the witness and every receiver have it.
+func (a *Authority) open(w *waiter, lifted *hold) {
+	a.dequeue(w)
+	id, previous := w.call.id, a.epochOf(w.scope)
+	epoch := a.draw(wire.EventGranted, id.Name+" "+string(w.scope))
+	g := &grant{
+		Entry:     fence.Entry{Epoch: epoch, Scope: w.scope, Executor: id.Name},
+		Seed:      a.head.Position.Hash,
+		RequestID: w.req.RequestID,
+		TTLMs:     cmp.Or(w.req.TTLMs, wire.DefaultTTL.Milliseconds()),
+		GrantedAt: a.now.Wall,
+		Job:       w.req.Job,
+		Attempt:   w.req.Attempt,
+		Logins:    id.Logins,
+		handover:  &handover{ticket: w.ticket, lifted: lifted},
+	}
+	g.SecretHash = a.text(g).SecretHash()
+	if life := millis(w.req.LifetimeMs); life > 0 {
+		g.NotAfter, g.lastMono = a.now.Wall.Add(life), a.now.Mono+life
+	}
+	if w.action != nil {
+		a.bindAction(w.action, g)
+	}
+	a.indexGrant(g)
+	a.put(kindGrant, epochKey(epoch), g)
+	a.markTaken(g.Scope, epoch)
+	for _, t := range a.targets {
+		if t.covers(g.Scope) {
+			if t.opens(g) {
+				t.link.openGrant(t.entry(g))
+			}
+			a.want(t, epoch)
+		}
+	}
+	e := wire.Event{Kind: wire.EventGranted, Scope: g.Scope, Actor: id.Name, Executor: id.Name, Epoch: epoch, PreviousEpoch: previous, Subject: g.Action}
+	if g.Job != "" {
+		e.Detail = fmt.Sprintf("attempt %d of job %q", g.Attempt, g.Job)
+	}
+	a.emit(e)
+	a.opening = append(a.opening, g)
+	a.timers.set(&g.timer, a.now.Mono+openTimeout, func() { a.closeAgain(g) })
+}
+
+// openness says whether a grant may be handed out, may be soon, or cannot be.
+func (a *Authority) openness(g *grant) block {
+	if a.Ready() != nil {
+		return blockedByWitness
+	}
+	b, _ := a.targetBlock(g.Scope, g.Epoch)
+	if b == free && a.witness.epoch < g.Epoch {
+		return settling
+	}
+	return b
+}
+
+func (a *Authority) handOut() {
+	opening := a.opening
+	a.opening = nil
+	for _, g := range opening {
+		if g.ending != nil {
+			continue
+		}
+		switch a.openness(g) {
+		case free:
+			ticket := g.handover.ticket
+			g.handover = nil
+			a.hand(g, ticket)
+		case settling:
+			a.opening = append(a.opening, g)
+		default:
+			a.closeAgain(g)
+		}
+	}
+}
+
+func (a *Authority) hand(g *grant, ticket Ticket) {
+	a.startTerm(g)
+	lease := a.lease(g)
+	lease.Grant = a.text(g)
+	for e := range a.effects.overlapping(g.Scope) {
+		if e.State == wire.Unknown && g.Scope.Covers(e.Scope) && len(lease.Carried) < wire.MaxListed {
+			lease.Carried = append(lease.Carried, e.Effect)
+		}
+	}
+	a.reply(ticket, lease, nil)
+}
+
+// closeAgain ends a grant that could not be opened everywhere. The hold that was
+// lifted for it returns, since it was lifted for that request alone.
+func (a *Authority) closeAgain(g *grant) {
+	a.end(g, causeNotOpened, self, "")
+	if h := g.handover.lifted; h != nil {
+		a.placeHold(&hold{Scope: h.Scope, By: h.By, Reason: h.Reason}, causeHeld)
+	}
+}
+
+// Activate gives a scope to one waiting request, lifting the hold on exactly that
+// scope or ending the grants that overlap it. If it fails, nothing changes.
+func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fence.Scope, err error) {
+	c := a.call(id, "activate")
+	defer c.done(&err)
+	scope, err := c.parse("scope", req.Scope, wire.Operator)
+	if err = cmp.Or(err, validReason(req.Reason), ValidKey("waiter", req.Waiter, maxName), a.Ready()); err != nil {
+		return "", err
+	}
+	if err := a.expectEpoch(scope, req.ExpectEpoch); err != nil {
+		return "", err
+	}
+	w := a.waiting[req.Waiter]
+	if w == nil || !scope.Overlaps(w.scope) {
+		return "", fence.Errorf(fence.NotFound, "No request %s is waiting for %s; its wait may have ended. See who waits: picket status %s", req.Waiter, scope, scope)
+	}
+	if w.scope != scope {
+		return "", fence.Errorf(fence.Invalid, "waiter %s asks for %s, not %s. Activate it on its own scope.", w.name, w.scope, scope)
+	}
+	if err := a.mayActivate(w); err != nil {
+		return "", err
+	}
+	a.emit(wire.Event{Kind: wire.EventActivated, Scope: scope, Actor: id.Name, Executor: w.call.id.Name, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(scope)})
+	w.activated, w.order = true, 0
+	if h, held := a.holds.get(scope); held {
+		a.liftHold(h, id.Name, req.Reason)
+		a.open(w, h)
+		return scope, nil
+	}
+	for _, g := range slices.Collect(a.grants.overlapping(scope)) {
+		a.end(g, causeActivated, id.Name, req.Reason)
+	}
+	a.stir(scope)
+	return scope, nil
+}
+
+func (a *Authority) mayActivate(w *waiter) error {
+	if err := a.refusal(w); err != nil {
+		return fence.Errorf(fence.CodeOf(err), "That request can no longer be granted: %s", fence.DetailOf(err))
+	}
+	other := a.executorHolds[w.call.id.Name]
+	for h := range a.holds.overlapping(w.scope) {
+		if h.Scope != w.scope {
+			other = h
+		}
+	}
+	if other != nil {
+		return fence.Errorf(fence.ScopeBusy, "Another hold is in the way: %s. Resume that one first.", other)
+	}
+	if b := a.handoverBlock(w); b != free {
+		return a.blockError(w, b)
+	}
+	return nil
+}
+
+// Opening reports whether a request for the scope is between its activation and its grant's hand-out.
+func (a *Authority) Opening(scope fence.Scope) bool {
+	if g, ok := a.grants.get(scope); ok {
+		return g.handover != nil
+	}
+	for w := range a.queue.at(scope) {
+		if w.activated && w.block.keepsPlace() {
+			return true
+		}
+	}
+	return false
+}

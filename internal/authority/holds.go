@@ -1,0 +1,245 @@
+package authority
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// maxHolds bounds the holds on scopes, and those on executors. The root can always be held.
+const maxHolds = 10_000
+
+// hold is a hold on a scope or on an executor.
+type hold struct {
+	Scope    fence.Scope `json:"scope,omitempty"`
+	Executor string      `json:"executor,omitempty"`
+	Epoch    fence.Epoch `json:"epoch"`
+	Reason   string      `json:"reason"`
+	By       string      `json:"by"`
+	At       time.Time   `json:"at"`
+	Ended    int         `json:"ended"`
+	// Acks and Rejections are by receiver.
+	Acks       map[string]time.Time      `json:"acks,omitempty"`
+	Rejections map[string]wire.Rejection `json:"rejections,omitempty"`
+}
+
+// HoldRef follows a hold's containment across steps, even after it is lifted.
+type HoldRef struct{ h *hold }
+
+func (h *hold) String() string {
+	return fmt.Sprintf("%s has held %s since %s (%q)", h.By, h.subject(), timestamp(h.At), h.Reason)
+}
+
+// key names the record: no scope starts with a slash but the root.
+func (h *hold) key() string { return cmp.Or(string(h.Scope), "/executor/"+h.Executor) }
+
+func (h *hold) subject() string { return cmp.Or(string(h.Scope), "the executor "+h.Executor) }
+
+// reach is the scope in which the hold must be acknowledged. An executor may
+// have had grants anywhere.
+func (h *hold) reach() fence.Scope { return cmp.Or(h.Scope, fence.Root) }
+
+func (a *Authority) indexHold(h *hold) {
+	if h.Executor != "" {
+		a.executorHolds[h.Executor] = h
+	} else {
+		a.holds.set(h.Scope, "", h)
+	}
+}
+
+func (a *Authority) findHold(like *hold) *hold {
+	if like.Executor != "" {
+		return a.executorHolds[like.Executor]
+	}
+	h, _ := a.holds.get(like.Scope)
+	return h
+}
+
+// allHolds returns the holds on executors, then those on scopes.
+func (a *Authority) allHolds() []*hold {
+	var all []*hold
+	for _, name := range slices.Sorted(maps.Keys(a.executorHolds)) {
+		all = append(all, a.executorHolds[name])
+	}
+	return slices.AppendSeq(all, a.holds.overlapping(fence.Root))
+}
+
+// holdSubject allows an operator's request that names a scope or an executor.
+func (c *call) holdSubject(scope, executor string) (h *hold, err error) {
+	h = &hold{Executor: executor, By: c.id.Name}
+	if (scope == "") == (executor == "") {
+		return nil, fence.Errorf(fence.Invalid, "give either scope (/ for everything) or executor")
+	}
+	if executor == "" {
+		h.Scope, err = c.parse("scope", scope, wire.Operator)
+		return h, err
+	}
+	if err := ValidKey("executor", executor, maxExecutor); err != nil {
+		return nil, err
+	}
+	c.subject = executor
+	if t := c.a.tokens[executor]; t != nil && c.id.Has(wire.Operator) && t.within(c.id) {
+		return h, c.role(wire.Operator)
+	}
+	return h, c.installation(wire.Operator)
+}
+
+// maxExecutor is longer than a token's name, for identities from certificates and OIDC.
+const maxExecutor = 1000
+
+// Hold ends every grant that overlaps a scope, or that an executor has, and
+// admits no new one. It needs neither the witness nor any target to take effect.
+func (a *Authority) Hold(id auth.Identity, req wire.HoldRequest) (_ HoldRef, err error) {
+	c := a.call(id, "hold")
+	defer c.done(&err)
+	h, err := c.holdSubject(req.Scope, req.Executor)
+	if err = cmp.Or(err, validHold(req), a.closable()); err != nil {
+		return HoldRef{}, err
+	}
+	key := request{id.Name, req.RequestID}.key()
+	var earlier string
+	if req.RequestID != "" && a.lookup(kindHoldRequest, key, &earlier) {
+		return a.repeatHold(h, earlier)
+	}
+	if req.ExpectEpoch != nil {
+		if err := a.expectEpoch(h.Scope, req.ExpectEpoch); err != nil {
+			return HoldRef{}, err
+		}
+	}
+	if err := a.roomForHold(h); err != nil {
+		return HoldRef{}, err
+	}
+	if req.RequestID != "" {
+		a.archive(kindHoldRequest, key, h.key())
+	}
+	h.Reason = req.Reason
+	a.placeHold(h, causeHeld)
+	return HoldRef{h}, nil
+}
+
+func validHold(req wire.HoldRequest) error {
+	if req.Executor != "" && req.ExpectEpoch != nil {
+		return fence.Errorf(fence.Invalid, "expect_epoch goes with scope; an executor has no epoch")
+	}
+	if req.WaitMs != nil {
+		if err := ValidMillis("wait_ms", *req.WaitMs, 0, wire.MaxWait); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(validReason(req.Reason), optionalKey("request_id", req.RequestID))
+}
+
+func (a *Authority) repeatHold(like *hold, earlierKey string) (HoldRef, error) {
+	if earlierKey != like.key() {
+		return HoldRef{}, fence.Errorf(fence.KeyReused, "This request_id was used for another hold. Make a new random one for each request.")
+	}
+	if h := a.findHold(like); h != nil {
+		return HoldRef{h}, nil
+	}
+	return HoldRef{}, fence.Errorf(fence.EpochMoved, "This request's hold on %s was placed and has since been lifted. To hold it again, use a new request_id.", like.subject())
+}
+
+func (a *Authority) roomForHold(h *hold) error {
+	if a.Epoch() >= fence.MaxEpoch {
+		return fence.Errorf(fence.Unavailable, "Epochs are used up. Stop the server, and close each target with: picket target seal URL")
+	}
+	if h.Executor != "" && a.tokens[h.Executor] == nil && ValidName("", h.Executor) == nil && !a.mayRemain(h.Executor) {
+		// A hold on a mistyped name would report full containment and stop nobody.
+		return fence.Errorf(fence.NotFound, "No token is named %s, so nothing was held. See the owners with: picket status", h.Executor)
+	}
+	count := a.holds.len()
+	if h.Executor != "" {
+		count = len(a.executorHolds)
+	}
+	if count >= maxHolds && h.Scope != fence.Root && a.findHold(h) == nil {
+		return fence.Errorf(fence.TooLarge, "There are %d holds, which is the limit. Hold / instead, or resume some.", count)
+	}
+	return nil
+}
+
+// mayRemain reports whether an executor whose token is gone was one before.
+func (a *Authority) mayRemain(executor string) bool {
+	var at time.Time
+	return a.lookup(kindRevoked, executor, &at)
+}
+
+func (a *Authority) placeHold(h *hold, cause string) {
+	e := wire.Event{Kind: wire.EventHeld, Scope: h.Scope, Executor: h.Executor, Actor: h.By, Reason: h.Reason}
+	if h.Scope != "" {
+		e.PreviousEpoch = a.epochOf(h.Scope)
+	}
+	h.Epoch, h.At = a.draw(wire.EventHeld, h.key()), a.now.Wall
+	c := cut{ending: ending{Epoch: h.Epoch, Cause: cause, At: h.At, By: h.By}, Scope: h.Scope, Executor: h.Executor}
+	grants := a.grantsCutBy(c)
+	h.Ended = len(grants)
+	a.indexHold(h)
+	a.put(kindHold, h.key(), h)
+	if h.Scope != "" {
+		a.markTaken(h.Scope, h.Epoch)
+	}
+	a.wantHold(h, h.Epoch)
+	e.Epoch, e.Count = h.Epoch, int64(h.Ended)
+	for _, o := range a.unfinished(h.reach(), h.Executor, auth.Local) {
+		e.Outstanding = append(e.Outstanding, o.Kind+" "+o.ID)
+	}
+	a.emit(e)
+	a.cut(c, grants)
+	a.sendAllAway(fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h), func(w *waiter) bool {
+		return h.Scope.Overlaps(w.scope) || h.Executor == w.call.id.Name
+	})
+}
+
+func (a *Authority) wantHold(h *hold, epoch fence.Epoch) {
+	for _, t := range a.targets {
+		if t.covers(h.reach()) {
+			a.want(t, epoch)
+		}
+	}
+}
+
+// Resume lifts the hold on exactly one scope or executor, and returns the scope to show.
+func (a *Authority) Resume(id auth.Identity, req wire.ResumeRequest) (_ fence.Scope, err error) {
+	c := a.call(id, "resume")
+	defer c.done(&err)
+	like, err := c.holdSubject(req.Scope, req.Executor)
+	if err = cmp.Or(err, validReason(req.Reason), a.Ready()); err != nil {
+		return "", err
+	}
+	if like.Scope != "" {
+		if err := a.expectEpoch(like.Scope, req.ExpectEpoch); err != nil {
+			return "", err
+		}
+	}
+	h := a.findHold(like)
+	if h == nil {
+		hint := "See the holds with: picket status"
+		if other := first(a.holds.overlapping(like.Scope)); other != nil && like.Scope != "" {
+			hint = other.String() + "; resume that scope to lift it."
+		}
+		return "", fence.Errorf(fence.NotFound, "There is no hold on exactly %s. %s", like.subject(), hint)
+	}
+	a.liftHold(h, id.Name, req.Reason)
+	return h.reach(), nil
+}
+
+func (a *Authority) liftHold(h *hold, by, reason string) {
+	e := wire.Event{Kind: wire.EventResumed, Scope: h.Scope, Executor: h.Executor, Actor: by, Reason: reason, GrantEpoch: h.Epoch}
+	e.Epoch = a.draw(e.Kind, h.key())
+	if h.Executor != "" {
+		delete(a.executorHolds, h.Executor)
+	} else {
+		e.PreviousEpoch = a.epochOf(h.Scope)
+		a.holds.delete(h.Scope, "")
+		a.markChanged(h.Scope, e.Epoch)
+		a.wantHold(h, e.Epoch)
+	}
+	a.remove(kindHold, h.key())
+	a.emit(e)
+	a.stir(h.reach())
+}

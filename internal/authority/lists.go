@@ -1,0 +1,130 @@
+package authority
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// listing is a validated [wire.ListQuery].
+type listing struct {
+	wire.ListQuery
+	id    auth.Identity
+	under fence.Scope
+}
+
+func (a *Authority) listing(id auth.Identity, q wire.ListQuery, states ...string) (l listing, err error) {
+	c := a.call(id, "read")
+	defer c.done(&err)
+	l = listing{ListQuery: q, id: id}
+	if l.under, err = c.view(q.Scope, Anyone...); err != nil {
+		return l, err
+	}
+	if l.Limit, err = PageSize(q.Limit); err == nil && q.State != "" {
+		err = oneOf("state", q.State, states...)
+	}
+	return l, cmp.Or(err, validText("search", q.Search, fence.MaxScopeBytes))
+}
+
+func (l listing) finds(scope fence.Scope, executor string) bool {
+	return (strings.Contains(string(scope), l.Search) || strings.Contains(executor, l.Search)) && l.id.Overlaps(scope)
+}
+
+func (l listing) inState(state string) bool { return l.State == "" || l.State == state }
+
+// collect fills one page from an index; row returns false for what does not match.
+func collect[T, Row any](x index[T], l listing, row func(T) (Row, bool)) (rows []Row, next string) {
+	rows = []Row{}
+	last := ""
+	for cursor, value := range x.page(l.under, l.After) {
+		if r, ok := row(value); ok {
+			if len(rows) == l.Limit {
+				return rows, last
+			}
+			rows, last = append(rows, r), cursor
+		}
+	}
+	return rows, ""
+}
+
+// Scopes lists the scopes that have been owned or held, or are waited for.
+func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (list wire.ScopeList, _ error) {
+	l, err := a.listing(id, q, wire.Vacant, wire.Open, wire.Held)
+	if err != nil {
+		return list, err
+	}
+	for w := range a.queue.overlapping(l.under) {
+		if _, ok := a.marks.get(w.scope); !ok {
+			a.loadMark(w.scope, &mark{}) // so that it is listed; pruning drops it again
+		}
+	}
+	list.Scopes, list.Next = collect(a.marks, l, func(m *mark) (wire.ScopeSummary, bool) {
+		executor := ""
+		if l.Search != "" {
+			if g, ok := a.grants.get(m.scope); ok {
+				executor = g.Executor
+			}
+		}
+		if !l.finds(m.scope, executor) || m.Changed == 0 && first(a.queue.at(m.scope)) == nil || !l.inState(a.stateOf(m.scope)) {
+			return wire.ScopeSummary{}, false
+		}
+		return a.summary(m.scope), true
+	})
+	return list, nil
+}
+
+func (a *Authority) stateOf(scope fence.Scope) string {
+	switch {
+	case first(a.holds.covering(scope)) != nil:
+		return wire.Held
+	case first(a.grants.covering(scope)) != nil:
+		return wire.Open
+	}
+	return wire.Vacant
+}
+
+// Holds lists the holds at or beneath a scope; at the root also those on executors.
+func (a *Authority) Holds(id auth.Identity, q wire.ListQuery) (list wire.HoldList, _ error) {
+	l, err := a.listing(id, q, wire.Full, wire.Partial)
+	if err != nil {
+		return list, err
+	}
+	all := newIndex[*hold]()
+	for _, h := range a.allHolds() {
+		all.set(h.reach(), h.Executor, h)
+	}
+	list.Holds, list.Next = collect(all, l, func(h *hold) (wire.Hold, bool) {
+		if !a.sees(id, h) || !l.finds(h.reach(), h.Executor) || !l.inState(a.containment(h)) {
+			return wire.Hold{}, false
+		}
+		return a.HoldView(id, HoldRef{h}), true
+	})
+	return list, nil
+}
+
+// Effects lists the open and unknown effects.
+func (a *Authority) Effects(id auth.Identity, q wire.ListQuery) (list wire.EffectList, _ error) {
+	l, err := a.listing(id, q, wire.Open, wire.Unknown)
+	if err != nil {
+		return list, err
+	}
+	list.Effects, list.Next = collect(a.effects, l, func(e *effect) (wire.Effect, bool) {
+		return e.Effect, l.finds(e.Scope, e.Executor) && id.Covers(e.Scope) && l.inState(e.State)
+	})
+	return list, nil
+}
+
+// Approvals lists the unfinished actions.
+func (a *Authority) Approvals(id auth.Identity, q wire.ListQuery) (list wire.ApprovalList, _ error) {
+	l, err := a.listing(id, q, wire.Approved, wire.Claimed, wire.Active, wire.Unknown)
+	if err != nil {
+		return list, err
+	}
+	list.Approvals, list.Next = collect(a.actions, l, func(x *action) (wire.Approval, bool) {
+		return x.Approval, l.finds(x.Scope, x.ClaimedBy) && id.Covers(x.Scope) && l.inState(x.State)
+	})
+	return list, nil
+}

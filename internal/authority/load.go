@@ -1,0 +1,100 @@
+package authority
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// FirstToken is the name of the token that [Create] makes.
+const FirstToken = "admin"
+
+// Genesis is everything random about a new installation.
+type Genesis struct {
+	Ledger               string
+	GrantKey             []byte
+	SignerKey, PublicKey string
+	TokenHash            string
+}
+
+// Create returns a new installation and its first records and events.
+func Create(g Genesis, now Now) (*Authority, Output) {
+	a := empty(g.Ledger, 0)
+	a.head = head{Version: formatVersion, Ledger: g.Ledger, GrantKey: g.GrantKey, SignerKey: g.SignerKey, PublicKey: g.PublicKey}
+	a.Begin(now, nil)
+	a.change(wire.Event{Kind: wire.EventInitialised, Subject: g.Ledger, Detail: g.PublicKey})
+	a.addToken(auth.Local.Name, wire.Identity{
+		Name:   FirstToken,
+		Roles:  []wire.Role{wire.Admin, wire.Operator, wire.Approver, wire.Recovery, wire.Auditor},
+		Scopes: []fence.Scope{fence.Root},
+	}, g.TokenHash, 0)
+	return a, a.End()
+}
+
+// Source lists the stored records of a kind.
+type Source func(kind string, fn func(key string, value []byte) error) error
+
+// Load reads an installation whose evidence log ends at seq. Boot must be random.
+// The result opens nothing until the witness has confirmed it.
+func Load(source Source, seq int64, boot string) (*Authority, error) {
+	a := empty(boot, seq)
+	if err := each(source, kindHead, func(_ string, h *head) { a.head = *h }); err != nil {
+		return nil, err
+	}
+	if a.head.Version == 0 {
+		return nil, errors.New("the ledger has no head record: it is damaged, or its init did not finish; restore a backup")
+	}
+	if a.head.Version != formatVersion {
+		return nil, fmt.Errorf("the ledger's records have format %d and this build reads %d; run a newer picket", a.head.Version, formatVersion)
+	}
+	err := errors.Join(
+		each(source, kindMark, func(key string, m *mark) { a.loadMark(fence.Scope(key), m) }),
+		each(source, kindPolicy, func(_ string, p *wire.Policy) { a.policies.set(p.Prefix, "", *p) }),
+		each(source, kindToken, func(_ string, t *token) { a.tokens[t.Name] = t }),
+		each(source, kindHold, func(_ string, h *hold) { a.indexHold(h) }),
+		each(source, kindEffect, func(_ string, e *effect) { a.indexEffect(e) }),
+		each(source, kindAction, func(_ string, x *action) { a.indexAction(x) }),
+		each(source, kindTarget, func(_ string, t *receiver) { a.indexTarget(t) }),
+		each(source, kindGrant, func(_ string, g *grant) { a.loadGrant(g) }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(a.unswept, byGrantEpoch)
+	return a, nil
+}
+
+func each[T any](source Source, kind string, fn func(key string, value *T)) error {
+	return source(kind, func(key string, data []byte) error {
+		value := new(T)
+		if err := json.Unmarshal(data, value); err != nil {
+			return fmt.Errorf("the %s record %q is damaged; restore a backup: %w", kind, key, err)
+		}
+		fn(key, value)
+		return nil
+	})
+}
+
+func empty(boot string, seq int64) *Authority {
+	return &Authority{
+		boot: boot, seq: seq,
+		marks: newIndex[*mark](), policies: newIndex[wire.Policy](), grants: newIndex[*grant](),
+		queue: newIndex[*waiter](), holds: newIndex[*hold](), effects: newIndex[*effect](), actions: newIndex[*action](),
+		tokens:        map[string]*token{},
+		byEpoch:       map[fence.Epoch]*grant{},
+		requests:      map[request]*grant{},
+		waiting:       map[string]*waiter{},
+		tickets:       map[Ticket]*waiter{},
+		executorHolds: map[string]*hold{},
+		effectByID:    map[string]*effect{},
+		actionByID:    map[string]*action{},
+		written:       map[recordID]int{},
+		timers:        newTimers(),
+		witness:       witnessLink{trouble: "the witness has not confirmed this ledger yet"},
+	}
+}

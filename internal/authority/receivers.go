@@ -1,0 +1,188 @@
+package authority
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+// receiver is a target as the ledger knows it.
+type receiver struct {
+	Name    string            `json:"name"`
+	Kind    string            `json:"kind"`
+	Address string            `json:"address"`
+	Source  wire.TargetSource `json:"source"`
+	// Added is the epoch of the last change to Source, Changed that of the last change to what it protects.
+	Added   fence.Epoch `json:"added"`
+	Changed fence.Epoch `json:"changed"`
+
+	Protections []wire.Protection `json:"protections,omitempty"`
+	// Changing is a protection that is being installed or removed. Its grants are
+	// in place before it bites, and until it is done no hold there is full.
+	Changing *wire.Protection `json:"changing,omitempty"`
+	// Unlisted are prefixes that it protected in a history that was lost.
+	Unlisted []fence.Scope `json:"unlisted,omitempty"`
+
+	// Acked is the last position that it acknowledged. Finding it behind that proves a restore.
+	Acked     fence.Position    `json:"acked"`
+	Obstacles []target.Obstacle `json:"obstacles,omitempty"`
+	Cursor    string            `json:"cursor,omitempty"`
+
+	// Restored is set while it waits for an operator's admit, and Readmit from then until it has caught up.
+	Restored *wire.Seal  `json:"restored,omitempty"`
+	FoundAt  fence.Epoch `json:"found_at,omitempty"`
+	Readmit  bool        `json:"readmit,omitempty"`
+	// Missing is a target that only the witness remembered.
+	Missing bool `json:"missing,omitempty"`
+	Retired bool `json:"retired,omitempty"`
+
+	prefixes []fence.Scope
+	link     link
+}
+
+// prefixOf returns the scope that a validated protection lies in.
+func prefixOf(p wire.Protection) fence.Scope {
+	template, _ := fence.ParseTemplate(p.Scope)
+	return template.Prefix()
+}
+
+func (a *Authority) findTarget(name string) (int, bool) {
+	return slices.BinarySearchFunc(a.targets, name, func(t *receiver, name string) int { return cmp.Compare(t.Name, name) })
+}
+
+func (a *Authority) target(name string) (*receiver, error) {
+	i, ok := a.findTarget(name)
+	if !ok {
+		return nil, fence.Errorf(fence.NotFound, "There is no target named %.128q. See them all: picket target list", name)
+	}
+	return a.targets[i], nil
+}
+
+func (a *Authority) indexTarget(t *receiver) {
+	prefixes := slices.Clone(t.Unlisted)
+	for _, p := range t.Protections {
+		prefixes = append(prefixes, prefixOf(p))
+	}
+	if t.Changing != nil {
+		prefixes = append(prefixes, prefixOf(*t.Changing))
+	}
+	slices.Sort(prefixes)
+	t.prefixes = slices.Compact(prefixes)
+	if i, ok := a.findTarget(t.Name); !ok {
+		a.targets = slices.Insert(a.targets, i, t)
+		t.link = link{reset: true, wanted: a.Epoch()}
+	}
+}
+
+func (a *Authority) storeTarget(t *receiver) { a.put(kindTarget, t.Name, t) }
+
+// covers reports whether the target protects anything that overlaps a scope.
+func (t *receiver) covers(scope fence.Scope) bool {
+	return slices.ContainsFunc(t.prefixes, scope.Overlaps)
+}
+
+// opens reports whether a grant is open at the target. An approved one opens only where its action says.
+func (t *receiver) opens(g *grant) bool {
+	return !t.Retired && t.covers(g.Scope) && (g.Request == nil || g.Request.Target == t.Name)
+}
+
+func (t *receiver) entry(g *grant) fence.Entry {
+	e := g.Entry
+	e.Login = g.Logins[t.Name]
+	return e
+}
+
+// enforces is false where the target only observes, so that trying Picket out blocks nobody.
+func (t *receiver) enforces(scope fence.Scope) bool {
+	enforced := func(p wire.Protection) bool { return p.Mode != wire.Observe && prefixOf(p).Overlaps(scope) }
+	return slices.ContainsFunc(t.Unlisted, scope.Overlaps) || slices.ContainsFunc(t.Protections, enforced) || t.Changing != nil && enforced(*t.Changing)
+}
+
+func (t *receiver) acknowledged(epoch fence.Epoch) bool { return !t.Readmit && t.Acked.Epoch >= epoch }
+
+// broken returns the recorded reason why the target cannot vouch for a scope, if there is one.
+func (t *receiver) broken(scope fence.Scope) (state, detail string) {
+	switch {
+	case t.Retired:
+		return wire.Retired, "an operator declared it gone; it has acknowledged nothing"
+	case t.Missing:
+		return wire.Missing, "the witness lists it and the restored ledger does not; run picket target add with its name, or picket target retire"
+	case t.Restored != nil:
+		return wire.Sealed, t.Restored.Detail + "; after checking it, run: picket admit --target " + t.Name + " --reason TEXT"
+	}
+	for _, o := range t.Obstacles {
+		if o.Scope.Overlaps(scope) {
+			return wire.Obstructed, o.Detail
+		}
+	}
+	return "", ""
+}
+
+// state returns the target's condition as it bears on a scope.
+func (t *receiver) state(scope fence.Scope) (state, detail string) {
+	state, detail = t.broken(scope)
+	switch l := &t.link; {
+	case state != "":
+		return state, detail
+	case l.trouble != "":
+		return wire.Unreachable, l.trouble
+	case l.seen == nil:
+		return wire.Pending, "it has not answered yet"
+	case l.seen.Seal != target.Unsealed || t.Readmit:
+		return wire.Pending, "it is sealed until it has caught up"
+	}
+	return wire.Ready, ""
+}
+
+// targetBlock says whether every target in a scope is in order and has the changes up to an epoch.
+func (a *Authority) targetBlock(scope fence.Scope, epoch fence.Epoch) (b block, by *receiver) {
+	for _, t := range a.targets {
+		if t.Retired || !t.covers(scope) {
+			continue
+		}
+		switch state, _ := t.state(scope); {
+		case state == wire.Pending, state == wire.Ready && !t.acknowledged(min(epoch, t.link.wanted)):
+			b, by = settling, t
+		case state != wire.Ready && t.enforces(scope):
+			return blockedByTarget, t
+		}
+	}
+	return b, by
+}
+
+// Settling reports whether a healthy target has yet to acknowledge the changes in a scope up to an epoch.
+func (a *Authority) Settling(scope fence.Scope, epoch fence.Epoch) bool {
+	if !a.trusted() {
+		return false
+	}
+	for _, t := range a.targets {
+		if t.covers(scope) && t.settling(epoch) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *receiver) settling(epoch fence.Epoch) bool {
+	return !t.Retired && !t.Missing && t.Restored == nil && t.link.trouble == "" && !t.acknowledged(min(epoch, t.link.wanted))
+}
+
+func (t *receiver) unavailable(scope fence.Scope) error {
+	state, detail := t.state(scope)
+	if state == wire.Ready {
+		state, detail = wire.Pending, "it has not acknowledged the last change yet"
+	}
+	return fence.Errorf(fence.Unavailable, "Nothing opens in %s while the target %s is %s: %s.", scope, t.Name, state, detail)
+}
+
+func (t *receiver) view() wire.Target {
+	v := wire.Target{
+		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
+		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
+	}
+	v.State, v.Detail = t.state(fence.Root)
+	return v
+}

@@ -1,0 +1,120 @@
+package authority
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// formatVersion covers every record's JSON. Exported fields of the record
+// types are stored, so renaming one needs a new version and a migration.
+const formatVersion = 1
+
+// The kinds of record that are loaded into memory.
+const (
+	kindHead   = "head"
+	kindMark   = "scope"
+	kindPolicy = "policy"
+	kindToken  = "token"
+	kindGrant  = "grant"
+	kindHold   = "hold"
+	kindEffect = "effect"
+	kindAction = "action"
+	kindTarget = "target"
+)
+
+// The kinds of record that are only looked up.
+const (
+	kindHistory     = "history"
+	kindEndedGrant  = "ended_grant"
+	kindRequest     = "request"
+	kindAttempt     = "attempt"
+	kindHoldRequest = "hold_request"
+	kindEndedEffect = "ended_effect"
+	kindEndedAction = "ended_action"
+	kindLateReport  = "late_report"
+	kindRevoked     = "revoked"
+)
+
+// Record is one piece of durable state.
+type Record struct {
+	Kind  string
+	Key   string
+	Value []byte    // nil deletes it
+	Ended time.Time // if set, it may be pruned once it is old
+}
+
+type recordID struct{ kind, key string }
+
+// head is the one record that describes the installation.
+type head struct {
+	Version   int            `json:"version"`
+	Ledger    string         `json:"ledger"`
+	GrantKey  []byte         `json:"grant_key"`
+	SignerKey string         `json:"signer_key"`
+	PublicKey string         `json:"public_key"`
+	Position  fence.Position `json:"position"`
+	Seal      *wire.Seal     `json:"seal,omitempty"`
+	// Known is the highest epoch that anything outside has shown.
+	Known fence.Epoch `json:"known,omitempty"`
+	// Forgotten is the epoch of the last admit or prune. The ledger may know
+	// nothing of an earlier one, so meeting one proves no restore.
+	Forgotten fence.Epoch `json:"forgotten,omitempty"`
+	// Floor stands in for the epochs of scopes that were pruned or lost.
+	Floor fence.Epoch `json:"floor,omitempty"`
+	// Cuts end grants whose own records have not been swept yet.
+	Cuts []cut `json:"cuts,omitempty"`
+}
+
+func epochKey(e fence.Epoch) string { return fmt.Sprintf("%014x", int64(e)) }
+
+func (a *Authority) put(kind, key string, value any) {
+	a.write(Record{Kind: kind, Key: key, Value: encode(value)})
+}
+
+func (a *Authority) archive(kind, key string, value any) {
+	a.write(Record{Kind: kind, Key: key, Value: encode(value), Ended: a.now.Wall})
+}
+
+func (a *Authority) remove(kind, key string) { a.write(Record{Kind: kind, Key: key}) }
+
+func (a *Authority) write(r Record) {
+	id := recordID{r.Kind, r.Key}
+	if i, ok := a.written[id]; ok {
+		a.out.Records[i] = r
+		return
+	}
+	a.written[id] = len(a.out.Records)
+	a.out.Records = append(a.out.Records, r)
+}
+
+// Damage is the panic value for a record that cannot be read. Carrying on as
+// if it were absent could repeat a request, so the step must not commit.
+type Damage struct{ error }
+
+func (a *Authority) lookup(kind, key string, into any) bool {
+	var value []byte
+	if i, ok := a.written[recordID{kind, key}]; ok {
+		value = a.out.Records[i].Value
+	} else {
+		value, _ = a.past.Get(kind, key)
+	}
+	if value == nil {
+		return false
+	}
+	if err := json.Unmarshal(value, into); err != nil {
+		panic(Damage{fmt.Errorf("the %s record %q is damaged: %w", kind, key, err)})
+	}
+	return true
+}
+
+func encode(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // inputs are validated before they reach a record
+	}
+	return data
+}

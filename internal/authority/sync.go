@@ -1,0 +1,327 @@
+package authority
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+// maxChanges bounds the changes kept for a slow target. Past it the next batch sends the whole state.
+const maxChanges = 4096
+
+// link is the conversation with one target. After any doubt it starts again:
+// read the target, then send it the whole state.
+type link struct {
+	seen    *target.Report // nil: unknown
+	seenAt  time.Time
+	trouble string
+	round   uint64 // the witness round that must pass before it is unsealed
+
+	admitted   fence.Epoch // the epoch of its last admit
+	wanted     fence.Epoch // the last change that concerns it
+	installing bool
+	reset      bool
+	open       []fence.Entry
+	close      []fence.Epoch
+}
+
+func (l *link) openGrant(e fence.Entry) {
+	if l.keepsChanges() {
+		l.open = append(l.open, e)
+	}
+}
+
+func (l *link) closeGrant(epoch fence.Epoch) {
+	if !l.keepsChanges() {
+		return
+	}
+	if i := slices.IndexFunc(l.open, func(e fence.Entry) bool { return e.Epoch == epoch }); i >= 0 {
+		l.open = slices.Delete(l.open, i, i+1)
+		return
+	}
+	l.close = append(l.close, epoch)
+}
+
+func (l *link) keepsChanges() bool {
+	if len(l.open)+len(l.close) >= maxChanges {
+		l.reset, l.open, l.close = true, nil, nil
+	}
+	return !l.reset
+}
+
+func (a *Authority) want(t *receiver, epoch fence.Epoch) {
+	t.link.wanted = max(t.link.wanted, epoch)
+	a.wake(t)
+}
+
+func (a *Authority) resync(t *receiver) {
+	t.link.reset = true
+	a.want(t, a.Epoch())
+}
+
+func (a *Authority) wake(t *receiver) {
+	if !slices.Contains(a.out.Wake, t.Name) {
+		a.out.Wake = append(a.out.Wake, t.Name)
+	}
+}
+
+// TaskKind is a call to a target.
+type TaskKind int
+
+// The calls. With Idle there is nothing to do until the next wake or poll.
+const (
+	Idle TaskKind = iota
+	Observe
+	Install
+	Seal
+	FindReceipt
+)
+
+// Task is one call to make. A target has one task under way at a time.
+type Task struct {
+	Kind   TaskKind
+	Target string
+	// Batch is whole for Install; Observe uses its Watch.
+	Batch  target.Batch
+	Reason string
+	Scope  fence.Scope
+	Key    string
+
+	added, changed fence.Epoch
+}
+
+// Outcome is what a [Task] returned.
+type Outcome struct {
+	Report  target.Report
+	Receipt *wire.Receipt
+	Err     error
+}
+
+// NextTask returns what to do with a target. With poll it is read even if nothing is pending.
+func (a *Authority) NextTask(name string, poll bool) Task {
+	t, err := a.target(name)
+	if err != nil || t.Retired || t.Missing {
+		return Task{}
+	}
+	task := Task{Target: name, Batch: target.Batch{Watch: t.watch()}, added: t.Added, changed: t.Changed}
+	l := &t.link
+	if l.installing { // its outcome was lost, and with it the changes that it carried
+		l.installing, l.seen, l.reset = false, nil, true
+	}
+	switch {
+	case l.seen == nil:
+		poll = true
+	case !a.trusted():
+		// A ledger that may be old only looks.
+	case t.Restored != nil:
+		if l.seen.Seal != target.Closed {
+			task.Kind, task.Reason = Seal, t.Restored.Detail
+		}
+	case l.seen.Seal != target.Unsealed || t.Readmit:
+		if a.Ready() == nil && a.witness.answered >= l.round {
+			l.reset, task.Batch.Unseal = true, true
+			a.fillBatch(t, &task)
+		}
+	case l.reset || l.wanted > t.Acked.Epoch:
+		a.fillBatch(t, &task)
+	default:
+		if x := a.receiptDue(t); x != nil {
+			task.Kind, task.Scope, task.Key = FindReceipt, x.Scope, x.Action
+		}
+	}
+	if task.Kind == Idle && poll {
+		task.Kind = Observe
+	}
+	return task
+}
+
+func (t *receiver) watch() target.Watch {
+	w := target.Watch{Cursor: t.Cursor}
+	for _, p := range t.Protections {
+		if t.Changing == nil || t.Changing.Resource != p.Resource {
+			w.Protections = append(w.Protections, p)
+		}
+	}
+	return w
+}
+
+func (a *Authority) fillBatch(t *receiver, task *Task) {
+	l, b := &t.link, &task.Batch
+	task.Kind = Install
+	b.From, b.Boot, b.To = l.seen.Position, l.seen.Boot, a.position()
+	if b.Reset = l.reset; b.Reset {
+		for g := range a.grants.overlapping(fence.Root) {
+			if t.opens(g) {
+				b.Open = append(b.Open, t.entry(g))
+			}
+		}
+	} else {
+		b.Open, b.Close = l.open, l.close
+	}
+	for h := range a.holds.overlapping(fence.Root) {
+		if t.covers(h.Scope) {
+			b.Holds = append(b.Holds, h.Scope)
+		}
+	}
+	l.installing, l.reset, l.open, l.close = true, false, nil, nil
+}
+
+// TaskDone takes the outcome of a task.
+func (a *Authority) TaskDone(task Task, o Outcome) {
+	t, err := a.target(task.Target)
+	if err != nil || t.Added != task.added || t.Retired {
+		return
+	}
+	t.link.installing = false
+	stateBefore, _ := t.state(fence.Root)
+	ackedBefore, obstaclesBefore := t.Acked, t.Obstacles
+	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
+		o.Err = fmt.Errorf("%w: it is bound to the installation %.64q as %.128q", target.ErrNotInstalled, o.Report.Owner.Ledger, o.Report.Owner.Name)
+	}
+	switch {
+	case o.Err != nil:
+		a.targetFailed(t, o.Err)
+	case task.Kind == Seal:
+		t.link.seen = nil
+	case task.Kind == FindReceipt:
+		a.settleAction(task.Key, o.Receipt)
+	default:
+		a.takeReport(t, task, o.Report)
+	}
+	state, detail := t.state(fence.Root)
+	if state == stateBefore && t.Acked == ackedBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
+		return
+	}
+	if state != stateBefore && state != wire.Pending && (state != wire.Ready || stateBefore != wire.Pending) {
+		a.emit(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: state, Detail: detail, Epoch: t.Acked.Epoch})
+	}
+	a.storeTarget(t)
+	a.noteAcks(t)
+	for _, prefix := range t.prefixes {
+		a.stir(prefix)
+	}
+}
+
+func (a *Authority) targetFailed(t *receiver, err error) {
+	t.link.seen, t.link.reset = nil, true
+	if errors.Is(err, target.ErrConflict) {
+		return
+	}
+	t.link.trouble = clip(err.Error(), maxReason)
+	if errors.Is(err, target.ErrNotInstalled) {
+		t.Obstacles = []target.Obstacle{{Scope: fence.Root, Detail: t.link.trouble + "; install it again with picket target add"}}
+	}
+}
+
+func (a *Authority) takeReport(t *receiver, task Task, r target.Report) {
+	l := &t.link
+	if l.seen == nil || l.seen.Boot != r.Boot || l.seen.Seal != r.Seal {
+		if r.Seal != target.Unsealed || t.Readmit {
+			a.witness.asked++
+			l.round = a.witness.asked
+		}
+	}
+	switch {
+	case task.Kind == Install && r.Position == task.Batch.To && r.Seal == target.Unsealed:
+		// An install that began before an admit does not answer it.
+		if t.Restored == nil && (!t.Readmit || task.Batch.Unseal && r.Position.Epoch >= l.admitted) {
+			t.Acked, t.Readmit = r.Position, false
+		}
+		if task.Batch.Unseal {
+			a.emit(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: wire.Ready, Epoch: r.Position.Epoch, Detail: "caught up and unsealed"})
+		}
+	case l.seen == nil || l.seen.Position != r.Position || task.Kind == Install:
+		l.reset = true
+	}
+	l.seen, l.seenAt, l.trouble = &r, a.now.Wall, ""
+	a.judgeTarget(t, r)
+	if task.changed == t.Changed {
+		t.Obstacles = cleanObstacles(r.Obstacles)
+	}
+	if r.Cursor != t.Cursor {
+		t.Cursor = r.Cursor
+		a.storeTarget(t)
+	}
+	for _, rejection := range r.Rejections[:min(len(r.Rejections), target.MaxRejections)] {
+		a.targetRejected(t, rejection)
+	}
+	r.Rejections = nil
+}
+
+// judgeTarget decides which of the two was restored, if the ledger and a target disagree.
+func (a *Authority) judgeTarget(t *receiver, r target.Report) {
+	at := r.Position
+	known := at == t.Acked || a.inHistory(at)
+	switch {
+	case at.Epoch > max(plausibleEpoch, a.Epoch()):
+		a.targetFailed(t, fmt.Errorf("it claims the epoch %d, which no ledger has issued; uninstall the fence and add the target again", at.Epoch))
+	case t.Readmit && a.head.Seal == nil:
+		if !known && at.Epoch >= a.Epoch() { // it was out of reach during the admit
+			a.head.Position.Epoch = at.Epoch
+			a.head.Forgotten = a.change(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: wire.Pending, Detail: "the epoch moved past the target's"})
+		}
+	case !known && at.Epoch >= t.Acked.Epoch && at.Epoch > a.head.Forgotten:
+		a.seal(wire.SealTargetAhead, at.Epoch, "the target %s is at epoch %d of a history that this ledger does not have", t.Name, at.Epoch)
+	case t.Restored != nil:
+	case !known || at.Epoch < t.Acked.Epoch:
+		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it was restored: it is at epoch %d after acknowledging %d", at.Epoch, t.Acked.Epoch))
+	case r.Seal == target.Closed:
+		a.sealTarget(t, at, wire.SealManual, "it was sealed by hand: "+clip(r.SealReason, maxReason))
+	}
+}
+
+func (a *Authority) sealTarget(t *receiver, at fence.Position, cause, detail string) {
+	t.Restored, t.FoundAt = &wire.Seal{Cause: cause, Detail: detail, At: a.now.Wall}, at.Epoch
+	a.storeTarget(t)
+	a.change(wire.Event{Kind: wire.EventSealed, Target: t.Name, State: cause, Detail: detail, SubmittedEpoch: at.Epoch, PreviousEpoch: t.Acked.Epoch})
+}
+
+// cleanObstacles bounds what a target reports, and widens what it cannot read.
+func cleanObstacles(reported []target.Obstacle) (obstacles []target.Obstacle) {
+	for i, o := range reported {
+		if i == maxProtections {
+			return append(obstacles, target.Obstacle{Scope: fence.Root, Detail: fmt.Sprintf("%d more obstacles", len(reported)-i)})
+		}
+		scope, _ := fence.ParseScope(string(o.Scope))
+		obstacles = append(obstacles, target.Obstacle{Scope: cmp.Or(scope, fence.Root), Resource: o.Resource, Detail: clip(o.Detail, maxReason)})
+	}
+	return obstacles
+}
+
+func (a *Authority) targetRejected(t *receiver, r target.Rejection) {
+	e := wire.Event{
+		Kind: wire.EventRejected, Target: t.Name, Operation: operationWrite, Code: fence.Code(clip(string(r.Code), maxName)),
+		Actor: t.Name + ":" + clip(cmp.Or(r.Login, anonymous), maxKey), SubmittedEpoch: r.Epoch, Subject: clip(r.Resource, maxKey),
+	}
+	if r.Observed {
+		e.Kind = wire.EventWouldReject
+	}
+	if r.Count > 1 {
+		e.Count = r.Count
+	}
+	// The executor is that of the epoch which the writer claimed, not a proven identity.
+	var claimed fence.Scope
+	if g := a.byEpoch[r.Epoch]; g != nil {
+		claimed, e.Executor = g.Scope, g.Executor
+	} else if ended := a.endedAt(r.Epoch); ended != nil {
+		claimed, e.Executor = ended.Scope, ended.Executor
+	}
+	scope, _ := fence.ParseScope(string(r.Scope))
+	e.Scope = cmp.Or(scope, claimed)
+	if e.Scope == "" && len(t.prefixes) == 1 {
+		e.Scope = t.prefixes[0]
+	}
+	a.reject(e)
+}
+
+// clip bounds text that comes from outside.
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), limit)], "\x00", ""), "")
+}

@@ -1,0 +1,265 @@
+package authority
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// Bounds on targets.
+const (
+	maxTargets     = 256
+	maxProtections = 1000
+	maxExempt      = 64
+)
+
+// Connection says how to reach a target. Added changes whenever the rest does.
+type Connection struct {
+	Name, Kind, Address string
+	Source              wire.TargetSource
+	Added               fence.Epoch
+}
+
+// Connections lists the targets to keep in step.
+func (a *Authority) Connections() (list []Connection) {
+	for _, t := range a.targets {
+		if !t.Retired && !t.Missing {
+			list = append(list, Connection{t.Name, t.Kind, t.Address, t.Source, t.Added})
+		}
+	}
+	return list
+}
+
+// MayAddTarget authorises a new target, before anything is installed in it.
+func (a *Authority) MayAddTarget(id auth.Identity, name string) (err error) {
+	c := a.call(id, "target add")
+	defer c.done(&err)
+	if err := cmp.Or(c.installation(wire.Admin), ValidName("name", name), a.Ready()); err != nil {
+		return err
+	}
+	if name == wire.DocumentsReceiver {
+		return fence.Errorf(fence.Invalid, "name %s is that of the built-in receiver; choose another", name)
+	}
+	if _, exists := a.findTarget(name); !exists && len(a.targets) >= maxTargets {
+		return fence.Errorf(fence.TooLarge, "There are %d targets, which is the limit. Remove one first.", maxTargets)
+	}
+	return nil
+}
+
+// AddTarget records a target in which the fence is installed. For a known name it
+// changes the connection alone: what the target has acknowledged still binds it.
+func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
+	if err := a.MayAddTarget(id, conn.Name); err != nil {
+		return err
+	}
+	t, err := a.target(conn.Name)
+	if err != nil {
+		t = &receiver{Name: conn.Name, Kind: conn.Kind}
+	}
+	if t.Kind != conn.Kind {
+		return fence.Errorf(fence.KeyReused, "%s is a %s target. Choose another name for a %s one.", t.Name, t.Kind, conn.Kind)
+	}
+	t.Address, t.Source, t.Missing, t.Retired = conn.Address, conn.Source, false, false
+	t.Added = a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: "added", Detail: t.Address})
+	t.link = link{reset: true, wanted: t.Added}
+	a.storeTarget(t)
+	return nil
+}
+
+func (a *Authority) targetChanged(t *receiver, e wire.Event) fence.Epoch {
+	e.Target = t.Name
+	t.Changed = a.change(e)
+	a.indexTarget(t)
+	a.storeTarget(t)
+	a.resync(t)
+	a.noteAcks(t)
+	a.stir(fence.Root)
+	return t.Changed
+}
+
+// target finds a target and allows the caller on the whole installation.
+func (c *call) target(name string, roles ...wire.Role) (*receiver, error) {
+	if err := c.installation(roles...); err != nil {
+		return nil, err
+	}
+	t, err := c.a.target(name)
+	if err == nil {
+		c.subject = name
+	}
+	return t, err
+}
+
+// TargetFor authorises work on a target that the server does outside a step.
+func (a *Authority) TargetFor(id auth.Identity, operation, name string, roles ...wire.Role) (_ wire.Target, err error) {
+	c := a.call(id, operation)
+	defer c.done(&err)
+	t, err := c.target(name, roles...)
+	if err != nil {
+		return wire.Target{}, err
+	}
+	return t.view(), nil
+}
+
+// Target returns a target's state, and whether it is about to acknowledge the changes up to an epoch.
+func (a *Authority) Target(name string, epoch fence.Epoch) (_ wire.Target, settling bool) {
+	t, err := a.target(name)
+	if err != nil {
+		return wire.Target{}, false
+	}
+	return t.view(), a.trusted() && t.settling(epoch)
+}
+
+// Targets lists the targets that bear on the caller's prefixes.
+func (a *Authority) Targets(id auth.Identity) (_ wire.TargetList, err error) {
+	c := a.call(id, "target list")
+	defer c.done(&err)
+	list := wire.TargetList{Targets: []wire.Target{}}
+	if err := c.role(Staff...); err != nil {
+		return list, err
+	}
+	for _, t := range a.targets {
+		if id.Covers(fence.Root) || slices.ContainsFunc(id.Scopes, t.covers) {
+			list.Targets = append(list.Targets, t.view())
+		}
+	}
+	return list, nil
+}
+
+// RetireTarget records an operator's word that a target is gone for good.
+func (a *Authority) RetireTarget(id auth.Identity, name, reason string) (_ wire.Target, err error) {
+	c := a.call(id, "target retire")
+	defer c.done(&err)
+	t, err := c.target(name, wire.Operator, wire.Recovery)
+	if err = cmp.Or(err, validReason(reason), a.Ready()); err != nil {
+		return wire.Target{}, err
+	}
+	if state, _ := t.state(fence.Root); state == wire.Ready {
+		return wire.Target{}, fence.Errorf(fence.Invalid, "The target %s answers, and its open grants would stay open. Unprotect and remove it, or first close it: picket target seal URL", name)
+	}
+	if !t.Retired {
+		t.Retired, t.Restored = true, nil
+		a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: wire.Retired, Reason: reason})
+		for _, x := range slices.Collect(a.actions.overlapping(fence.Root)) {
+			if x.Request.Target == name && x.State == wire.Active {
+				a.moveAction(x, wire.Unknown, id.Name, reason, "its target was retired")
+			}
+		}
+	}
+	return t.view(), nil
+}
+
+// MayRemoveTarget authorises a removal, before the fence is uninstalled.
+func (a *Authority) MayRemoveTarget(id auth.Identity, name string) (_ wire.Target, err error) {
+	c := a.call(id, "target remove")
+	defer c.done(&err)
+	t, err := c.target(name, wire.Admin)
+	if err = cmp.Or(err, a.Ready()); err != nil {
+		return wire.Target{}, err
+	}
+	if !t.Retired && (len(t.Protections) > 0 || t.Changing != nil || t.Missing) {
+		return wire.Target{}, fence.Errorf(fence.Invalid, "The target %s still protects %v. Unprotect each resource first; if the target is gone, retire it.", name, t.prefixes)
+	}
+	return t.view(), nil
+}
+
+// RemoveTarget forgets a target that protects nothing, or is retired.
+func (a *Authority) RemoveTarget(id auth.Identity, name string) error {
+	if _, err := a.MayRemoveTarget(id, name); err != nil {
+		return err
+	}
+	i, _ := a.findTarget(name)
+	a.wake(a.targets[i])
+	a.targets = slices.Delete(a.targets, i, i+1)
+	a.remove(kindTarget, name)
+	a.change(wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, Target: name, State: "removed"})
+	a.stir(fence.Root)
+	return nil
+}
+
+// ValidProtection checks what every kind of target asks of a protection, and returns it in canonical form.
+func ValidProtection(req wire.ProtectRequest) (wire.Protection, error) {
+	p := wire.Protection{Resource: req.Resource, Mode: cmp.Or(req.Mode, wire.Enforce), Exempt: slices.Compact(slices.Sorted(slices.Values(req.Exempt)))}
+	if len(p.Exempt) > maxExempt {
+		return p, fence.Errorf(fence.Invalid, "exempt has %d names; the limit is %d", len(p.Exempt), maxExempt)
+	}
+	for _, name := range p.Exempt {
+		if err := ValidKey("exempt", name, maxKey); err != nil {
+			return p, err
+		}
+	}
+	err := cmp.Or(ValidKey("resource", p.Resource, maxReason), ValidKey("scope", req.Scope, maxReason), oneOf("mode", p.Mode, wire.Enforce, wire.Observe))
+	if err != nil {
+		return p, err
+	}
+	template, err := fence.ParseTemplate(req.Scope)
+	p.Scope = template.String()
+	return p, err
+}
+
+// Protections returns a target's protections, with one whose change did not finish.
+func (a *Authority) Protections(name string) []wire.Protection {
+	t, err := a.target(name)
+	if err != nil {
+		return nil
+	}
+	list := slices.Clone(t.Protections)
+	if t.Changing != nil {
+		list = append(list, *t.Changing)
+	}
+	return list
+}
+
+// BeginProtection announces that a protection is about to be installed or removed.
+func (a *Authority) BeginProtection(id auth.Identity, name string, p wire.Protection) (err error) {
+	c := a.call(id, "protect")
+	defer c.done(&err)
+	t, err := c.target(name, wire.Admin)
+	if err = cmp.Or(err, a.Ready()); err != nil {
+		return err
+	}
+	if other := t.Changing; other != nil && other.Resource != p.Resource {
+		return fence.Errorf(fence.Unreconciled, "A change to %s at %s was interrupted. First run protect or unprotect for it again.", other.Resource, name)
+	}
+	if len(t.Protections) >= maxProtections && !slices.ContainsFunc(t.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource }) {
+		return fence.Errorf(fence.TooLarge, "%s has %d protections, which is the limit.", name, maxProtections)
+	}
+	t.Changing = &p
+	a.protectionChanged(t, id.Name, p, "changing")
+	return nil
+}
+
+// The ways in which a change to a protection ends.
+const (
+	Protected   = "protected"
+	Unprotected = "unprotected"
+	Abandoned   = "abandoned"
+)
+
+// EndProtection records how the announced change ended.
+func (a *Authority) EndProtection(id auth.Identity, name, result string) {
+	t, err := a.target(name)
+	if err != nil || t.Changing == nil {
+		return
+	}
+	p := *t.Changing
+	t.Changing = nil
+	if result != Abandoned {
+		t.Protections = slices.DeleteFunc(slices.Clone(t.Protections), func(q wire.Protection) bool { return q.Resource == p.Resource })
+		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool { return prefix == prefixOf(p) })
+	}
+	if result == Protected {
+		t.Protections = append(t.Protections, p)
+	}
+	a.protectionChanged(t, id.Name, p, result)
+}
+
+func (a *Authority) protectionChanged(t *receiver, by string, p wire.Protection, state string) {
+	a.targetChanged(t, wire.Event{
+		Kind: wire.EventProtectionChanged, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state,
+		Detail: fmt.Sprintf("scope %s, mode %s, exempt %v", p.Scope, p.Mode, p.Exempt),
+	})
+}

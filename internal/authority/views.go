@@ -1,0 +1,157 @@
+package authority
+
+import (
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// Scope reports on a scope.
+func (a *Authority) Scope(id auth.Identity, text string) (_ wire.Scope, err error) {
+	c := a.call(id, "read")
+	defer c.done(&err)
+	scope, err := c.view(text, Anyone...)
+	if err != nil {
+		return wire.Scope{}, err
+	}
+	return a.ScopeView(id, scope), nil
+}
+
+// ScopeView reports on a scope that id is allowed to see.
+func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
+	s := a.summary(scope)
+	v := wire.Scope{
+		Scope: scope, State: s.State, Epoch: s.Epoch, Holder: s.Holder, Waiters: []wire.Waiter{},
+		Outstanding: a.unfinished(scope, "", id), Policy: a.policyAt(scope), Seal: a.head.Seal,
+	}
+	v.Truncated = len(v.Outstanding) == wire.MaxListed
+	room := func(n int) bool {
+		v.Truncated = v.Truncated || n == wire.MaxListed
+		return n < wire.MaxListed
+	}
+	for g := range a.grants.overlapping(scope) {
+		if !g.Scope.Covers(scope) && id.Overlaps(g.Scope) {
+			if !room(len(v.Beneath)) {
+				break
+			}
+			v.Beneath = append(v.Beneath, *a.holder(g))
+		}
+	}
+	for _, w := range slices.SortedFunc(a.queue.overlapping(scope), byOrder) {
+		if id.Overlaps(w.scope) && room(len(v.Waiters)) {
+			v.Waiters = append(v.Waiters, a.waiterView(w))
+		}
+	}
+	holds := slices.Collect(a.holds.overlapping(scope))
+	if scope == fence.Root {
+		holds = a.allHolds()
+	}
+	for _, h := range holds {
+		if a.sees(id, h) && room(len(v.Holds)) {
+			v.Holds = append(v.Holds, a.HoldView(id, HoldRef{h}))
+		}
+	}
+	for _, t := range a.targets {
+		if state, detail := t.state(scope); t.covers(scope) && state != wire.Ready && state != wire.Retired && slices.ContainsFunc(id.Scopes, t.covers) {
+			v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "target", ID: t.Name, State: state, Detail: detail})
+		}
+	}
+	return v
+}
+
+func (a *Authority) sees(id auth.Identity, h *hold) bool {
+	if h.Executor == "" {
+		return id.Overlaps(h.Scope)
+	}
+	t := a.tokens[h.Executor]
+	return id.Name == h.Executor || id.Covers(fence.Root) || t != nil && t.within(id)
+}
+
+func (a *Authority) summary(scope fence.Scope) wire.ScopeSummary {
+	s := wire.ScopeSummary{Scope: scope, State: wire.Vacant, Epoch: a.epochOf(scope)}
+	if g := first(a.grants.covering(scope)); g != nil {
+		s.State, s.Holder = wire.Open, a.holder(g)
+	}
+	if h := first(a.holds.covering(scope)); h != nil {
+		s.State, s.Containment = wire.Held, a.containment(h)
+	}
+	for range a.queue.at(scope) {
+		s.Waiters++
+	}
+	return s
+}
+
+func (a *Authority) holder(g *grant) *wire.Holder {
+	return &wire.Holder{
+		Scope: g.Scope, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
+		NotAfter: g.NotAfter, Job: g.Job, Attempt: g.Attempt, Action: g.Action,
+	}
+}
+
+func (a *Authority) waiterView(w *waiter) wire.Waiter {
+	v := wire.Waiter{
+		ID: w.name, Executor: w.call.id.Name, Scope: w.scope, Since: w.since, Job: w.req.Job, Attempt: w.req.Attempt,
+		NeedsActivation: a.needsActivation(w) || w.block == blockedByHold,
+	}
+	if w.action != nil {
+		v.Action = w.action.Action
+	}
+	return v
+}
+
+// Status reports on the installation.
+func (a *Authority) Status() wire.Status {
+	s := wire.Status{
+		Ledger: a.head.Ledger, PublicKey: a.head.PublicKey, Ready: true, Seal: a.head.Seal,
+		Epoch: a.Epoch(), WitnessEpoch: a.witness.epoch, Events: a.seq,
+		Grants: len(a.byEpoch), Waiters: len(a.waiting), Holds: a.holds.len() + len(a.executorHolds), Targets: len(a.targets),
+	}
+	if err := a.Ready(); err != nil {
+		s.Ready, s.Detail = false, fence.DetailOf(err)
+	}
+	if a.head.Seal == nil || a.witness.seen == nil {
+		s.WitnessError = a.witness.trouble
+	}
+	for _, h := range a.allHolds() {
+		if a.containment(h) == wire.Partial {
+			s.PartialHolds++
+		}
+	}
+	blocked := map[fence.Scope]bool{}
+	for _, e := range a.effectByID {
+		if e.State == wire.Unknown {
+			s.Unknown++
+			if a.policyAt(e.Scope).Effects == wire.EffectsBlock {
+				blocked[e.Scope] = true
+			}
+		}
+	}
+	for _, x := range a.actionByID {
+		if x.State == wire.Unknown {
+			s.Unknown++
+		}
+	}
+	for _, t := range a.targets {
+		a.countTarget(t, &s, blocked)
+	}
+	s.BlockedScopes = len(blocked)
+	return s
+}
+
+func (a *Authority) countTarget(t *receiver, s *wire.Status, blocked map[fence.Scope]bool) {
+	state, _ := t.state(fence.Root)
+	if state == wire.Ready || state == wire.Pending || state == wire.Retired {
+		return
+	}
+	s.TargetsDown++
+	if state == wire.Sealed {
+		s.TargetsSealed++
+	}
+	for _, prefix := range t.prefixes {
+		if state, _ := t.state(prefix); state != wire.Ready && t.enforces(prefix) {
+			blocked[prefix] = true
+		}
+	}
+}
