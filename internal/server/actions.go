@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/documents"
+	"github.com/picket/picket/wire"
+)
+
+// Approve records an action, if its receiver can hold a grant to exactly that request.
+func (s *Server) Approve(ctx context.Context, id auth.Identity, req wire.ApprovalRequest) (wire.Approval, error) {
+	type checked struct {
+		req         wire.ApprovalRequest
+		protections []wire.Protection
+	}
+	c, err := read(s, ctx, id, func(st *step) (checked, error) {
+		canonical, err := st.CheckApproval(id, req)
+		return checked{canonical, st.Protections(canonical.Request.Target)}, err
+	})
+	if err != nil {
+		return wire.Approval{}, err
+	}
+	if r := &c.req.Request; r.Target == "" {
+		err = approvableDocument(r)
+	} else {
+		err = s.approvableAtTarget(ctx, c.req, c.protections)
+	}
+	if err != nil {
+		return wire.Approval{}, err
+	}
+	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.Approve(id, c.req) })
+}
+
+func approvableDocument(r *fence.Request) error {
+	if r.Method == http.MethodPut && r.ContentType == "" {
+		r.ContentType = wire.JSON // what every client sends
+	}
+	_, err := documents.Parse(wire.Write{Method: r.Method, Path: r.Path, ContentType: r.ContentType, IfMatch: r.IfMatch, Body: r.Body})
+	if err != nil {
+		return fence.Errorf(fence.CodeOf(err), "request: %s", fence.DetailOf(err))
+	}
+	return nil
+}
+
+func (s *Server) approvableAtTarget(ctx context.Context, req wire.ApprovalRequest, protections []wire.Protection) error {
+	ctx, cancel := context.WithTimeout(ctx, taskTimeout)
+	defer cancel()
+	t, err := s.runners.target(req.Request.Target)
+	if err == nil {
+		err = t.Approvable(ctx, fence.Scope(req.Scope), req.Request, protections)
+	}
+	return targetError(req.Request.Target, err)
+}
+
+// Approval returns one action.
+func (s *Server) Approval(ctx context.Context, id auth.Identity, action string) (wire.Approval, error) {
+	return read(s, ctx, id, func(st *step) (wire.Approval, error) { return st.Approval(id, action) })
+}
+
+// Approvals lists the unfinished actions.
+func (s *Server) Approvals(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.ApprovalList, error) {
+	return read(s, ctx, id, func(st *step) (wire.ApprovalList, error) { return st.Approvals(id, q) })
+}
+
+// Claim gives an action to one worker.
+func (s *Server) Claim(ctx context.Context, id auth.Identity, req wire.ClaimRequest) (wire.Claim, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Claim, error) { return st.Claim(id, req) })
+}
+
+// ResolveAction records an operator's finding on an action.
+func (s *Server) ResolveAction(ctx context.Context, id auth.Identity, action string, req wire.ResolveRequest) (wire.Approval, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.ResolveAction(id, action, req) })
+}
+
+// BeginEffect records a call before it is made.
+func (s *Server) BeginEffect(ctx context.Context, id auth.Identity, req wire.EffectRequest) (wire.Effect, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Effect, error) { return st.BeginEffect(id, req) })
+}
+
+// FinishEffect records a call's outcome.
+func (s *Server) FinishEffect(ctx context.Context, id auth.Identity, effect string, req wire.FinishRequest) (wire.Effect, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Effect, error) { return st.FinishEffect(id, effect, req) })
+}
+
+// ResolveEffect records an operator's finding on an effect.
+func (s *Server) ResolveEffect(ctx context.Context, id auth.Identity, effect string, req wire.ResolveRequest) (wire.Effect, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Effect, error) { return st.ResolveEffect(id, effect, req) })
+}
+
+// Effect returns one effect.
+func (s *Server) Effect(ctx context.Context, id auth.Identity, effect string) (wire.Effect, error) {
+	return read(s, ctx, id, func(st *step) (wire.Effect, error) { return st.Effect(id, effect) })
+}
+
+// Effects lists the open and unknown effects.
+func (s *Server) Effects(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.EffectList, error) {
+	return read(s, ctx, id, func(st *step) (wire.EffectList, error) { return st.Effects(id, q) })
+}

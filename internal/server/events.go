@@ -1,0 +1,130 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/authority"
+	"github.com/picket/picket/internal/evidence"
+	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/wire"
+)
+
+const (
+	maxEventWait = time.Minute
+	// followPause keeps a follower whose filter matches nothing from running a query for every commit.
+	followPause = 20 * time.Millisecond
+)
+
+// eventFilter authorises a query, and narrows it to the identity's prefixes.
+func (s *Server) eventFilter(ctx context.Context, id auth.Identity, operation string, q wire.EventQuery) (ledger.EventFilter, error) {
+	parts, err := read(s, ctx, id, func(st *step) ([]fence.Scope, error) { return st.Visible(id, operation, q.Scope, authority.Staff...) })
+	if err != nil {
+		return ledger.EventFilter{}, err
+	}
+	if q.Actor != "" {
+		err = authority.ValidKey("actor", q.Actor, fence.MaxScopeBytes*2)
+	}
+	if !q.Since.IsZero() && !q.Until.IsZero() && !q.Since.Before(q.Until) {
+		err = fence.Errorf(fence.Invalid, "since must be before until")
+	}
+	if parts[0] == fence.Root {
+		parts = nil
+	}
+	return ledger.EventFilter{Scopes: parts, Actor: q.Actor, Since: q.Since, Until: q.Until}, err
+}
+
+// Events lists events, and with a wait follows the log until one matches.
+func (s *Server) Events(ctx context.Context, id auth.Identity, q wire.EventQuery) (wire.EventList, error) {
+	f, err := s.eventFilter(ctx, id, "events", q)
+	limit, badLimit := authority.PageSize(q.Limit)
+	if err == nil && q.Kind != "" {
+		err = authority.ValidName("kind", q.Kind)
+	}
+	err = cmp.Or(err, badLimit, notNegative("after", q.After), notNegative("before", q.Before), authority.ValidMillis("wait_ms", q.WaitMs, 0, maxEventWait))
+	if err != nil {
+		return wire.EventList{}, err
+	}
+	f.Kind, f.After, f.Before, f.Newest, f.Limit = q.Kind, q.After, q.Before, q.Newest, limit
+	wait, cancel := context.WithTimeout(ctx, time.Duration(q.WaitMs)*time.Millisecond)
+	defer cancel()
+	for {
+		at := s.published.Load()
+		list, err := s.events(ctx, f, at.tree.N)
+		if err != nil || len(list.Events) > 0 || wait.Err() != nil {
+			return list, err
+		}
+		f.After = list.Next
+		select {
+		case <-at.grown:
+			sleep(wait, followPause)
+		case <-wait.Done():
+			return list, nil
+		case <-s.draining:
+			return list, nil
+		}
+	}
+}
+
+// events runs one query on a log that had at least size events.
+func (s *Server) events(ctx context.Context, f ledger.EventFilter, size int64) (wire.EventList, error) {
+	stored, err := s.cfg.Ledger.Events(ctx, f)
+	if err != nil {
+		return wire.EventList{}, readError(err)
+	}
+	list := wire.EventList{Events: make([]wire.Event, len(stored)), Next: f.After}
+	for i, e := range stored {
+		if err := json.Unmarshal(e.Body, &list.Events[i]); err != nil {
+			return wire.EventList{}, readError(err)
+		}
+		list.Next = e.Seq
+	}
+	if f.Before == 0 && (f.Newest || len(stored) < f.Limit) { // nothing else matches up to size
+		list.Next = max(list.Next, size)
+	}
+	return list, nil
+}
+
+// Export returns a function that writes the evidence with its proofs.
+func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery) (func(io.Writer) error, error) {
+	f, err := s.eventFilter(ctx, id, "evidence export", q)
+	if err != nil {
+		return nil, err
+	}
+	tree := s.published.Load().tree
+	checkpoint, err := evidence.Sign(s.signerKey, tree)
+	if err != nil {
+		return nil, readError(err)
+	}
+	// The witness should have a signed head before anyone else does.
+	s.witness.kick()
+	_, err = callThen(s, ctx, prompt, witnessTimeout, func(*step) (then[struct{}], error) {
+		return func(a *authority.Authority, overdue bool) (struct{}, bool, error) {
+			return struct{}{}, overdue || a.Ready() != nil || s.witness.events.Load() >= tree.N, nil
+		}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return func(w io.Writer) error { return evidence.Export(ctx, w, s.cfg.Ledger, checkpoint, s.publicKey, f) }, nil
+}
+
+// Backup returns a function that writes a consistent copy of the ledger.
+func (s *Server) Backup(ctx context.Context, id auth.Identity) (func(io.Writer) error, error) {
+	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.BackedUp(id) }); err != nil {
+		return nil, err
+	}
+	return func(w io.Writer) error {
+		err := s.cfg.Ledger.Backup(ctx, w)
+		if errors.Is(err, ledger.ErrUnsupported) {
+			return fence.Errorf(fence.Invalid, "%v", err)
+		}
+		return err
+	}, nil
+}

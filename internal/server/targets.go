@@ -1,0 +1,160 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/authority"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+// setupTimeout bounds a change to a target's set-up, or an audit.
+const setupTimeout = time.Minute
+
+// targetError gives a driver's error a code, unless it has one.
+func targetError(name string, err error) error {
+	if err == nil || fence.CodeOf(err) != "" {
+		return err
+	}
+	return fence.Errorf(fence.Unavailable, "The target %s: %v", name, err)
+}
+
+// beginChange waits for the turn to change a target. From then on the change runs
+// to its end even if the caller goes, so that it is not left half done.
+func (s *Server) beginChange(ctx context.Context) (_ context.Context, end func(), _ error) {
+	select {
+	case s.changing <- struct{}{}:
+	case <-ctx.Done():
+		return nil, nil, errBusy
+	case <-time.After(setupTimeout):
+		return nil, nil, fence.Errorf(fence.Unavailable, "Another change to a target is still under way. Try again.")
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), setupTimeout)
+	return ctx, func() {
+		cancel()
+		<-s.changing
+	}, nil
+}
+
+// changeTarget records a change, and returns the target once it and the witness have acknowledged, or cannot.
+func (s *Server) changeTarget(ctx context.Context, name string, change func(*step) error) (wire.Target, error) {
+	return callThen(s, context.WithoutCancel(ctx), prompt, wire.SettleTime, func(st *step) (then[wire.Target], error) {
+		err := change(st)
+		epoch := st.Epoch()
+		return func(a *authority.Authority, overdue bool) (wire.Target, bool, error) {
+			t, settling := a.Target(name, epoch)
+			switch has, soon := a.Witnessing(epoch); {
+			case !has && (overdue || !soon):
+				return wire.Target{}, true, errUnwitnessed
+			default:
+				return t, has && (overdue || !settling), nil
+			}
+		}, err
+	})
+}
+
+// AddTarget installs the fence in a user's system and records it, or changes a known target's URL.
+func (s *Server) AddTarget(ctx context.Context, id auth.Identity, req wire.TargetRequest) (wire.Target, error) {
+	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.MayAddTarget(id, req.Name) }); err != nil {
+		return wire.Target{}, err
+	}
+	driver, url, err := s.resolve(req.TargetSource)
+	if err != nil {
+		return wire.Target{}, err
+	}
+	ctx, end, err := s.beginChange(ctx)
+	if err != nil {
+		return wire.Target{}, err
+	}
+	defer end()
+	t, err := driver.Open(url)
+	if err != nil {
+		return wire.Target{}, fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Invalid), "%s", fence.DetailOf(err))
+	}
+	defer t.Close()
+	if err := t.Setup(ctx, target.Owner{Ledger: s.ledgerID, Name: req.Name}); err != nil {
+		return wire.Target{}, targetError(req.Name, err)
+	}
+	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: driver.Redact(url), Source: req.TargetSource}
+	return s.changeTarget(ctx, req.Name, func(st *step) error { return st.AddTarget(id, conn) })
+}
+
+// RemoveTarget uninstalls the fence from a target that protects nothing, and forgets it.
+func (s *Server) RemoveTarget(ctx context.Context, id auth.Identity, name string) (wire.Target, error) {
+	mayRemove := func(st *step) (wire.Target, error) { return st.MayRemoveTarget(id, name) }
+	if _, err := read(s, ctx, id, mayRemove); err != nil {
+		return wire.Target{}, err
+	}
+	ctx, end, err := s.beginChange(ctx)
+	if err != nil {
+		return wire.Target{}, err
+	}
+	defer end()
+	view, err := read(s, ctx, id, mayRemove) // again: a protect may have had the turn
+	if err != nil {
+		return wire.Target{}, err
+	}
+	if view.State != wire.Retired {
+		t, err := s.runners.target(name)
+		if err == nil {
+			err = t.Uninstall(ctx)
+		}
+		if err != nil {
+			return wire.Target{}, targetError(name, err)
+		}
+	}
+	_, err = s.changeTarget(ctx, name, func(st *step) error { return st.RemoveTarget(id, name) })
+	return view, err
+}
+
+// RetireTarget records an operator's word that a target is gone for good.
+func (s *Server) RetireTarget(ctx context.Context, id auth.Identity, name string, req wire.RetireRequest) (wire.Target, error) {
+	return witnessed(s, ctx, id, func(st *step) (wire.Target, error) { return st.RetireTarget(id, name, req.Reason) })
+}
+
+// Target returns one target.
+func (s *Server) Target(ctx context.Context, id auth.Identity, name string) (wire.Target, error) {
+	return read(s, ctx, id, func(st *step) (wire.Target, error) { return st.TargetFor(id, "read", name, authority.Staff...) })
+}
+
+// Targets lists the targets.
+func (s *Server) Targets(ctx context.Context, id auth.Identity) (wire.TargetList, error) {
+	return read(s, ctx, id, func(st *step) (wire.TargetList, error) { return st.Targets(id) })
+}
+
+// Audit looks for ways around the fence at a target.
+func (s *Server) Audit(ctx context.Context, id auth.Identity, name string) (wire.Audit, error) {
+	view, t, err := s.reach(ctx, id, "audit", name, authority.Staff...)
+	if err != nil {
+		return wire.Audit{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
+	findings, err := t.Audit(ctx, view.Protections)
+	if err != nil {
+		return wire.Audit{}, targetError(name, err)
+	}
+	audit := wire.Audit{Target: name, Findings: append([]wire.Finding{}, findings...)}
+	slices.SortStableFunc(audit.Findings, func(a, b wire.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	for _, f := range findings {
+		if f.Severity == wire.Gap {
+			audit.Gaps++
+		}
+	}
+	return audit, nil
+}
+
+// reach authorises work on a target and returns its connection.
+func (s *Server) reach(ctx context.Context, id auth.Identity, operation, name string, roles ...wire.Role) (wire.Target, target.Target, error) {
+	view, err := read(s, ctx, id, func(st *step) (wire.Target, error) { return st.TargetFor(id, operation, name, roles...) })
+	if err != nil {
+		return view, nil, err
+	}
+	t, err := s.runners.target(name)
+	return view, t, targetError(name, err)
+}
