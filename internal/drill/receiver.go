@@ -12,6 +12,7 @@ import (
 var kinds = map[string]func(context.Context, Scratch) (receiver, error){
 	wire.DocumentsReceiver: openDocuments,
 	wire.SQLite:            openSQLite,
+	wire.Postgres:          openPostgres,
 }
 
 // Scratch is what a kind is told about the drill.

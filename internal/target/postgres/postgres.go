@@ -84,6 +84,15 @@ func open(address string) (target.Target, error) {
 	return &Target{pool: pool}, nil
 }
 
+// Connect opens one connection with the driver's settings.
+func Connect(ctx context.Context, address string) (*pgx.Conn, error) {
+	config, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.ConnectConfig(ctx, config.ConnConfig)
+}
+
 // splitURL refuses a URL in which a password could be mistaken for another part.
 func splitURL(address string) (*url.URL, bool) {
 	u, err := url.Parse(address)

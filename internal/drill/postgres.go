@@ -1,0 +1,228 @@
+package drill
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/target/postgres"
+	"github.com/picket/picket/pgfence"
+	"github.com/picket/picket/wire"
+)
+
+// postgresTable is a table of one row in the user's database, or in a copy.
+type postgresTable struct {
+	Scratch
+	owner target.Owner
+	// name is that of the table, and of its schema and its copy's database if it has them.
+	name, schema string
+	copied       bool
+}
+
+func openPostgres(ctx context.Context, s Scratch) (receiver, error) {
+	status, err := s.Admin.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &postgresTable{Scratch: s, owner: target.Owner{Ledger: status.Ledger, Name: s.Target}, name: "picket_drill_" + s.ID}
+	if err := t.confirm(ctx); err != nil {
+		return nil, fmt.Errorf("%w; the drill connects as Picket's own login, so set PGPASSWORD or give --target-url", err)
+	}
+	// Without the right to create a schema, it uses one that the login may create in.
+	err = t.with(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT CASE WHEN has_database_privilege(current_database(), 'CREATE') THEN $1 ELSE coalesce(
+			(SELECT s::text FROM unnest(current_schemas(false)) s WHERE s <> 'picket' AND has_schema_privilege(s, 'CREATE') LIMIT 1), '') END`, t.name).Scan(&t.schema)
+	})
+	if err == nil && t.schema == "" {
+		err = fence.Errorf(fence.Forbidden, "The drill needs a scratch table, and Picket's login may create none. Grant it CREATE on the database or on a schema in its search_path.")
+	}
+	return t, err
+}
+
+// confirm keeps the drill out of a database that merely has the same address here.
+func (t *postgresTable) confirm(ctx context.Context) error {
+	db, err := postgres.Driver.Open(t.URL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	report, err := db.Observe(ctx, target.Watch{})
+	if err == nil && (report.Owner != t.owner || report.Seal != target.Unsealed) {
+		err = fmt.Errorf("%s is not the live database of target %s", postgres.Driver.Redact(t.URL), t.Target)
+	}
+	return err
+}
+
+func (t *postgresTable) table() string { return pgx.Identifier{t.schema, t.name}.Sanitize() }
+
+func (t *postgresTable) String() string {
+	return "the table " + t.table() + " in " + postgres.Driver.Redact(t.URL) + ", and any schema or database called " + t.name
+}
+
+func (t *postgresTable) with(ctx context.Context, use func(*pgx.Conn) error) error {
+	conn, err := postgres.Connect(ctx, t.URL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	err = pgfence.Translate(use(conn))
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "42501" {
+		return fence.Errorf(fence.Forbidden, "%s", e.Message)
+	}
+	return err
+}
+
+func (t *postgresTable) exec(ctx context.Context, statements string) error {
+	return t.with(ctx, func(conn *pgx.Conn) error { return errOf(conn.Exec(ctx, statements)) })
+}
+
+func (t *postgresTable) Create(ctx context.Context) (*wire.ProtectRequest, error) {
+	return &wire.ProtectRequest{Resource: t.table(), Scope: string(t.Scope)}, t.with(ctx, func(conn *pgx.Conn) error {
+		statements := fmt.Sprintf(`CREATE TABLE %[1]s (id int PRIMARY KEY, value text); INSERT INTO %[1]s VALUES (1, '')`, t.table())
+		if t.schema == t.name {
+			statements = "CREATE SCHEMA IF NOT EXISTS " + t.name + "; " + statements
+		}
+		if _, err := conn.Exec(ctx, statements); err != nil {
+			return err
+		}
+		// Default privileges could give the scratch table a gap that the real ones do not have.
+		var grantees *string
+		err := conn.QueryRow(ctx, `SELECT string_agg(DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', ')
+			FROM pg_class, aclexplode(relacl) WHERE oid = $1::regclass AND grantee <> relowner`, t.table()).Scan(&grantees)
+		if err != nil || grantees == nil {
+			return err
+		}
+		return errOf(conn.Exec(ctx, "REVOKE ALL ON "+t.table()+" FROM "+*grantees))
+	})
+}
+
+func (t *postgresTable) Remove(ctx context.Context) error {
+	err := t.exec(ctx, "DROP TABLE IF EXISTS "+t.table()+"; DROP SCHEMA IF EXISTS "+t.name)
+	if t.copied {
+		err = errors.Join(err, t.exec(ctx, "DROP DATABASE IF EXISTS "+t.name+" (FORCE)"))
+	}
+	return err
+}
+
+func (t *postgresTable) Write(ctx context.Context, w Worker, value string) error {
+	return t.under(ctx, w.Grant, func(tx pgx.Tx) error { return errOf(tx.Exec(ctx, "UPDATE "+t.table()+" SET value = $1", value)) })
+}
+
+// under sets the grant without calling picket.enter, which would check it too:
+// the trigger is what is being drilled.
+func (t *postgresTable) under(ctx context.Context, grant fence.Grant, write func(pgx.Tx) error) error {
+	return t.with(ctx, func(conn *pgx.Conn) error {
+		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, `SELECT set_config('picket.current_grant', $1, true)`, string(grant)); err != nil {
+				return err
+			}
+			return write(tx)
+		})
+	})
+}
+
+func (t *postgresTable) Read(ctx context.Context) (value string, err error) {
+	err = t.with(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT coalesce(string_agg(value, ','), 'no rows') FROM `+t.table()).Scan(&value)
+	})
+	return value, err
+}
+
+func (t *postgresTable) Detours(stale Worker) []detour {
+	run := func(grant fence.Grant, format string) func(context.Context) error {
+		return func(ctx context.Context) error {
+			return t.under(ctx, grant, func(tx pgx.Tx) error { return errOf(tx.Exec(ctx, fmt.Sprintf(format, t.table()))) })
+		}
+	}
+	return []detour{
+		{"an UPDATE with no grant", run("", `UPDATE %s SET value = 'detour'`)},
+		{"an upsert", run(stale.Grant, `INSERT INTO %s VALUES (1) ON CONFLICT (id) DO UPDATE SET value = 'detour'`)},
+		{"a MERGE", run(stale.Grant, `MERGE INTO %s USING (SELECT) one ON true WHEN MATCHED THEN UPDATE SET value = 'detour'`)},
+		{"a DELETE inside a query", run(stale.Grant, `WITH gone AS (DELETE FROM %s RETURNING 1) SELECT count(*) FROM gone`)},
+		{"a TRUNCATE", run(stale.Grant, `TRUNCATE %s`)},
+		{"an UPDATE in replica mode", run(stale.Grant, `SET LOCAL session_replication_role = replica; UPDATE %s SET value = 'detour'`)},
+		{"a COPY", func(ctx context.Context) error {
+			return t.under(ctx, stale.Grant, func(tx pgx.Tx) error {
+				return errOf(tx.Conn().PgConn().CopyFrom(ctx, bytes.NewBufferString("2\tdetour\n"), "COPY "+t.table()+" FROM STDIN"))
+			})
+		}},
+	}
+}
+
+// Obstruct disables the scratch table's trigger, as a careless restore would.
+func (t *postgresTable) Obstruct(ctx context.Context, _ Worker) (func(context.Context) error, error) {
+	return nil, t.exec(ctx, "ALTER TABLE "+t.table()+" DISABLE TRIGGER picket_fence")
+}
+
+// Copy dumps the fence and the scratch table into a new database on the same
+// server. The user's own tables stay where they are.
+func (t *postgresTable) Copy(ctx context.Context) (store, error) {
+	address, err := url.Parse(t.URL)
+	if err != nil {
+		return nil, errors.New("the target's URL is malformed")
+	}
+	query := address.Query()
+	query.Del("dbname")
+	query.Del("database")
+	address.Path, address.RawPath, address.RawQuery = "/"+t.name, "", query.Encode()
+	restored := &postgresTable{Scratch: t.Scratch, owner: t.owner, name: t.name, schema: t.name}
+	restored.URL, t.copied = address.String(), true
+
+	if err := t.exec(ctx, "CREATE DATABASE "+t.name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
+		return nil, notRun("A copy needs a scratch database, which Picket's login could not create (it needs CREATEDB): " + fence.DetailOf(err))
+	}
+	var reached string
+	err = restored.with(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT current_database()::text`).Scan(&reached)
+	})
+	if err != nil || reached != t.name {
+		return nil, notRun("The scratch database for the copy cannot be reached at the target's address, as happens behind a pooler.")
+	}
+	if err := restored.install(ctx); err != nil {
+		return nil, err
+	}
+	return restored, t.with(ctx, func(from *pgx.Conn) error {
+		return restored.with(ctx, func(to *pgx.Conn) error { return dumpFence(ctx, from.PgConn(), to.PgConn()) })
+	})
+}
+
+// install creates the fence and the protected table in an empty database.
+func (t *postgresTable) install(ctx context.Context) error {
+	db, err := postgres.Driver.Open(t.URL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := db.Setup(ctx, t.owner); err != nil {
+		return err
+	}
+	request, err := t.Create(ctx)
+	if err != nil {
+		return err
+	}
+	return db.Protect(ctx, wire.Protection{Resource: request.Resource, Scope: request.Scope})
+}
+
+// dumpFence carries over the fence's state as pg_dump would.
+func dumpFence(ctx context.Context, from, to *pgconn.PgConn) error {
+	for _, table := range []string{"picket.state", "picket.admission", "picket.grants", "picket.holds"} {
+		var rows bytes.Buffer
+		if _, err := from.CopyTo(ctx, &rows, "COPY "+table+" TO STDOUT"); err != nil {
+			return err
+		}
+		if err := to.Exec(ctx, "DELETE FROM "+table).Close(); err != nil {
+			return err
+		}
+		if _, err := to.CopyFrom(ctx, &rows, "COPY "+table+" FROM STDIN"); err != nil {
+			return err
+		}
+	}
+	return to.Exec(ctx, "SELECT setval('picket.generation', generation) FROM picket.admission").Close()
+}
