@@ -1,0 +1,178 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+const (
+	// The bytes of bodies in flight, for workers and for everyone else.
+	workerMemory = 128 << 20
+	staffMemory  = 64 << 20
+	// freeBytes is less than a connection's own buffers. Such a body is not
+	// counted, so renewals and releases never queue behind documents.
+	freeBytes  = 4 << 10
+	memoryWait = 5 * time.Second
+)
+
+type memory struct{ workers, staff *semaphore.Weighted }
+
+func newMemory() memory {
+	return memory{workers: semaphore.NewWeighted(workerMemory), staff: semaphore.NewWeighted(staffMemory)}
+}
+
+func (c *call) pool() *semaphore.Weighted {
+	if c.id.Has(wire.Worker) {
+		return c.api.memory.workers
+	}
+	return c.api.memory.staff
+}
+
+// isHold is true only for a caller who may hold: to anyone else the route is like any other.
+func (c *call) isHold() bool { return c.route.id == "hold" && c.id.Has(wire.Operator) }
+
+// reserve waits a short while for room for one body.
+func (c *call) reserve(bytes int64) error {
+	if bytes <= freeBytes || c.isHold() {
+		return nil
+	}
+	if !c.pool().TryAcquire(bytes) {
+		ctx, cancel := context.WithTimeout(c.r.Context(), memoryWait)
+		defer cancel()
+		if c.pool().Acquire(ctx, bytes) != nil {
+			return retryAfter(time.Second, "The server is handling as many large bodies as it can hold.")
+		}
+	}
+	c.reserved += bytes
+	return nil
+}
+
+// keep gives back all of the reservation beyond bytes.
+func (c *call) keep(bytes int64) {
+	if c.reserved > bytes {
+		c.pool().Release(c.reserved - bytes)
+		c.reserved = bytes
+	}
+}
+
+func retryAfter(wait time.Duration, why string) error {
+	seconds := strconv.Itoa(max(1, int(math.Ceil(wait.Seconds()))))
+	return &httpError{
+		header: http.Header{"Retry-After": {seconds}},
+		error:  fence.Errorf(fence.RateLimited, "%s Nothing was changed; retry in %s s.", why, seconds),
+	}
+}
+
+const (
+	maxBuckets = 20_000
+	// leaseFactor sizes the separate allowance for keeping and ending what a worker has.
+	leaseFactor = 10
+)
+
+// rates has one token bucket for each identity's leases, and one for the rest.
+type rates struct {
+	limit float64
+	burst int
+
+	mu      sync.Mutex
+	buckets map[bucket]*rate.Limiter
+}
+
+type bucket struct {
+	identity string
+	leases   bool
+}
+
+func newRates(limit float64, burst int) (*rates, error) {
+	const most = 100_000_000
+	if !(limit >= 0 && limit <= most) || burst < 0 || burst > most {
+		return nil, fmt.Errorf("the rate limit and its burst must be between 0 and %d", most)
+	}
+	if burst == 0 {
+		burst = int(math.Ceil(2 * limit))
+	}
+	return &rates{limit: limit, burst: burst, buckets: map[bucket]*rate.Limiter{}}, nil
+}
+
+// admit charges the caller for one request, unless its allowance is used up.
+func (c *call) admit() error {
+	if key, now, limited := c.bucket(); limited {
+		if wait := c.api.rates.take(key, now); wait > 0 {
+			return retryAfter(wait, fmt.Sprintf("%s is over its limit of %g requests a second.", c.id.Name, c.api.rates.limit))
+		}
+	}
+	return nil
+}
+
+// charge adds n requests on credit, so that a batch larger than the burst can
+// pass. Later requests wait until it is repaid.
+func (c *call) charge(n int) {
+	if key, now, limited := c.bucket(); limited {
+		limiter := c.api.rates.limiter(key, now)
+		for ; n > 0; n -= limiter.Burst() {
+			limiter.ReserveN(now, min(n, limiter.Burst()))
+		}
+	}
+}
+
+func (c *call) bucket() (key bucket, now time.Time, limited bool) {
+	if c.api.rates.limit == 0 || c.isHold() {
+		return key, now, false
+	}
+	key.identity = c.id.Name
+	switch c.route.id {
+	case "renew", "release", "credentials", "finish-effect":
+		key.leases = true
+	}
+	_, mono := c.api.config.Clock.Now()
+	return key, time.Unix(0, 0).Add(mono), true
+}
+
+// take returns 0 if it took one token, or else how long until there is one.
+func (r *rates) take(key bucket, now time.Time) time.Duration {
+	limiter := r.limiter(key, now)
+	if limiter.AllowN(now, 1) {
+		return 0
+	}
+	return max(1, time.Duration((1-limiter.TokensAt(now))/float64(limiter.Limit())*float64(time.Second)))
+}
+
+func (r *rates) limiter(key bucket, now time.Time) *rate.Limiter {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.buckets[key] == nil {
+		r.makeRoom(now)
+		factor := 1
+		if key.leases {
+			factor = leaseFactor
+		}
+		r.buckets[key] = rate.NewLimiter(rate.Limit(r.limit*float64(factor)), r.burst*factor)
+	}
+	return r.buckets[key]
+}
+
+// makeRoom forgets full buckets, which changes nothing, and then any others.
+func (r *rates) makeRoom(now time.Time) {
+	if len(r.buckets) < maxBuckets {
+		return
+	}
+	maps.DeleteFunc(r.buckets, func(_ bucket, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
+	for key := range r.buckets {
+		if len(r.buckets) <= maxBuckets*3/4 {
+			return
+		}
+		delete(r.buckets, key)
+	}
+}

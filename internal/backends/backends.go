@@ -1,0 +1,39 @@
+// Package backends is the one list of every ledger, witness and target driver.
+// Only the command imports it, so that pickettest and most tests link neither
+// the Kubernetes nor the etcd client.
+package backends
+
+import (
+	"github.com/picket/picket/internal/daemon"
+	pgledger "github.com/picket/picket/internal/ledger/postgres"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/target/kubernetes"
+	"github.com/picket/picket/internal/target/postgres"
+	"github.com/picket/picket/internal/target/sqlite"
+	"github.com/picket/picket/internal/witness"
+	"github.com/picket/picket/internal/witness/etcd"
+	pgwitness "github.com/picket/picket/internal/witness/postgres"
+)
+
+// All returns everything that the picket command supports.
+func All() daemon.Backends {
+	shared := daemon.LedgerBackend{Create: pgledger.Create, Open: pgledger.Open, Exists: pgledger.Exists, Remove: pgledger.Remove}
+	return daemon.Backends{
+		Ledgers: map[string]daemon.LedgerBackend{"postgres": shared, "postgresql": shared},
+		Witnesses: map[string]func(string) (witness.Witness, error){
+			"etcd":       etcd.Open,
+			"postgres":   pgwitness.Open,
+			"postgresql": pgwitness.Open,
+		},
+		Drivers: Drivers(),
+	}
+}
+
+// Drivers returns every kind of target.
+func Drivers() []target.Driver {
+	return []target.Driver{
+		sqlite.Driver,
+		postgres.Driver,
+		kubernetes.Driver,
+	}
+}
