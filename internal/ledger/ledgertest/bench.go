@@ -12,23 +12,25 @@ import (
 )
 
 // BenchmarkWrites measures durable fenced writes by the size of their group,
-// each write of a group to another document.
+// on 64 documents in turn.
 func BenchmarkWrites(b *testing.B, backend Backend) {
 	for _, group := range []int64{1, 16, 64, 512} {
-		b.Run(fmt.Sprint("group=", group), func(b *testing.B) {
-			l, _ := backend.New(b)
-			writes(b, l, group)
-		})
+		for name, key := range map[string]func(int64) string{"ordered": orderedKey, "scattered": scatteredKey} {
+			b.Run(fmt.Sprintf("group=%d/keys=%s", group, name), func(b *testing.B) {
+				l, _ := backend.New(b)
+				writes(b, l, group, key)
+			})
+		}
 	}
 }
 
-func writes(b *testing.B, l ledger.Ledger, group int64) {
+func writes(b *testing.B, l ledger.Ledger, group int64, key func(int64) string) {
 	seq := Last(b, l)
 	for b.Loop() {
 		Commit(b, l, func(tx ledger.Tx) {
 			for range group {
 				seq++
-				Write(tx, draft(seq%64), seq)
+				write(tx, draft(seq%64), seq, key(seq))
 			}
 		})
 	}
@@ -63,7 +65,7 @@ func BenchmarkLongLog(b *testing.B, backend Backend) {
 			})
 		}
 	}
-	b.Run("writes", func(b *testing.B) { writes(b, l, 64) })
+	b.Run("writes", func(b *testing.B) { writes(b, l, 64, scatteredKey) })
 	OK(b, l.Close())
 	b.Run("open", func(b *testing.B) {
 		for b.Loop() {

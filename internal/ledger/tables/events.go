@@ -37,10 +37,10 @@ type search struct {
 
 func (s *search) run(ctx context.Context) error {
 	if len(s.filter.Scopes) == 0 {
-		return s.collect(ctx, s.filter, "seq", "")
+		return s.walk(ctx, s.filter, "")
 	}
 	if slices.Contains(s.filter.Scopes, fence.Root) {
-		return s.collect(ctx, s.filter, "seq", "length(scope) > 0")
+		return s.walk(ctx, s.filter, "length(scope) > 0")
 	}
 	seen := map[fence.Scope]bool{}
 	for _, scope := range s.filter.Scopes {
@@ -70,11 +70,7 @@ func (s *search) run(ctx context.Context) error {
 func (s *search) subtree(ctx context.Context, scope fence.Scope) error {
 	from, to := beneath(scope)
 	rest := s.filter
-	for allowance := int64(page); ; allowance *= 4 {
-		rest.After, rest.Before = max(rest.After, s.filter.After), min(rest.Before, s.filter.Before)
-		if rest.After+1 >= rest.Before {
-			return nil
-		}
+	for allowance := int64(page); s.narrow(&rest); allowance *= 4 {
 		rows, err := s.Query(ctx, "SELECT count(*) FROM (SELECT 1 FROM events WHERE scope > $1 AND scope < $2 ORDER BY scope LIMIT $3) few", from, to, allowance)
 		if err != nil || rows[0].Int(0) == 0 {
 			return err
@@ -82,18 +78,41 @@ func (s *search) subtree(ctx context.Context, scope fence.Scope) error {
 		if rows[0].Int(0) < allowance {
 			return s.collect(ctx, rest, "seq + 0", "scope > ? AND scope < ?", from, to)
 		}
-		stretch := rest
-		if rest.Newest {
-			stretch.After = max(rest.After, rest.Before-allowance)
-			rest.Before = stretch.After + 1
-		} else {
-			stretch.Before = min(rest.Before, rest.After+allowance)
-			rest.After = stretch.Before - 1
-		}
-		if err := s.collect(ctx, stretch, "seq", "scope || '' > ? AND scope || '' < ?", from, to); err != nil {
+		if err := s.walk(ctx, cut(&rest, allowance), "scope || '' > ? AND scope || '' < ?", from, to); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// walk reads the log in order. It takes a stretch at a time, so that a search
+// for something rare keeps neither other readers nor a checkpoint waiting.
+func (s *search) walk(ctx context.Context, rest ledger.EventFilter, condition string, args ...any) error {
+	for size := int64(page); s.narrow(&rest); size = min(2*size, 32*page) {
+		if err := s.collect(ctx, cut(&rest, size), "seq", condition, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// narrow drops from f the seqs that cannot improve the result, and reports whether any are left.
+func (s *search) narrow(f *ledger.EventFilter) bool {
+	f.After, f.Before = max(f.After, s.filter.After), min(f.Before, s.filter.Before)
+	return f.After+1 < f.Before
+}
+
+// cut takes up to size seqs from the end of rest where the search starts.
+func cut(rest *ledger.EventFilter, size int64) ledger.EventFilter {
+	stretch := *rest
+	if rest.Newest {
+		stretch.After = max(rest.After, rest.Before-size-1)
+		rest.Before = stretch.After + 1
+	} else {
+		stretch.Before = min(rest.Before, rest.After+size+1)
+		rest.After = stretch.Before - 1
+	}
+	return stretch
 }
 
 // collect adds the events that match f, apart from its Scopes, and a condition.
