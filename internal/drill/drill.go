@@ -216,6 +216,9 @@ func (d *drill) setUp(ctx context.Context, config picket.Config) (err error) {
 		d.later("the protection of "+d.protect.Resource, func(ctx context.Context) error {
 			return errOf(d.Admin.Unprotect(ctx, d.Target, wire.ProtectRequest{Resource: d.protect.Resource}))
 		})
+		if r, ok := d.receiver.(selfApplied); ok {
+			d.later("the manifests for "+d.protect.Resource, r.Withdraw)
+		}
 		_, err = d.Admin.Protect(ctx, d.Target, *d.protect)
 	}
 	d.later("the grants, hold and effects on "+scope, d.vacate)

@@ -13,6 +13,7 @@ var kinds = map[string]func(context.Context, Scratch) (receiver, error){
 	wire.DocumentsReceiver: openDocuments,
 	wire.SQLite:            openSQLite,
 	wire.Postgres:          openPostgres,
+	wire.Kubernetes:        openKubernetes,
 }
 
 // Scratch is what a kind is told about the drill.
@@ -64,6 +65,12 @@ type receiver interface {
 	// Copy copies the receiver to somewhere that no real worker reaches, or
 	// returns [notRun]. Remove deletes the copy.
 	Copy(ctx context.Context) (store, error)
+}
+
+// selfApplied is a receiver that installs its protection itself, because the
+// server may lack the right to. Withdraw comes before the server's unprotect.
+type selfApplied interface {
+	Withdraw(ctx context.Context) error
 }
 
 // store is a receiver or its copy.

@@ -52,6 +52,11 @@ func (t *Target) connect() (*client, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.client, err = newClient(config)
+	return t.client, err
+}
+
+func newClient(config *rest.Config) (*client, error) {
 	// This package bounds its own calls, and a hold must not wait in a client's queue.
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "picket", rest.NoWarnings{}
 	config = dynamic.ConfigFor(config)
@@ -59,8 +64,7 @@ func (t *Target) connect() (*client, error) {
 	if err != nil {
 		return nil, invalid("the cluster's credentials are not usable: %v", err)
 	}
-	t.client = &client{config: config, rest: api}
-	return t.client, nil
+	return &client{config: config, rest: api}, nil
 }
 
 func (t *Target) disconnect() {

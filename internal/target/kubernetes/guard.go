@@ -10,12 +10,17 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/picket/picket/internal/target/kubernetes/denial"
 	"github.com/picket/picket/wire"
 )
 
 var errNotBiting = errors.New("the API server does not apply its admission policy")
+
+// reloadTime covers the API server's reloading of policies, which it does once a
+// second. A policy that was deleted and put back may stop biting that much later.
+const reloadTime = 2500 * time.Millisecond
 
 // guard is what is known of an object's policy and binding at some versions of them.
 type guard struct {
@@ -24,6 +29,7 @@ type guard struct {
 	problem string
 	// final is false if the problem may pass without either of them changing.
 	final bool
+	since time.Time
 }
 
 // checkGuards returns the problem, if any, with each object's policy. It costs two
@@ -48,14 +54,18 @@ func (t *Target) checkGuards(ctx context.Context, s *state, due []string) (map[s
 	var all, stale []*guard
 	for resource, o := range s.Objects {
 		g, now := known[resource], versions[denial.PolicyName(resource)]+t.probeAnswer(o.protected)
-		if g.versions != now || !g.final && slices.Contains(due, resource) {
-			g = guard{resource: resource, versions: now}
+		changed := g.versions != now
+		if changed {
+			g = guard{resource: resource, versions: now, since: t.now()}
+		}
+		if changed || !g.final && slices.Contains(due, resource) {
 			stale = append(stale, &g)
 		}
 		all = append(all, &g)
 	}
 	eachObject(ctx, stale, func(ctx context.Context, g *guard) {
 		g.problem, g.final = t.verify(ctx, s.Objects[g.resource].protected)
+		g.final = g.final && (g.problem != "" || t.now().Sub(g.since) > reloadTime)
 	})
 	problems := map[string]string{}
 	t.mu.Lock()

@@ -66,8 +66,12 @@ func open(text string) (target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newTarget(a), nil
+}
+
+func newTarget(a address) *Target {
 	return &Target{address: a, now: time.Now,
-		troubles: map[string]string{}, guards: map[string]guard{}, accounts: map[string]time.Time{}}, nil
+		troubles: map[string]string{}, guards: map[string]guard{}, accounts: map[string]time.Time{}}
 }
 
 // Close drops idle connections.

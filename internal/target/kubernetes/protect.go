@@ -108,10 +108,16 @@ func (w *work) applyAll(ctx context.Context, manifests []*manifest) error {
 
 func (w *work) awaitPolicy(ctx context.Context) error {
 	var last error
+	// An answer that was there from the start may come from an earlier copy that is about to be dropped.
+	doubted, start := w.changed, time.Now()
 	err := await(ctx, biteTimeout, func() error {
-		// Only a policy or role that is on its way is worth waiting for.
-		if last = w.probe(ctx, w.p); errors.Is(last, errNotBiting) || apierrors.IsForbidden(last) && len(w.created) == 0 {
+		last = w.probe(ctx, w.p)
+		switch {
+		case errors.Is(last, errNotBiting), apierrors.IsForbidden(last) && len(w.created) == 0: // a policy or role is on its way
+			doubted = false
 			return last
+		case last == nil && doubted && time.Since(start) < reloadTime:
+			return errNotBiting
 		}
 		return nil
 	})
@@ -144,16 +150,23 @@ func (t *Target) Unprotect(ctx context.Context, protection wire.Protection) erro
 	if err != nil {
 		return err
 	}
-	// Access goes first: without the policy it would let any grant write.
-	for _, m := range slices.Backward(t.manifests(p)) {
-		if err := t.remove(ctx, m); err != nil {
-			return err
-		}
+	if err := t.withdraw(ctx, p); err != nil {
+		return err
 	}
 	if err := t.forget(ctx, p.Resource); err != nil || p.Plural == "" {
 		return err
 	}
 	return t.strip(ctx, p)
+}
+
+// withdraw deletes the grants' access first: without the policy it would let any of them write.
+func (t *Target) withdraw(ctx context.Context, p protected) error {
+	for _, m := range slices.Backward(t.manifests(p)) {
+		if err := t.remove(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a address) manifests(p protected) []*manifest {
