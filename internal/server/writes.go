@@ -41,7 +41,12 @@ func prepare(w wire.Write) write {
 // receipt and the event share a transaction.
 func (s *Server) Write(ctx context.Context, id auth.Identity, req wire.Write) (wire.Written, error) {
 	w := prepare(req)
-	if err := s.submit(ctx, ordinary, &op{needsLock: true, run: func(st *step) { w.apply(st, id) }}); err != nil {
+	o := &op{}
+	o.run = func(st *step) {
+		w.apply(st, id)
+		o.needsLock = w.needsLock()
+	}
+	if err := s.submit(ctx, ordinary, o); err != nil {
 		return wire.Written{}, err
 	}
 	return w.result.Written, w.result.Err
@@ -60,12 +65,14 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 	for len(results) < len(writes) {
 		// A batch takes its turns with everyone else, so that it cannot delay a hold.
 		rest, applied := writes[len(results):], 0
-		err := s.submit(ctx, ordinary, &op{needsLock: true, run: func(st *step) {
+		o := &op{}
+		o.run = func(st *step) {
 			for began := time.Now(); applied < len(rest) && (applied == 0 || time.Since(began) < groupBudget); applied++ {
 				rest[applied].apply(st, id)
+				o.needsLock = o.needsLock || rest[applied].needsLock()
 			}
-		}})
-		if err != nil {
+		}
+		if err := s.submit(ctx, ordinary, o); err != nil {
 			for range rest {
 				results = append(results, Result{Err: err})
 			}
@@ -82,6 +89,10 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 }
 
 func (w *write) apply(st *step, id auth.Identity) { w.result.Written, w.result.Err = w.try(st, id) }
+
+// needsLock is false for the one answer that a sealed server, which never has
+// the witness's lock, must be able to give.
+func (w *write) needsLock() bool { return fence.CodeOf(w.result.Err) != fence.ReceiverSealed }
 
 func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	if st.full != nil {
