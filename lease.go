@@ -73,6 +73,7 @@ type Lease struct {
 	lastFailure  error
 	timer        *time.Timer
 
+	effects    sync.Map // the keys of those that are running
 	release    sync.Once
 	releaseErr error
 }
@@ -264,10 +265,7 @@ func (l *Lease) Release() error {
 			}
 			return
 		}
-		_, err := l.client.Release(ctx, l.grantRequest())
-		if ownRelease := errors.Is(err, ErrSuperseded) && errors.Is(err, ErrOutcomeUnknown); !ownRelease {
-			l.releaseErr = err
-		}
+		_, l.releaseErr = l.client.Release(ctx, l.grantRequest())
 	})
 	return l.releaseErr
 }

@@ -21,8 +21,14 @@ type EffectFunc func(ctx context.Context, key string) (result any, err error)
 // an earlier attempt with this key is done, it returns that one and does not call.
 //
 // The call is tracked, not fenced: once begun, nothing stops it. Its context
-// ends with ctx or the lease, and its outcome is reported even so.
+// ends with ctx or the lease. Its outcome is reported even so, but once the grant
+// has ended the report is only evidence, and the error matches [ErrFenced].
 func (l *Lease) Effect(ctx context.Context, key, description string, call EffectFunc) (wire.Effect, error) {
+	// To the server a second begin looks like a retry of the first.
+	if _, running := l.effects.LoadOrStore(key, nil); running {
+		return wire.Effect{}, &Error{Code: fence.ScopeBusy, Detail: fmt.Sprintf("The effect %q is already running under this lease.", key)}
+	}
+	defer l.effects.Delete(key)
 	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(l.Scope()), Grant: l.Grant(), Key: key, Description: description})
 	switch {
 	case err != nil:
@@ -42,11 +48,6 @@ func (l *Lease) Effect(ctx context.Context, key, description string, call Effect
 	}
 	if err != nil {
 		return effect, errors.Join(l.notice(string(l.Scope()), err), callErr)
-	}
-	if finished.State != report.Outcome {
-		late := &Error{Code: fence.StaleOrUnknownEpoch, Detail: fmt.Sprintf(
-			"The grant ended during the call. The report %q is kept as evidence, but effect %s is %s. Stop this work.", report.Outcome, effect.ID, finished.State)}
-		return finished, errors.Join(late, callErr)
 	}
 	return finished, callErr
 }

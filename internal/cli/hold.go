@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/internal/terminal"
+	"github.com/picket/picket/wire"
+)
+
+func init() { register(groupOperate, newHold) }
+
+// scopeOrExecutor makes cmd take either a scope or --executor.
+func (a *app) scopeOrExecutor(cmd *cobra.Command, executor *string) {
+	cmd.Flags().StringVar(executor, "executor", "", "the worker's `NAME`, instead of a scope")
+	_ = cmd.RegisterFlagCompletionFunc("executor", a.completeAny(tokenNames))
+	cmd.Args = cobra.MatchAll(positional, func(_ *cobra.Command, args []string) error {
+		if (len(args) == 0) == (*executor == "") {
+			return fmt.Errorf("give either a SCOPE (/ is everything) or --executor NAME")
+		}
+		return nil
+	})
+}
+
+func newHold(a *app) *cobra.Command {
+	var request wire.HoldRequest
+	var wait time.Duration
+	cmd := &cobra.Command{
+		Use: "hold [SCOPE]", Short: "Stop the work in a scope, or of one worker", ValidArgsFunction: a.complete(scopeNames),
+		Long: `End every grant that overlaps a scope, or that one worker has, and admit no new
+one until the hold is lifted.
+
+The exit code is 0 only when the witness and every receiver have acknowledged.
+Otherwise it is 3: the hold stands, and the server keeps trying.`,
+		Example: "  picket hold --executor agent-a --reason 'Orders look wrong'\n  picket hold / --reason 'Stop everything'",
+	}
+	a.scopeOrExecutor(cmd, &request.Executor)
+	reasonFlag(cmd, &request.Reason)
+	durationFlag(cmd.Flags(), &wait, "wait", 5*time.Second, "how long to wait for full containment")
+	numberFlag(cmd.Flags(), &request.ExpectEpoch, "expect-epoch", "hold only if the scope is at this `EPOCH` (default whatever it is)")
+	cmd.Flags().StringVar(&request.RequestID, "request-id", "", "names the request, so that repeating it holds nothing twice (default a random `ID`)")
+	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+		request.Scope, request.WaitMs = optional(args, 0), new(wait.Milliseconds())
+		hold, err := c.Hold(ctx, request)
+		if err != nil {
+			return err
+		}
+		if err := a.emit(hold, func(p *printer) { printHold(p, hold) }); err != nil || hold.Containment == wire.Full {
+			return err
+		}
+		return withExit(exitPartial, nil)
+	})
+	return cmd
+}
+
+func holdSubject(h wire.Hold) string {
+	if h.Executor != "" {
+		return "executor " + h.Executor
+	}
+	return string(h.Scope)
+}
+
+// printHold keeps four facts apart: the request, each acknowledgement, the last
+// stale rejection and what is outstanding. None stands in for another.
+func printHold(p *printer, h wire.Hold) {
+	containment := "full"
+	if h.Containment != wire.Full {
+		containment = "PARTIAL"
+	}
+	p.line("Held %s at epoch %d. Containment: %s", holdSubject(h), h.Epoch, containment)
+	witnessed, rejection := "acknowledged", "none seen"
+	if !h.Witnessed {
+		witnessed = "NOT acknowledged"
+	}
+	if r := h.LastRejection; r != nil {
+		rejection = fmt.Sprintf("%s at %s: %s, epoch %d %s", stamp(r.Time), r.Receiver, r.Code, r.Epoch, byActor(r.Actor))
+	}
+	outstanding := "nothing"
+	if len(h.Outstanding) > 0 {
+		outstanding = plural(len(h.Outstanding), "item") + ", below"
+	}
+	p.fields("Requested", stamp(h.RequestedAt)+" by "+h.By, "Reason", h.Reason, "Grants ended", h.EndedGrants,
+		"Witness", witnessed, "Last stale rejection", rejection, "Outstanding", outstanding)
+
+	var rows []row
+	for _, r := range h.Targets {
+		var rejectedAt time.Time
+		if r.LastRejection != nil {
+			rejectedAt = r.LastRejection.Time
+		}
+		rows = append(rows, row{r.Name, r.Kind, r.State, r.AcknowledgedAt, rejectedAt, r.Detail})
+		for _, resource := range r.Resources {
+			rows = append(rows, row{"  " + resource.Name, nil, resource.State, nil, nil, resource.Detail})
+		}
+	}
+	p.line("")
+	p.table("RECEIVER KIND STATE ACKNOWLEDGED LAST-REJECTION DETAIL", rows)
+	printOutstanding(p, h.Outstanding)
+	if h.Containment != wire.Full {
+		p.line("\nWhere it is not acknowledged, old work may still be writing. The server keeps trying: picket status --holds")
+	}
+}
+
+func byActor(actor string) string {
+	if actor == "" {
+		return "from an unknown writer"
+	}
+	return "from " + actor
+}
+
+func printOutstanding(p *printer, items []wire.Outstanding) {
+	section(p, items, "Outstanding, which no hold cancels:", "KIND ID KEY SCOPE STATE DETAIL", func(o wire.Outstanding) row {
+		return row{o.Kind, o.ID, o.Key, o.Scope, o.State, o.Detail}
+	})
+	outcomes := map[string]string{"effect": "done|failed", "action": "applied|not_applied"}
+	for _, o := range items {
+		if outcome := outcomes[o.Kind]; outcome != "" && o.State == wire.Unknown {
+			p.line("Find out what happened, then: picket %s resolve %s --outcome %s --reason TEXT", o.Kind, terminal.Quote(o.ID), outcome)
+			delete(outcomes, o.Kind)
+		}
+	}
+}

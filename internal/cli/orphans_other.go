@@ -1,0 +1,6 @@
+//go:build unix && !linux
+
+package cli
+
+// adoptOrphans leaves them to init.
+func adoptOrphans() {}

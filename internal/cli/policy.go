@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/wire"
+)
+
+func init() {
+	register(groupSetUp, func(a *app) *cobra.Command {
+		return group("policy", "Say who decides beneath a prefix", newPolicySet(a), newPolicyList(a), newPolicyDelete(a))
+	})
+}
+
+func newPolicySet(a *app) *cobra.Command {
+	var request wire.PolicyRequest
+	var requireApproval bool
+	cmd := &cobra.Command{
+		Use: "set PREFIX", Short: "Set a policy; what is left out keeps the value now in force", Args: positional,
+		Example: "  picket policy set infra --takeover review --require-approval", ValidArgsFunction: a.complete(policyNames),
+	}
+	choiceFlag(cmd, &request.Takeover, "takeover", "first come, first served, or an operator activates each request", wire.TakeoverAuto, wire.TakeoverReview)
+	choiceFlag(cmd, &request.Effects, "effects", "an unknown effect blocks the next grant, or passes to it", wire.EffectsBlock, wire.EffectsCarry)
+	choiceFlag(cmd, &request.Rule, "rule", "documents take Picket's grants, or another lock service's tokens", wire.RuleExact, wire.RuleHighest)
+	cmd.Flags().BoolVar(&requireApproval, "require-approval", false, "grant only requests that carry a claim; =false turns it off")
+	cmd.MarkFlagsOneRequired("takeover", "effects", "rule", "require-approval")
+	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+		request.Prefix = args[0]
+		if cmd.Flags().Changed("require-approval") {
+			request.RequireApproval = &requireApproval
+		}
+		policy, err := c.SetPolicy(ctx, request)
+		if err != nil {
+			return err
+		}
+		return a.emit(policy, func(p *printer) { printPolicies(p, policy) })
+	})
+	return cmd
+}
+
+func newPolicyList(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the policies", Args: positional,
+		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, _ []string) error {
+			page, err := c.Policies(ctx)
+			if err != nil {
+				return err
+			}
+			return a.emit(page, func(p *printer) { printPolicies(p, page.Policies...) })
+		}),
+	}
+}
+
+func newPolicyDelete(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "delete PREFIX", Short: "Remove a policy, so that the next wider one applies", Args: positional, ValidArgsFunction: a.complete(policyNames),
+		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+			policy, err := c.DeletePolicy(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.emit(policy, func(p *printer) { p.line("Removed the policy of %s.", args[0]) })
+		}),
+	}
+}
+
+func printPolicies(p *printer, policies ...wire.Policy) {
+	list(p, policies, "No policies: everywhere takeover is auto, effects block and the rule is exact.",
+		"PREFIX TAKEOVER APPROVAL EFFECTS RULE", func(policy wire.Policy) row {
+			approval := "optional"
+			if policy.RequireApproval {
+				approval = "required"
+			}
+			return row{policy.Prefix, policy.Takeover, approval, policy.Effects, policy.Rule}
+		})
+}

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/fence"
+)
+
+func init() { register(groupWork, newRun) }
+
+// As in a shell.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+)
+
+type runOptions struct {
+	picket.AcquireOptions
+	killAfter time.Duration
+}
+
+func newRun(a *app) *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use: "run SCOPE [flags] -- COMMAND...", Short: "Run a command under a grant", ValidArgsFunction: a.complete(scopeNames),
+		Long: `Take a scope, run a command while renewing the lease, and release the scope.
+
+The command gets PICKET_SCOPE, PICKET_EPOCH, PICKET_GRANT, PICKET_URL and the worker's
+token; where targets need them, also PGOPTIONS and KUBECONFIG.
+
+The exit code is the command's. If the scope is busy it is 75 and nothing runs. If
+the grant is lost, the command's process group gets TERM, then KILL, and it is 77.`,
+		Example: `  picket run drafts/17 -- psql -c "UPDATE drafts SET quantity = 12 WHERE id = 17"
+  picket run reports/nightly --wait 10m --lifetime 1h -- ./report.sh`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			a.rawStdout = true
+			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+				return errors.New("give one SCOPE, then --, then the command")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], o) },
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		a.rawStdout = true
+		return fmt.Errorf("%w; the command and its own flags go after --", err)
+	})
+	acquireFlags(cmd, &o.AcquireOptions)
+	durationFlag(cmd.Flags(), &o.killAfter, "kill-after", 5*time.Second, "the time between TERM and KILL")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions) error {
+	path, err := exec.LookPath(argv[0])
+	if err != nil {
+		return cannotStart(err) // before taking the scope from anyone
+	}
+	config, err := a.runConfig(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := picket.New(config)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	// Until the command starts, an interrupt ends the wait. Afterwards it is the
+	// command's to handle, for as long as that takes, so the lease outlives ctx.
+	leaseCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	detach := context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })
+	stopNote := a.noteWaiting(scope, o.Wait)
+	lease, err := client.Acquire(leaseCtx, scope, o.AcquireOptions)
+	stopNote()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lease.Release() }()
+
+	env := childEnvironment(os.Environ(), config, lease)
+	env, cleanUp, err := a.withKubernetes(lease, env)
+	if err != nil {
+		return err
+	}
+	defer cleanUp()
+	for _, effect := range lease.Carried() {
+		a.note("picket: the outcome of effect %s is unknown, and it passes to this run", effect.Key)
+	}
+
+	signals := make(chan os.Signal, 16)
+	notify(signals, forwarded...)
+	defer signal.Stop(signals)
+	if !detach() {
+		return ctx.Err()
+	}
+	if lease.Err() != nil {
+		return withExit(exitFenced, context.Cause(lease))
+	}
+	process, err := startChild(path, argv, env)
+	if err != nil {
+		return cannotStart(err)
+	}
+	return a.finishRun(lease, supervise(process, lease, signals, o.killAfter))
+}
+
+// runConfig is the worker's configuration in a form that the command can inherit.
+func (a *app) runConfig(ctx context.Context) (picket.Config, error) {
+	config, err := a.config(asWorker)
+	if err != nil || config.Token != "" || config.TokenFile == "" {
+		return config, err
+	}
+	if info, err := os.Stat(config.TokenFile); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+		token, err := a.readText(ctx, config.TokenFile, maxURLBytes)
+		config.Token, config.TokenFile = strings.TrimSpace(string(token)), ""
+		return config, err
+	}
+	return config, nil
+}
+
+// supervise returns the command's exit code once nothing of its group is left.
+func supervise(process *child, lease *picket.Lease, signals <-chan os.Signal, killAfter time.Duration) int {
+	defer process.close()
+	for {
+		select {
+		case s := <-signals:
+			process.forward(s)
+		case s := <-process.stopped:
+			process.handleStop(s, func() bool { return lease.Err() == nil })
+		case code := <-process.exited:
+			process.end(killAfter)
+			return code
+		case <-lease.Done():
+			process.end(killAfter)
+			return exitFenced
+		}
+	}
+}
+
+// finishRun releases the grant. A command that ended well under a grant that
+// was already lost has not succeeded.
+func (a *app) finishRun(lease *picket.Lease, code int) error {
+	var lost error
+	if lease.Err() != nil {
+		lost = context.Cause(lease)
+	}
+	err := lease.Release()
+	if lost == nil && err != nil && !fence.CodeOf(err).Retryable() {
+		lost = err
+	}
+	switch {
+	case lost != nil:
+		return withExit(exitFenced, lost)
+	case err != nil:
+		a.note("picket: %s was not released, so its lease will run out: %s", lease.Scope(), fence.DetailOf(err))
+	}
+	if code != 0 {
+		return withExit(code, nil)
+	}
+	return nil
+}
+
+func cannotStart(err error) error {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return withExit(exitNotFound, err)
+	}
+	return withExit(exitCannotRun, err)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// The refresh interval is bounded on both sides, since the expiry is by another machine's clock.
+const (
+	minRefresh = 5 * time.Second
+	maxRefresh = 4 * time.Minute
+)
+
+// withKubernetes points KUBECONFIG at the grant's own credentials, if it is open
+// at a cluster, and keeps them fresh until the returned function removes them.
+func (a *app) withKubernetes(lease *picket.Lease, env environment) (environment, func(), error) {
+	if !slices.Contains(lease.TargetKinds(), wire.Kubernetes) {
+		return env, func() {}, nil
+	}
+	credentials, err := kubernetesCredentials(lease, lease)
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := os.MkdirTemp("", "picket-run-")
+	if err != nil {
+		return nil, nil, err
+	}
+	dir = anchored(dir)
+	path := filepath.Join(dir, "kubeconfig")
+	if err = writeTokens(dir, credentials); err == nil {
+		err = writeKubeconfig(path, credentials)
+	}
+	if err != nil {
+		_ = os.RemoveAll(dir)
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithCancel(lease)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		a.refreshTokens(ctx, lease, dir, credentials)
+	}()
+	return env.set("KUBECONFIG", path), func() {
+		cancel()
+		<-done
+		_ = os.RemoveAll(dir)
+	}, nil
+}
+
+// kubernetesCredentials fails if there are none: the command would fall back on the user's own.
+func kubernetesCredentials(ctx context.Context, lease *picket.Lease) ([]wire.Credential, error) {
+	credentials, err := lease.Credentials(ctx)
+	credentials = slices.DeleteFunc(credentials, func(c wire.Credential) bool { return c.Kind != wire.Kubernetes })
+	if err == nil && len(credentials) == 0 {
+		err = fence.Errorf(fence.Unavailable, "The grant on %s has no Kubernetes credential. See: picket target list", lease.Scope())
+	}
+	return credentials, err
+}
+
+func (a *app) refreshTokens(ctx context.Context, lease *picket.Lease, dir string, credentials []wire.Credential) {
+	for warned := false; ; {
+		wait := maxRefresh
+		for _, c := range credentials {
+			wait = min(wait, time.Until(c.ExpiresAt)/2)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(wait, minRefresh)):
+		}
+		fresh, err := kubernetesCredentials(ctx, lease)
+		if err == nil {
+			err = writeTokens(dir, fresh)
+		}
+		if err == nil {
+			credentials = fresh
+		} else if !warned && ctx.Err() == nil {
+			a.note("picket: the Kubernetes credential was not refreshed; still trying: %v", err)
+		}
+		warned = err != nil
+	}
+}
+
+func tokenPath(dir string, c wire.Credential) string {
+	return filepath.Join(dir, url.QueryEscape(c.Target)+".token")
+}
+
+func writeTokens(dir string, credentials []wire.Credential) error {
+	for _, c := range credentials {
+		if err := writeSecret(tokenPath(dir, c), []byte(c.Token)); err != nil {
+			return fmt.Errorf("write the credential for %s: %w", c.Target, err)
+		}
+	}
+	return nil
+}
+
+// writeKubeconfig makes one context for each target; the first is current.
+// Clients read a tokenFile again about once a minute.
+func writeKubeconfig(path string, credentials []wire.Credential) error {
+	type object = map[string]any
+	var clusters, users, contexts []object
+	for _, c := range credentials {
+		clusters = append(clusters, object{"name": c.Target, "cluster": object{"server": c.Server, "certificate-authority-data": c.CAData}})
+		users = append(users, object{"name": c.Target, "user": object{"tokenFile": tokenPath(filepath.Dir(path), c)}})
+		contexts = append(contexts, object{"name": c.Target, "context": object{"cluster": c.Target, "user": c.Target, "namespace": c.Namespace}})
+	}
+	text, err := json.MarshalIndent(object{
+		"apiVersion": "v1", "kind": "Config", "current-context": credentials[0].Target,
+		"clusters": clusters, "users": users, "contexts": contexts,
+	}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return writeSecret(path, text)
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/internal/terminal"
+	"github.com/picket/picket/wire"
+)
+
+func init() {
+	register(groupSetUp, func(a *app) *cobra.Command {
+		return group("target", "Install the fence in your own SQLite, PostgreSQL or Kubernetes",
+			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a))
+	})
+}
+
+// printFlags adds two names for one switch: which fits depends on the kind of target.
+func printFlags(cmd *cobra.Command, only *bool) {
+	cmd.Flags().BoolVar(only, "print-sql", false, "change nothing; print the SQL for your own migrations")
+	cmd.Flags().BoolVar(only, "print-yaml", false, "change nothing; print the YAML for your own repository")
+}
+
+func newTargetAdd(a *app) *cobra.Command {
+	var printOnly bool
+	cmd := &cobra.Command{
+		Use: "add NAME [URL]", Short: "Install the fence in a target, or change a target's URL", Args: positional,
+		Long: `Install the fence in a target, or change the URL of one that exists.
+
+With --url-file or --url-env the server reads the URL itself, on its own machine,
+so the password stays out of the ledger and of your shell's history.`,
+		Example: `  picket target add local sqlite:app.db
+  picket target add shop --url-file /etc/picket/shop.url
+  picket target add prod 'kubernetes://?kubeconfig=prod.yaml'`,
+	}
+	source := sourceFlags(cmd)
+	printFlags(cmd, &printOnly)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		from, err := source(optional(args, 1))
+		if err != nil {
+			return err
+		}
+		if printOnly {
+			return a.printSetup(cmd.Context(), from)
+		}
+		return a.call(asOperator, func(ctx context.Context, c *picket.Client, _ []string) error {
+			t, err := c.AddTarget(ctx, wire.TargetRequest{Name: args[0], TargetSource: from})
+			if err != nil {
+				return err
+			}
+			return a.emit(t, func(p *printer) {
+				printTarget(p, t)
+				if len(t.Prefixes) == 0 {
+					p.line("\nIt protects nothing yet. Next: picket protect %s RESOURCE --scope SCOPE", terminal.Quote(t.Name))
+				}
+			})
+		})(cmd, args)
+	}
+	return cmd
+}
+
+func newTargetList(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the targets", Args: positional,
+		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, _ []string) error {
+			page, err := c.Targets(ctx)
+			if err != nil {
+				return err
+			}
+			return a.emit(page, func(p *printer) {
+				list(p, page.Targets, "No targets.", "NAME KIND STATE PREFIXES ADDRESS DETAIL", func(t wire.Target) row {
+					return row{t.Name, t.Kind, loud(t.State), join(t.Prefixes), t.Address, t.Detail}
+				})
+			})
+		}),
+	}
+}
+
+func newTargetShow(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "show NAME", Short: "Show a target and what it protects", Args: positional, ValidArgsFunction: a.complete(targetNames),
+		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+			t, err := c.Target(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.emit(t, func(p *printer) { printTarget(p, t) })
+		}),
+	}
+}
+
+func newTargetRemove(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Uninstall the fence from a target that protects nothing", Args: positional, ValidArgsFunction: a.complete(targetNames),
+		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+			t, err := c.RemoveTarget(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.emit(t, func(p *printer) { p.line("Removed target %s.", t.Name) })
+		}),
+	}
+}
+
+func newTargetRetire(a *app) *cobra.Command {
+	var request wire.RetireRequest
+	cmd := &cobra.Command{Use: "retire NAME", Short: "Give your word that a target is gone for good", Args: positional, ValidArgsFunction: a.complete(targetNames)}
+	reasonFlag(cmd, &request.Reason)
+	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
+		t, err := c.RetireTarget(ctx, args[0], request)
+		if err != nil {
+			return err
+		}
+		return a.emit(t, func(p *printer) {
+			p.line("Retired target %s. Holds no longer wait for it; if it is still running, old grants may still write there.", t.Name)
+		})
+	})
+	return cmd
+}
+
+func printTarget(p *printer, t wire.Target) {
+	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt)
+	section(p, t.Protections, "Protects:", "RESOURCE SCOPE MODE EXEMPT", func(x wire.Protection) row {
+		mode := wire.Enforce
+		if x.Mode == wire.Observe {
+			mode = "observe (rejects nothing)"
+		}
+		return row{x.Resource, x.Scope, mode, join(x.Exempt)}
+	})
+	if t.NeedsAdmission {
+		p.line("\nIt accepts no fenced write until: picket admit --target %s --reason TEXT", terminal.Quote(t.Name))
+	}
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/picket/picket/internal/backends"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+const (
+	maxURLBytes   = 16 << 10
+	directTimeout = 2 * time.Minute
+)
+
+// sourceFlags adds --url-file and --url-env, and returns what chooses between them and a URL.
+func sourceFlags(cmd *cobra.Command) func(url string) (wire.TargetSource, error) {
+	file := cmd.Flags().String("url-file", "", "read the target's URL from this `FILE`")
+	variable := cmd.Flags().String("url-env", "", "read the target's URL from this environment `VARIABLE`")
+	return func(url string) (source wire.TargetSource, err error) {
+		if len(slices.DeleteFunc([]string{url, *file, *variable}, func(s string) bool { return s == "" })) != 1 {
+			return source, usagef("give exactly one of URL, --url-file and --url-env")
+		}
+		if source.URLEnv = *variable; *file != "" {
+			source.URLFile, err = absolutePath(*file)
+		} else if url != "" {
+			source.URL, err = absoluteURL(url)
+		}
+		return source, err
+	}
+}
+
+// absolutePath leaves alone a path that is absolute on the server's system, if not on this one.
+func absolutePath(path string) (string, error) {
+	if strings.HasPrefix(path, "/") {
+		return path, nil
+	}
+	return filepath.Abs(path)
+}
+
+// absoluteURL anchors the files that a URL names, since the server works in another folder.
+func absoluteURL(text string) (string, error) {
+	scheme, rest, _ := strings.Cut(text, ":")
+	switch strings.ToLower(scheme) {
+	case wire.SQLite:
+		if rest == "" || rest == ":memory:" || strings.HasPrefix(rest, "/") {
+			return text, nil // absolute, or for the driver to refuse
+		}
+		path, err := filepath.Abs(rest)
+		return scheme + ":" + path, err
+	case wire.Kubernetes:
+		base, rawQuery, _ := strings.Cut(text, "?")
+		query, err := url.ParseQuery(rawQuery)
+		if err != nil || query.Get("kubeconfig") == "" {
+			return text, nil
+		}
+		path, err := absolutePath(query.Get("kubeconfig"))
+		query.Set("kubeconfig", path)
+		return base + "?" + strings.ReplaceAll(query.Encode(), "%2F", "/"), err
+	default:
+		return text, nil
+	}
+}
+
+// driverFor reads a source on this machine, and returns its URL and driver.
+func (a *app) driverFor(ctx context.Context, source wire.TargetSource) (driver target.Driver, url string, err error) {
+	switch url = source.URL; {
+	case source.URLFile != "":
+		text, err := a.readText(ctx, source.URLFile, maxURLBytes)
+		if err != nil {
+			return driver, "", err
+		}
+		url = string(text)
+	case source.URLEnv != "":
+		if url = os.Getenv(source.URLEnv); url == "" {
+			return driver, "", fmt.Errorf("the variable that --url-env names is not set")
+		}
+	}
+	if url, err = absoluteURL(strings.TrimSpace(url)); err != nil {
+		return driver, "", err
+	}
+	scheme, _, found := strings.Cut(url, ":")
+	var schemes []string
+	for _, driver := range backends.Drivers() {
+		if found && slices.Contains(driver.Schemes, strings.ToLower(scheme)) {
+			return driver, url, nil
+		}
+		schemes = append(schemes, driver.Schemes...)
+	}
+	return driver, "", fmt.Errorf("this takes the target's URL, not its name; a URL begins with one of: %s", join(schemes))
+}
+
+func (a *app) printSetup(ctx context.Context, source wire.TargetSource) error {
+	driver, url, err := a.driverFor(ctx, source)
+	if err != nil {
+		return err
+	}
+	if driver.SetupScript == nil {
+		return fmt.Errorf("a %s target has no script to print; add it without the flag", driver.Kind)
+	}
+	script, err := driver.SetupScript(url)
+	if err != nil {
+		return err
+	}
+	return a.emit(map[string]string{"kind": driver.Kind, "script": script}, func(p *printer) { p.script(script) })
+}
+
+// direct makes cmd change a target with no server, and report it as state.
+func (a *app) direct(cmd *cobra.Command, state, report string, change func(context.Context, target.Target) error) *cobra.Command {
+	source := sourceFlags(cmd)
+	cmd.Args = positional
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		from, err := source(optional(args, 0))
+		if err != nil {
+			return err
+		}
+		driver, url, err := a.driverFor(cmd.Context(), from)
+		if err != nil {
+			return err
+		}
+		t, err := driver.Open(url)
+		if err != nil {
+			return err
+		}
+		defer t.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), directTimeout)
+		defer cancel()
+		address := driver.Redact(url)
+		if err := change(ctx, t); err != nil {
+			return fmt.Errorf("%s may not be %s: %w", address, state, err)
+		}
+		return a.emit(map[string]string{"kind": driver.Kind, "address": address, "state": state}, func(p *printer) { p.line(report, address) })
+	}
+	return cmd
+}
+
+func newTargetSeal(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "seal [URL]", Short: "Close a target to every grant, with no server"}
+	reason := cmd.Flags().String("reason", "Sealed with picket target seal", "why, as `TEXT` that the target keeps")
+	return a.direct(cmd, wire.Sealed, "Sealed %s. It accepts no fenced write until: picket admit --target NAME --reason TEXT",
+		func(ctx context.Context, t target.Target) error { return t.Seal(ctx, *reason) })
+}
+
+func newTargetUninstall(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "uninstall [URL]", Short: "Take the fence and all its protections out of a target, with no server"}
+	return a.direct(cmd, "uninstalled", "Uninstalled the fence from %s; nothing there is fenced now.\nIf a server still lists it: picket target retire NAME --reason TEXT",
+		func(ctx context.Context, t target.Target) error { return t.Uninstall(ctx) })
+}
