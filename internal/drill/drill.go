@@ -234,6 +234,7 @@ func (d *drill) worker(ctx context.Context, config picket.Config, letter string)
 		return Worker{}, err
 	}
 	config.Token, config.TokenFile, config.CertFile, config.KeyFile = token.Token, "", "", ""
+	config.RetryFor = -1 // a refusal is what some cases look for
 	client, err := picket.New(config)
 	return Worker{Name: name, Client: client}, err
 }
