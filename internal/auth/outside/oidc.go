@@ -1,6 +1,7 @@
 package outside
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -49,23 +50,31 @@ func (ids *Identities) addIssuer(c oidcConfig, taken map[string]bool, log *slog.
 // Token verifies an OIDC token. Its errors never quote the token.
 func (ids *Identities) Token(ctx context.Context, token string) (auth.Identity, error) {
 	return ids.cached([]byte("oidc:"+token), func(now time.Time) (verified, error) {
-		// The unverified iss only chooses whose keys must have signed it.
-		issuer := ids.issuers[claimedIssuer(token)]
+		// Unverified claims only refuse a token, or choose whose keys must have signed it.
+		url, expiry := peek(token)
+		issuer := ids.issuers[url]
 		if issuer == nil {
 			return verified{}, fence.Errorf(fence.Unauthenticated, "The token is not from an issuer in the server's identities file.")
+		}
+		if !now.Before(expiry) {
+			return verified{}, fence.Errorf(fence.Unauthenticated, "The token has expired, or names no expiry; get a new one from its issuer.")
 		}
 		return issuer.verify(ctx, token, now)
 	})
 }
 
-func claimedIssuer(token string) string {
+func peek(token string) (issuer string, expiry time.Time) {
 	_, rest, _ := strings.Cut(token, ".")
 	encoded, _, _ := strings.Cut(rest, ".")
-	var claims struct{ Iss string }
-	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
-		return ""
+	var claims struct {
+		Iss string
+		Exp json.Number
 	}
-	return claims.Iss
+	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
+		return "", time.Time{}
+	}
+	seconds, _ := claims.Exp.Float64()
+	return claims.Iss, time.Unix(int64(seconds), 0)
 }
 
 func (t *tokenIssuer) verify(ctx context.Context, token string, now time.Time) (verified, error) {
@@ -73,9 +82,6 @@ func (t *tokenIssuer) verify(ctx context.Context, token string, now time.Time) (
 	config := &oidc.Config{SkipClientIDCheck: true, SupportedSigningAlgs: algorithms, Now: func() time.Time { return now }}
 	signature := &signatureCheck{keys: t.keys}
 	parsed, err := oidc.NewVerifier(t.url, signature, config).Verify(ctx, token)
-	if expired, ok := errors.AsType[*oidc.TokenExpiredError](err); ok {
-		return verified{}, fence.Errorf(fence.Unauthenticated, "The token expired at %s; get a new one from its issuer.", expired.Expiry.UTC().Format(time.RFC3339))
-	}
 	var payload json.RawMessage
 	switch {
 	case signature.unavailable:
@@ -86,7 +92,7 @@ func (t *tokenIssuer) verify(ctx context.Context, token string, now time.Time) (
 		return verified{}, fence.Errorf(fence.Unauthenticated, "The token is meant for another service; ask its issuer for the audience %q.", t.audience)
 	}
 	var claims map[string]any
-	decoder := json.NewDecoder(strings.NewReader(string(payload)))
+	decoder := json.NewDecoder(bytes.NewReader(payload))
 	decoder.UseNumber()
 	if err := decoder.Decode(&claims); err != nil {
 		return verified{}, fmt.Errorf("read a verified token's claims: %w", err)

@@ -1,0 +1,51 @@
+# Prometheus alerts for Picket. They assume that one installation's servers,
+# standbys included, are scraped at /metrics under the job "picket".
+groups:
+  - name: picket
+    rules:
+      - alert: PicketPartialContainment
+        expr: picket_partial_holds > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: A hold has not reached every receiver, so a stopped worker may still be writing.
+          description: Run `picket status` to see which receiver, or the witness, has not acknowledged.
+
+      - alert: PicketSealed
+        expr: picket_sealed == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The ledger cannot show that it is current, and hands out no grants.
+          description: Run `picket status` for the cause. Check the witness before `picket admit`.
+
+      - alert: PicketNoActiveServer
+        expr: absent(picket_active{job="picket"} == 1)
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No server has the ledger, so no hold can be placed and no lease ends.
+          description: Open grants keep working at targets. `picket target seal URL` closes one without a server.
+
+      - alert: PicketWitnessDown
+        expr: picket_witness_up == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: The witness is out of reach, so no grant opens and new holds are partial.
+          description: Run `picket status` for the witness's error.
+
+      - alert: PicketBlockedScopes
+        expr: picket_blocked_scopes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An unknown effect or a target keeps scopes closed.
+          description: Run `picket status`, then resolve the effect or repair the target.
+
+      - alert: PicketTargetDown
+        expr: picket_targets_down > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A target is unreachable, obstructed, sealed or missing; a hold there would be partial.
+          description: Run `picket status` to see which.
