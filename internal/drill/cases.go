@@ -164,7 +164,7 @@ func (d *drill) audit(ctx context.Context) error {
 			gaps = append(gaps, fmt.Errorf("gap (%s) in %s: %s", finding.Check, cmp.Or(finding.Resource, d.Target), finding.Detail))
 		}
 	}
-	d.saw("the audit of %s finds %d gaps and has %d notes; see: picket audit %[1]s", d.Target, len(gaps), len(audit.Findings)-len(gaps))
+	d.saw("picket audit %s: gaps %d, notes %d", d.Target, len(gaps), len(audit.Findings)-len(gaps))
 	return errors.Join(gaps...)
 }
 
