@@ -98,7 +98,7 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 	detach := context.AfterFunc(ctx, func() { stop(nil) })
 	a, err := d.activate(life)
 	detach()
-	if err != nil && (!d.places.shared || ctx.Err() != nil || errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged)) {
+	if err != nil && (!d.places.shared || ctx.Err() != nil || needsAPerson(err)) {
 		stop(nil)
 		_ = d.listener.socket.Close()
 		return nil, err
@@ -110,6 +110,11 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 	go func() { stop(d.listener.serve()) }()
 	go d.run(life, a)
 	return d, nil
+}
+
+// needsAPerson reports whether standing by would never end.
+func needsAPerson(err error) bool {
+	return errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrNewer) || errors.Is(err, ledger.ErrMoved)
 }
 
 // prepare does all that can fail on a wrong flag, before the ledger is touched.
