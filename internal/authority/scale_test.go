@@ -1,0 +1,131 @@
+package authority_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/authority"
+	"github.com/picket/picket/wire"
+)
+
+// grantMany gives A each scope, and returns the leases.
+func (w *world) grantMany(scopes ...string) []wire.Lease {
+	owners := make([]actor, len(scopes))
+	w.step(func() {
+		for i, scope := range scopes {
+			owners[i].ticket = authority.Ticket(len(w.tickets) + 1)
+			w.tickets[owners[i].ticket] = &owners[i]
+			w.a.Acquire(w.actors["A"].id, wire.AcquireRequest{Scope: scope, RequestID: scope}, owners[i].ticket)
+		}
+	})
+	w.settle()
+	leases := make([]wire.Lease, len(scopes))
+	for i, owner := range owners {
+		if leases[i] = owner.lease; owner.lease.Grant == "" {
+			w.t.Fatalf("%s: %v", scopes[i], owner.answer)
+		}
+	}
+	return leases
+}
+
+func numbered(prefix string, n int) (scopes []string) {
+	for i := range n {
+		scopes = append(scopes, fmt.Sprintf("%s/%d", prefix, i))
+	}
+	return scopes
+}
+
+func TestWideHoldSurvivesACrashBeforeItsGrantsAreSwept(t *testing.T) {
+	w := newWorld(t)
+	leases := w.grantMany(append(numbered("drafts", 1000), "orders")...)
+	op, a := w.actors["op"].id, w.actors["A"].id
+	w.step(func() { _, _ = w.a.Hold(op, wire.HoldRequest{Scope: "drafts", Reason: "incident"}) })
+	if !w.a.Due(w.now) {
+		t.Fatal("the hold was swept in one step, so this test proves nothing")
+	}
+	w.restart()
+	w.step(func() {
+		if _, err := w.a.Resume(op, wire.ResumeRequest{Scope: "drafts", Reason: "over", ExpectEpoch: new(w.a.Epoch())}); err != nil {
+			t.Fatal(err)
+		}
+		for _, l := range leases {
+			_, err := w.a.Renew(a, wire.GrantRequest{Scope: string(l.Scope), Grant: l.Grant})
+			if l.Scope == "orders" && err != nil || l.Scope != "orders" && !errors.Is(err, fence.StaleOrUnknownEpoch) {
+				t.Fatalf("%s: %v", l.Scope, err)
+			}
+		}
+	})
+	if ended := len(slices.DeleteFunc(slices.Clone(w.ledger.Events), func(e wire.Event) bool { return e.Kind != wire.EventEnded })); ended != 1000 {
+		t.Errorf("%d grants have an event for their end, want 1000", ended)
+	}
+}
+
+func TestPagesCoverASubtreeExactlyOnce(t *testing.T) {
+	w := newWorld(t)
+	inside := append(numbered("a", 25), "a/é", "a/b/c")
+	w.grantMany(append([]string{"a-b", "a.b", "a0", "!", "b"}, inside...)...)
+	slices.Sort(inside)
+	for _, limit := range []int{1, 7, 27, 100} {
+		var got []string
+		for q := (wire.ListQuery{Scope: "a", Limit: limit}); ; {
+			var page wire.ScopeList
+			w.step(func() { page, _ = w.a.Scopes(w.actors["op"].id, q) })
+			for _, s := range page.Scopes {
+				got = append(got, string(s.Scope))
+			}
+			if q.After = page.Next; page.Next == "" {
+				break
+			}
+		}
+		if !slices.Equal(got, inside) {
+			t.Errorf("limit %d: got %v", limit, got)
+		}
+	}
+}
+
+func TestAFloodOfDistinctRejectionsIsBoundedAndCounted(t *testing.T) {
+	w := newWorld(t)
+	const flood = 5000
+	w.step(func() {
+		for _, path := range numbered("drafts", flood) {
+			_, _ = w.a.CheckWrite(w.actors["A"].id, &wire.Write{Method: "PUT", Path: path}, nil)
+		}
+		w.a.FlushRejections()
+	})
+	events, counted := w.ledger.Events[w.seen:], int64(0)
+	for _, e := range events {
+		counted += max(e.Count, 1)
+	}
+	if len(events) > 201 || counted != flood {
+		t.Errorf("%d events stand for %d rejections, want at most 201 for %d", len(events), counted, flood)
+	}
+}
+
+func TestBadInputNamesTheFieldAndChangesNothing(t *testing.T) {
+	w := newWorld(t)
+	for want, req := range map[string]wire.AcquireRequest{
+		"scope is empty":                      {RequestID: "r"},
+		"the limit is 512":                    {RequestID: "r", Scope: strings.Repeat("x", 513)},
+		"request_id is missing":               {Scope: "s"},
+		"request_id contains a control":       {Scope: "s", RequestID: "a\x00"},
+		"ttl_ms is 499; it must be from 500":  {Scope: "s", RequestID: "r", TTLMs: 499},
+		"ttl_ms is 3600001":                   {Scope: "s", RequestID: "r", TTLMs: 3_600_001},
+		"wait_ms is -1":                       {Scope: "s", RequestID: "r", WaitMs: -1},
+		"lifetime_ms is 9223372036854775807":  {Scope: "s", RequestID: "r", LifetimeMs: 1<<63 - 1},
+		"attempt needs job":                   {Scope: "s", RequestID: "r", Attempt: 2},
+		"after_epoch is -1":                   {Scope: "s", RequestID: "r", AfterEpoch: new(fence.Epoch(-1))},
+		"job is 257 bytes long; the limit is": {Scope: "s", RequestID: "r", Job: strings.Repeat("j", 257)},
+	} {
+		w.a.Begin(w.now, w.ledger)
+		w.a.Acquire(w.actors["A"].id, req, 1)
+		out := w.a.End()
+		if err := out.Replies[0].Err; !errors.Is(err, fence.Invalid) || !strings.Contains(err.Error(), want) || len(out.Records)+len(out.Events) > 0 {
+			t.Errorf("want %q and no change, got %v with %d records", want, err, len(out.Records))
+		}
+	}
+	w.grantMany("s")
+}

@@ -1,0 +1,153 @@
+= a target has a grant before its owner does and loses it before the next
+op protects drafts at=shop
+shop stalls
+A acquires drafts/17 -> waiting
+shop returns
+A has grant
+A writes drafts/17 at=shop
+shop stalls
+A releases
+B acquires drafts/17 -> waiting
+scope is drafts/17 -> vacant
+shop returns
+B has grant
+A writes drafts/17 at=shop -> stale_or_unknown_epoch
+B writes drafts/17 at=shop
+
+= one of three targets misses the hold
+op protects drafts at=one
+op protects drafts at=two
+op protects drafts/17 at=three
+A acquires drafts/17
+three fails
+op holds drafts/17
+hold is -> partial three:unreachable
+A writes drafts/17 at=one -> receiver_held
+A writes drafts/17 at=three
+B acquires drafts/17 wait=1m -> waiting
+op activates drafts/17 B -> unavailable
+C acquires drafts/18
+op resumes drafts/17
+B has grant -> waiting
+three returns
+hold is -> full
+B has grant
+A writes drafts/17 at=three -> stale_or_unknown_epoch
+B writes drafts/17 at=three
+
+= a hold that times out is partial and nothing opens
+op protects drafts at=shop
+A acquires drafts/17
+shop stalls
+op holds drafts
+hold is -> partial shop:pending
+op resumes drafts
+B acquires drafts/17 -> waiting
+time passes 3s
+B has grant -> unavailable
+
+= an acknowledgement outlasts an outage and a restart
+op protects drafts at=shop
+op holds drafts
+shop fails
+server restarts
+hold is -> full
+
+= a grant that cannot open everywhere is closed again and its hold returns
+op protects drafts at=one
+op protects drafts at=two
+op holds drafts/17
+A acquires drafts/17 wait=1m -> waiting
+two stalls
+op activates drafts/17 A
+A has grant -> waiting
+time passes 6s
+A has grant -> unavailable
+scope is drafts/17 -> held
+two returns
+op resumes drafts/17
+A repeats
+A writes drafts/17 at=two
+
+= a grant is not repeated before every target has it
+op protects drafts at=shop
+shop stalls
+A acquires drafts/17 -> waiting
+server restarts
+A repeats -> unavailable
+shop returns
+A repeats
+A writes drafts/17 at=shop
+
+= an install whose outcome is lost is made up for
+op protects drafts at=shop
+A acquires drafts/1
+shop stalls
+A releases
+shop misses install
+shop returns
+B acquires drafts/2
+A writes drafts/1 at=shop -> stale_or_unknown_epoch
+
+= an obstacle keeps only its own scope partial and closed
+op protects drafts at=shop
+shop reports drafts/17
+op holds drafts/18
+hold is -> full
+op holds drafts/17
+hold is -> partial shop:obstructed
+op resumes drafts/17
+A acquires drafts/17 -> unavailable
+B acquires drafts/19
+shop reports nothing
+A acquires drafts/17
+
+= observe mode is never containment and blocks nobody
+op protects drafts at=shop mode=observe
+op holds drafts/17
+hold is -> partial shop:observing
+shop fails
+op resumes drafts/17
+A acquires drafts/17
+
+= a live grant is at a target before its protection bites
+A acquires drafts/17
+op protects drafts at=shop interrupted=yes
+A writes drafts/17 at=shop
+op holds drafts
+hold is -> partial shop:pending
+op protects drafts at=shop
+hold is -> full
+
+= a hold on an executor waits for the targets too
+op protects drafts at=shop
+A acquires drafts/17
+shop fails
+op holds executor=A
+hold is -> partial shop:unreachable
+shop returns
+hold is -> full
+A writes drafts/17 at=shop -> stale_or_unknown_epoch
+
+= a dead target is retired on an operator's word
+op protects drafts at=shop
+op retires shop -> invalid
+shop fails
+op holds drafts
+A retires shop -> forbidden
+op retires shop
+hold is -> full
+shop is -> retired
+op resumes drafts
+A acquires drafts/17
+
+= a target sealed by hand waits for an admit
+op protects drafts at=shop
+A acquires drafts/17
+shop closes
+shop is -> sealed
+A writes drafts/17 at=shop -> receiver_sealed
+server restarts
+A writes drafts/17 at=shop -> receiver_sealed
+op admits shop
+A writes drafts/17 at=shop

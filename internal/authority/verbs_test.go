@@ -1,0 +1,369 @@
+package authority_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/authority"
+	"github.com/picket/picket/internal/sim"
+	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
+)
+
+func (w *world) run(l line) (err error) {
+	who := w.actors[l.subject]
+	if who == nil {
+		return w.happen(l)
+	}
+	switch l.verb {
+	case "acquires", "repeats":
+		return w.acquire(who, l)
+	case "has": // the answer to an acquire that waited
+		return who.answer
+	case "creates":
+		return w.createToken(who.id, wire.TokenRequest{Name: l.arg(0), Roles: roles(l.named["roles"]), Scopes: strings.Fields(l.named["scope"]), TTLMs: l.millis("ttl")})
+	case "prunes":
+		return w.prune(who, l)
+	case "protects":
+		return w.protect(who, l)
+	}
+	w.step(func() {
+		var known bool
+		if known, err = w.work(who, l); !known {
+			err = w.operate(who, l)
+		}
+	})
+	return err
+}
+
+func roles(list string) (all []wire.Role) {
+	for role := range strings.SplitSeq(list, ",") {
+		all = append(all, wire.Role(role))
+	}
+	return all
+}
+
+func (w *world) acquire(who *actor, l line) error {
+	who.ticket, who.answer = authority.Ticket(len(w.tickets)+1), errWaiting
+	w.tickets[who.ticket] = who
+	if l.verb == "acquires" {
+		who.request = wire.AcquireRequest{
+			Scope: l.arg(0), RequestID: fmt.Sprint(who.ticket), TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"),
+			LifetimeMs: l.millis("lifetime"), Job: l.named["job"], Attempt: l.number("attempt"), Claim: l.named["claim"],
+		}
+		if owner := w.actors[l.named["claim"]]; owner != nil {
+			who.request.Claim = owner.claim
+		}
+		if owner := w.actors[l.named["after"]]; owner != nil {
+			who.request.AfterEpoch = new(owner.lease.Epoch)
+		}
+	}
+	req := who.request
+	req.Scope = cmp.Or(l.arg(0), req.Scope)
+	w.step(func() { w.a.Acquire(who.id, req, who.ticket) })
+	w.settle()
+	return who.answer
+}
+
+// grant returns what an actor presents: its own grant unless the line says otherwise.
+func (w *world) grant(who *actor, l line) fence.Grant {
+	switch with := l.named["with"]; {
+	case with == "nothing":
+		return ""
+	case with == "earlier":
+		return who.earlier.Grant
+	case with == "future":
+		return fence.NewGrant(w.a.Epoch()+100, who.lease.Grant.Secret())
+	case strings.HasPrefix(with, "epoch-of-"):
+		return fence.NewGrant(w.actors[strings.TrimPrefix(with, "epoch-of-")].lease.Epoch, who.lease.Grant.Secret())
+	case with != "":
+		return w.actors[with].lease.Grant
+	}
+	return who.lease.Grant
+}
+
+func request(l line, path string) fence.Request {
+	return fence.Request{Target: l.named["at"], Method: "PUT", Path: path, Body: l.named["body"]}
+}
+
+func (w *world) work(who *actor, l line) (known bool, err error) {
+	own := wire.GrantRequest{Scope: cmp.Or(string(who.lease.Scope), "none"), Grant: w.grant(who, l)}
+	switch l.verb {
+	case "writes":
+		err = w.write(who, l)
+	case "renews":
+		_, err = w.a.Renew(who.id, own)
+	case "releases":
+		_, err = w.a.Release(who.id, own)
+	case "leaves":
+		w.a.Cancel(who.ticket)
+	case "claims":
+		var claim wire.Claim
+		if claim, err = w.a.Claim(who.id, wire.ClaimRequest{Action: l.arg(0), RequestID: cmp.Or(l.named["request"], "first")}); err == nil {
+			who.claim = claim.Claim
+		}
+	case "begins":
+		var e wire.Effect
+		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: own.Scope, Grant: own.Grant, Key: l.arg(0)}); err == nil {
+			w.effects[e.Key] = e.ID
+			if err = said(e.State); e.Carried {
+				err = said("carried")
+			}
+		}
+	case "finishes":
+		_, err = w.a.FinishEffect(who.id, w.effects[l.arg(0)], wire.FinishRequest{Grant: own.Grant, Outcome: l.arg(1)})
+	default:
+		return false, nil
+	}
+	return true, err
+}
+
+func (w *world) write(who *actor, l line) error {
+	r := request(l, l.arg(0))
+	if t := w.targets[r.Target]; t != nil {
+		_, err := t.Write(fence.Attempt{Grant: w.grant(who, l), Executor: who.id.Name, Scope: fence.Scope(r.Path), Request: &r}, w.now.Wall)
+		return err
+	}
+	write := wire.Write{Method: r.Method, Path: r.Path, Body: r.Body, Grant: w.grant(who, l)}
+	if l.named["token"] != "" {
+		write.FencingToken = new(l.number("token"))
+	}
+	permit, err := w.a.CheckWrite(who.id, &write, func(fence.Scope) int64 { return l.number("highest") })
+	if err == nil {
+		w.a.Wrote(permit, 1, "", "")
+	}
+	return err
+}
+
+func (w *world) operate(who *actor, l line) (err error) {
+	const why = "the story says so"
+	scope, executor := l.arg(0), l.named["executor"]
+	var expect *fence.Epoch
+	if scope != "" {
+		expect = new(w.a.ScopeView(who.id, fence.Scope(scope)).Epoch - fence.Epoch(l.number("behind")))
+	}
+	switch l.verb {
+	case "holds":
+		if l.named["behind"] == "" {
+			expect = nil
+		}
+		var ref authority.HoldRef
+		if ref, err = w.a.Hold(who.id, wire.HoldRequest{Scope: scope, Executor: executor, Reason: why, RequestID: l.named["request"], ExpectEpoch: expect}); err == nil {
+			w.hold = ref
+		}
+	case "resumes":
+		_, err = w.a.Resume(who.id, wire.ResumeRequest{Scope: scope, Executor: executor, ExpectEpoch: expect, Reason: why})
+	case "activates":
+		req := wire.ActivateRequest{Scope: scope, ExpectEpoch: expect, Waiter: "nobody", Reason: why}
+		for _, waiter := range w.a.ScopeView(who.id, fence.Root).Waiters {
+			if waiter.Executor == l.arg(1) {
+				req.Waiter = waiter.ID
+			}
+		}
+		_, err = w.a.Activate(who.id, req)
+	case "sets":
+		req := wire.PolicyRequest{Prefix: scope, Takeover: l.named["takeover"], Effects: l.named["effects"], Rule: l.named["rule"], RequireApproval: new(l.named["approval"] != "")}
+		_, err = w.a.SetPolicy(who.id, req)
+	case "approves":
+		req := wire.ApprovalRequest{Action: l.arg(0), Scope: l.arg(1), Request: request(l, l.arg(1)), TTLMs: cmp.Or(l.millis("ttl"), 600_000), Reason: why, Follows: l.named["follows"]}
+		_, err = w.a.Approve(who.id, req)
+	case "resolves":
+		if id, ok := w.effects[l.arg(0)]; ok {
+			_, err = w.a.ResolveEffect(who.id, id, wire.ResolveRequest{Outcome: l.arg(1), Reason: why})
+		} else {
+			_, err = w.a.ResolveAction(who.id, l.arg(0), wire.ResolveRequest{Outcome: l.arg(1), Reason: why})
+		}
+	case "revokes":
+		_, err = w.a.RevokeToken(who.id, l.arg(0))
+	case "admits":
+		var root *authority.HoldRef
+		if w.report, root, err = w.a.Admit(who.id, wire.AdmitRequest{Target: l.arg(0), Reason: why}); root != nil {
+			w.hold = *root
+		}
+	case "retires":
+		_, err = w.a.RetireTarget(who.id, l.arg(0), why)
+	case "connects":
+		err = w.a.AddTarget(who.id, authority.Connection{Name: l.arg(0), Kind: "model"})
+	default:
+		w.t.Fatalf("unknown verb %q", l.verb)
+	}
+	return err
+}
+
+func (w *world) protect(who *actor, l line) (err error) {
+	name := l.named["at"]
+	if w.targets[name] == nil {
+		w.targets[name] = sim.NewTarget(target.Owner{Ledger: ledgerID, Name: name})
+		w.step(func() { err = w.a.AddTarget(who.id, authority.Connection{Name: name, Kind: "model"}) })
+	}
+	p := wire.Protection{Resource: "table of " + l.arg(0), Scope: l.arg(0), Mode: cmp.Or(l.named["mode"], wire.Enforce)}
+	w.step(func() { err = cmp.Or(err, w.a.BeginProtection(who.id, name, p)) })
+	if w.settle(); l.named["interrupted"] == "" {
+		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected) })
+	}
+	return err
+}
+
+func (w *world) prune(who *actor, l line) (err error) {
+	var p *authority.Pruning
+	w.step(func() { p, err = w.a.BeginPrune(who.id, wire.PruneRequest{OlderThanMs: l.millis("older"), Reason: "tidy"}, nil) })
+	if w.settle(); err == nil {
+		w.step(func() { w.a.PruneScopes(p) })
+		w.ledger.Prune(p)
+	}
+	return err
+}
+
+// happen runs a line about the world rather than an actor.
+func (w *world) happen(l line) error {
+	switch t := w.targets[l.subject]; {
+	case l.verb == "is":
+		return w.observe(l)
+	case l.verb == "fails", l.verb == "stalls", l.verb == "returns":
+		w.down[l.subject], w.stalled[l.subject] = l.verb == "fails", l.verb == "stalls"
+	case l.subject == "time":
+		w.now.Mono += l.duration(l.arg(0))
+		fallthrough
+	case l.subject == "clock":
+		w.now.Wall = w.now.Wall.Add(l.duration(l.arg(0)))
+	case l.subject == "server" && l.verb == "restarts":
+		w.restart()
+		w.step(func() { w.a.Started("", l.named["admit"] == "manual") })
+	case l.subject == "server" && l.verb == "jumps":
+		w.setEpoch(fence.MaxEpoch - fence.Epoch(l.number("left")))
+	case l.subject == "backup":
+		w.backUp(l)
+	case l.subject == "witness" && l.verb == "vanishes":
+		w.witness = sim.Witness{}
+	case l.subject == "witness" && l.verb == "passes": // to another server
+		w.stalled["witness"] = true
+		w.step(func() { w.a.WitnessFailed("another server holds the witness", true) })
+	case t != nil && l.verb == "restarts":
+		t.Restart()
+	case t != nil && l.verb == "closes":
+		t.Close()
+	case t != nil && l.verb == "reports":
+		if t.Obstacles = nil; l.arg(0) != "nothing" {
+			t.Obstacles = []target.Obstacle{{Scope: fence.Scope(l.arg(0)), Detail: "a prepared transaction"}}
+		}
+	case t != nil && l.verb == "misses": // an install is built, and neither arrives nor fails
+		w.step(func() { w.a.NextTask(l.subject, false) })
+	default:
+		w.t.Fatalf("unknown sentence %s %s", l.subject, l.verb)
+	}
+	return nil
+}
+
+func (w *world) setEpoch(epoch fence.Epoch) {
+	data, _ := w.ledger.Get("head", "")
+	data = []byte(strings.Replace(string(data), fmt.Sprintf(`"epoch":%d`, w.a.Epoch()), fmt.Sprintf(`"epoch":%d`, epoch), 1))
+	hash, _ := json.Marshal(w.a.Testimony().Position.Hash)
+	w.ledger.Commit(authority.Output{Records: []authority.Record{{Kind: "head", Value: data}, {Kind: "history", Key: fmt.Sprintf("%014x", int64(epoch)), Value: hash}}})
+	w.restart()
+}
+
+// backUp runs "backup taken" and "backup restores PART…".
+func (w *world) backUp(l line) {
+	name := l.named["name"]
+	if l.verb == "taken" {
+		b := backup{ledger: w.ledger.Copy(), witness: w.witness, targets: map[string]sim.TargetState{}}
+		for name, t := range w.targets {
+			b.targets[name] = t.Backup()
+		}
+		w.backups[name] = b
+		return
+	}
+	b, restart := w.backups[name], false
+	for _, part := range l.args {
+		switch part {
+		case "ledger":
+			w.ledger, restart = b.ledger.Copy(), true
+		case "witness":
+			w.witness = b.witness
+		default:
+			w.targets[part].Restore(b.targets[part], l.named["unnoticed"] == "")
+		}
+	}
+	if restart {
+		w.restart()
+	}
+}
+
+// observe runs "SUBJECT is [WHAT] -> VALUE".
+func (w *world) observe(l line) (err error) {
+	op := w.actors["op"].id
+	w.step(func() {
+		switch l.subject {
+		case "scope":
+			v := w.a.ScopeView(op, fence.Scope(l.arg(0)))
+			if err = said(v.State); v.Holder != nil {
+				err = said(v.State, "to", v.Holder.Executor)
+			}
+		case "hold":
+			v := w.a.HoldView(op, w.hold)
+			words := []string{v.Containment}
+			for _, o := range v.Outstanding {
+				words = append(words, cmp.Or(o.Key, o.ID)+":"+o.State)
+			}
+			if v.LastRejection != nil {
+				words = append(words, "rejected:"+v.LastRejection.Actor)
+			}
+			err = said(words...)
+		case "ledger":
+			if err = said("serving"); w.a.Status().Seal != nil {
+				err = said("sealed", w.a.Status().Seal.Cause)
+			}
+		case "action":
+			x, _ := w.a.Approval(op, l.arg(0))
+			err = said(x.State)
+		case "effect":
+			e, _ := w.a.Effect(op, w.effects[l.arg(0)])
+			err = said(strings.TrimSpace(e.State + " " + e.LateReport))
+		case "epoch":
+			err = w.compareEpochs(l.arg(0), l.arg(1))
+		case "report":
+			r := w.report
+			err = said(fmt.Sprintf("ended %d actions %v targets %v tokens %v", r.EndedGrants, r.UnknownActions, r.MissingTargets, r.ReviewTokens))
+		case "log":
+			err = w.newEvents()
+		default:
+			v, _ := w.a.Target(l.subject, 0)
+			err = said(v.State)
+		}
+	})
+	return err
+}
+
+func (w *world) compareEpochs(a, b string) error {
+	epoch := func(name string) fence.Epoch {
+		name, earlier := strings.CutPrefix(name, "earlier-")
+		if name == "clock" {
+			return fence.Epoch(w.now.Wall.UnixMicro())
+		} else if earlier {
+			return w.actors[name].earlier.Epoch
+		}
+		return w.actors[name].lease.Epoch
+	}
+	return said([]string{"lower", "equal", "higher"}[cmp.Compare(epoch(a), epoch(b))+1])
+}
+
+// newEvents returns the events since it was last asked.
+func (w *world) newEvents() error {
+	var words []string
+	for _, e := range w.ledger.Events[w.seen:] {
+		word := e.Kind
+		if e.Code != "" {
+			word = string(e.Code)
+		}
+		if e.Count > 1 {
+			word += "×" + strconv.FormatInt(e.Count, 10)
+		}
+		words = append(words, word)
+	}
+	w.seen = len(w.ledger.Events)
+	return said(words...)
+}
