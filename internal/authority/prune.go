@@ -46,7 +46,7 @@ func (a *Authority) BeginPrune(id auth.Identity, req wire.PruneRequest, archiveE
 		return nil, fence.Errorf(fence.Invalid, "give older_than_ms, archived_through or both")
 	}
 	p := &Pruning{OldestGrant: a.Epoch() + 1}
-	e := wire.Event{Kind: wire.EventPruned, Actor: id.Name, Reason: req.Reason, Count: req.ArchivedThrough}
+	e := wire.Event{Kind: wire.EventPruned, Actor: id.Name, Reason: req.Reason, EventsThrough: req.ArchivedThrough}
 	if req.OlderThanMs > 0 {
 		p.Before = a.now.Wall.Add(-millis(req.OlderThanMs))
 		e.Detail = "records, receipts and revisions before " + timestamp(p.Before)
