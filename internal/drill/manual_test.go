@@ -1,0 +1,78 @@
+//go:build unix
+
+package drill_test
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/picket/picket/internal/drill"
+	"github.com/picket/picket/internal/testserver"
+)
+
+func serve(t *testing.T) *testserver.PicketServer {
+	if testing.Short() {
+		t.Skip("starts processes")
+	}
+	t.Parallel()
+	testserver.Program(t, "sqlite3")
+	return testserver.Picket(t, "")
+}
+
+func shell(t *testing.T, s *testserver.PicketServer, script string) string {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir, cmd.Env = s.Dir, s.Env()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s\n%v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+func TestCommandsInTheManual(t *testing.T) {
+	for page, want := range map[string][]string{
+		"sqlite.md": {"0 gaps", "7 passed, 0 failed, 0 not run", "Sealed"},
+		"drill.md":  {"5 passed, 0 failed, 2 not run", `"not_run": 2`, "rejected: stale_or_unknown_epoch", "Every outcome was the expected one"},
+	} {
+		t.Run(page, func(t *testing.T) {
+			s, out := serve(t), ""
+			for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/"+page)), -1) {
+				out += shell(t, s, string(block[1]))
+			}
+			for _, text := range want {
+				if !strings.Contains(out, text) {
+					t.Errorf("no %q in:\n%s", text, out)
+				}
+			}
+		})
+	}
+}
+
+func TestCommandExitCodes(t *testing.T) {
+	s := serve(t)
+	shell(t, s, `sqlite3 shop.db 'CREATE TABLE drafts (id INTEGER PRIMARY KEY)'
+		picket target add shop sqlite:shop.db
+		picket protect shop drafts --scope 'drafts/{id}' --mode observe`)
+	if out, _ := s.Expect(t, 1, "drill", "shop"); !strings.Contains(out, "FAILED") || !strings.Contains(out, "observe_mode") {
+		t.Errorf("a gap is not shown:\n%s", out)
+	}
+
+	cmd := s.Command("drill", "shop")
+	progress := bufio.NewReader(must(cmd.StdoutPipe()))
+	process := testserver.Run(t, cmd)
+	if line := must(progress.ReadString('\n')); !strings.HasPrefix(line, drill.Passed) {
+		t.Fatal(line)
+	}
+	if process.Stop(syscall.SIGTERM); process.ExitCode() == 0 {
+		t.Error("a drill that was stopped exits with 0")
+	}
+	if left := shell(t, s, `sqlite3 -cmd '.timeout 60000' shop.db .tables; picket token list; picket policy list; picket target list`); strings.Contains(left, "drill") {
+		t.Errorf("left behind:\n%s", left)
+	}
+}
