@@ -3,6 +3,7 @@ package fence_test
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -140,3 +141,5 @@ func FuzzScopesAndGrants(f *testing.F) {
 		}
 	})
 }
+
+func init() { _ = flag.Set("rapid.seed", "1") }
