@@ -155,8 +155,10 @@ func refused(base string, k *call, response *http.Response, body []byte) *failur
 	f := &failure{retryAfter: retryAfter(response.Header.Get("Retry-After"))}
 	var problem wire.Problem
 	if json.Unmarshal(body, &problem) == nil && problem.Code != "" {
-		f.code, f.detail, f.answered = problem.Code, problem.Detail, true
-		f.maybe = k.write && f.code == fence.Unavailable && response.Header.Get(wire.HeaderStandby) == ""
+		f.code, f.detail = problem.Code, problem.Detail
+		standby := response.Header.Get(wire.HeaderStandby) != ""
+		f.maybe = response.StatusCode == http.StatusInternalServerError || (k.write && f.code == fence.Unavailable && !standby)
+		f.answered = !standby
 		return f
 	}
 	status := response.StatusCode

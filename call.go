@@ -58,7 +58,7 @@ type failure struct {
 	code       fence.Code
 	detail     string
 	cause      error
-	answered   bool // by Picket itself
+	answered   bool // by an active server
 	maybe      bool // it may have been applied
 	lasting    bool // trying this URL again is pointless
 	final      bool // no URL may be tried again

@@ -24,6 +24,7 @@ import (
 	"github.com/picket/picket/internal/auth/outside"
 	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/internal/server"
+	"github.com/picket/picket/wire"
 )
 
 // Config configures an [API]. Log and Clock are required.
@@ -186,7 +187,7 @@ func (c *call) serve() (err error) {
 		return c.route.serve(c)
 	}
 	if c.server, err = c.api.active(); err != nil {
-		return err
+		return &httpError{error: err, header: http.Header{wire.HeaderStandby: {"true"}}}
 	}
 	if c.id, err = c.api.authenticate(c.server, c.r, c.route.id); err != nil {
 		return err
