@@ -84,17 +84,18 @@ func (a *app) fail(cmd *cobra.Command, err error) int {
 		_ = writeJSON(a.stdout, report, true)
 	}
 	p := &printer{w: a.stderr}
-	switch {
-	case report.Status == 0:
-		lines := strings.Split(strings.TrimSpace(report.Detail), "\n")
-		p.line("error: %s", lines[0])
-		for _, line := range lines[1:] {
-			p.line("  %s", strings.TrimSpace(line))
-		}
-	case report.Code.Fenced():
-		p.line("rejected: %s\n%s", report.Code, report.Detail)
-	default:
-		p.line("error: %s\n%s", report.Code, report.Detail)
+	lead := "error: "
+	if report.Code.Fenced() {
+		lead = "rejected: "
+	}
+	if report.Status != 0 {
+		p.line("%s%s", lead, report.Code)
+		lead = ""
+	}
+	// Further lines are indented, so that none can pass for a message of its own.
+	for line := range strings.SplitSeq(strings.TrimSpace(report.Detail), "\n") {
+		p.line("%s%s", lead, strings.TrimLeft(line, "\t"))
+		lead = "  "
 	}
 	for _, hint := range report.Hints {
 		p.line("%s", hint)

@@ -88,6 +88,9 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 		return err
 	}
 	defer func() { _ = lease.Release() }()
+	signals := make(chan os.Signal, 16)
+	notify(signals, forwarded...)
+	defer signal.Stop(signals)
 
 	env := childEnvironment(os.Environ(), config, lease)
 	env, cleanUp, err := a.withKubernetes(lease, env)
@@ -99,9 +102,6 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 		a.note("picket: the outcome of effect %s is unknown, and it passes to this run", effect.Key)
 	}
 
-	signals := make(chan os.Signal, 16)
-	notify(signals, forwarded...)
-	defer signal.Stop(signals)
 	if !detach() {
 		return ctx.Err()
 	}

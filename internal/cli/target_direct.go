@@ -79,7 +79,9 @@ func (a *app) driverFor(ctx context.Context, source wire.TargetSource) (driver t
 		if err != nil {
 			return driver, "", err
 		}
-		url = string(text)
+		if url = string(text); strings.TrimSpace(url) == "" {
+			return driver, "", fmt.Errorf("%s is empty; it should hold the target's URL", source.URLFile)
+		}
 	case source.URLEnv != "":
 		if url = os.Getenv(source.URLEnv); url == "" {
 			return driver, "", fmt.Errorf("the variable that --url-env names is not set")
