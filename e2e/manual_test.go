@@ -1,0 +1,153 @@
+//go:build unix
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/testserver"
+	"github.com/picket/picket/wire"
+)
+
+var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+
+// page is the commands of a page of the manual that have not been run yet.
+type page struct {
+	*site
+	commands []string
+}
+
+// follow fails the test if it ends before the page does.
+func (s *site) follow(name string) *page {
+	text, err := os.ReadFile("../docs/" + name)
+	testserver.Check(s.t, err)
+	p := &page{site: s}
+	for _, block := range shellBlock.FindAllStringSubmatch(string(text), -1) {
+		for line := range strings.Lines(strings.TrimSpace(block[1])) {
+			p.commands = append(p.commands, strings.TrimSpace(line))
+		}
+	}
+	s.t.Cleanup(func() {
+		if len(p.commands) > 0 && !s.t.Failed() {
+			s.t.Errorf("%s has commands that were not run: %q", name, p.commands)
+		}
+	})
+	return p
+}
+
+// next returns the page's next command, which must start with prefix.
+func (p *page) next(prefix string) *exec.Cmd {
+	p.t.Helper()
+	if len(p.commands) == 0 || !strings.HasPrefix(p.commands[0], prefix) {
+		p.t.Fatalf("want %q next; the page has %q", prefix, p.commands)
+	}
+	cmd := exec.Command("sh", "-uc", "exec "+p.commands[0])
+	p.commands = p.commands[1:]
+	cmd.Dir, cmd.Env = p.Dir, append(p.Env(), "DATA="+p.Data, "WITNESS="+p.Witness, "LISTEN="+p.Addr)
+	return cmd
+}
+
+// run runs the next commands, one for each prefix, and returns what the last one printed.
+func (p *page) run(prefixes ...string) string {
+	p.t.Helper()
+	var out []byte
+	for _, prefix := range prefixes {
+		var err error
+		if out, err = p.next(prefix).CombinedOutput(); err != nil {
+			p.t.Fatalf("%s: %v\n%s", prefix, err, out)
+		}
+	}
+	return string(out)
+}
+
+func (s *site) mentions(text string, parts ...string) {
+	s.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestTheRestoreRunbook(t *testing.T) {
+	slow(t)
+	for kind, start := range witnesses {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			followRunbook(newSite(t, start(t).location))
+		})
+	}
+}
+
+func followRunbook(s *site) {
+	t, p := s.t, s.follow("recovery.md")
+	var former wire.Token
+	s.JSON(t, &former, "token", "create", "former-agent", "--role", "worker")
+	old, other := s.acquire("drafts/17"), s.acquire("drafts/18")
+	s.whileWriting(other, func() { p.run("picket backup") })
+
+	s.want("a write after the backup", s.write(old), nil)
+	s.Expect(t, 0, "token", "revoke", "former-agent")
+	s.hold(other)
+	issued := s.hold(old).Epoch
+
+	s.Stop(t)
+	p.run("mv", "mkdir", "cp")
+	s.StartCommand(t, p.next("picket serve"))
+	s.sealed(wire.SealWitnessAhead, old)
+	s.mentions(p.run("picket status"), wire.SealWitnessAhead)
+	if d, err := s.worker.Document(t.Context(), "drafts/17", 0); err != nil || d.Revision != 1 {
+		t.Errorf("the backup has revision %d, %v", d.Revision, err)
+	}
+	s.mentions(p.run("picket admit"), "Lost:", "former-agent")
+	s.want("writing after the admit", s.write(old), fence.ReceiverHeld)
+	p.run("picket token revoke", "picket hold", "picket resume")
+	s.reopened(old, issued)
+	s.want("writing under the repeated hold", s.write(other), fence.ReceiverHeld)
+	_, err := s.client(former.Token).Whoami(t.Context())
+	s.want("the revoked token", err, fence.Unauthenticated)
+	s.exportAndVerify()
+
+	s.Stop(t)
+	s.mentions(p.run("picket token create"), "rescue")
+}
+
+// whileWriting runs fn beside a stream of writes, all of which must succeed.
+func (s *site) whileWriting(lease wire.Lease, fn func()) {
+	stop, done := make(chan struct{}), make(chan error)
+	go func() {
+		for {
+			err := s.write(lease)
+			select {
+			case <-stop:
+			default:
+				if err == nil {
+					continue
+				}
+			}
+			done <- err
+			return
+		}
+	}()
+	defer func() { s.want("writing meanwhile", <-done, nil) }()
+	defer close(stop)
+	fn()
+}
+
+func TestTheEvidencePage(t *testing.T) {
+	slow(t)
+	s := newSite(t, "")
+	p := s.follow("evidence.md")
+	s.acquire("drafts/18")
+	s.hold(s.acquire("drafts/17"))
+	s.witnessed()
+	s.mentions(p.run("picket evidence key", "picket evidence checkpoint", "picket evidence export", "picket evidence verify"),
+		"events 1 to", "The witness saw")
+	s.mentions(p.run("picket evidence export", "picket evidence verify"), "cannot show", "drafts/17", "agent-a")
+	s.mentions(p.run("picket prune", "picket evidence export", "picket evidence verify"), "were pruned", "The witness saw")
+}
