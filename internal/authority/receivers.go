@@ -180,7 +180,7 @@ func (t *receiver) unavailable(scope fence.Scope) error {
 
 func (t *receiver) view() wire.Target {
 	v := wire.Target{
-		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
+		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil || t.restoredResource() != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
 	}
 	v.State, v.Detail = t.state(fence.Root)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -161,10 +162,21 @@ func (a *Authority) readmit(t *receiver) {
 	a.resync(t)
 }
 
+// restoredResource returns a resource that waits for admission although its target does not, or nil.
+func (t *receiver) restoredResource() *target.Obstacle {
+	if i := slices.IndexFunc(t.Obstacles, func(o target.Obstacle) bool { return o.Restored }); i >= 0 && !t.Retired {
+		return &t.Obstacles[i]
+	}
+	return nil
+}
+
 func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.Admission) error {
 	t, err := a.target(req.Target)
 	if err = cmp.Or(err, a.Ready()); err != nil {
 		return err
+	}
+	if o := t.restoredResource(); t.Restored == nil && o != nil {
+		t.Restored, t.FoundAt = &wire.Seal{Cause: wire.SealTargetBehind, Detail: o.Resource + " was restored", At: a.now.Wall}, t.Acked.Epoch
 	}
 	if t.Restored == nil {
 		return fence.Errorf(fence.Invalid, "The target %s does not wait for admission. See its state: picket target list", t.Name)

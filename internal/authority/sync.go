@@ -290,9 +290,16 @@ func cleanObstacles(reported []target.Obstacle) (obstacles []target.Obstacle) {
 			return append(obstacles, target.Obstacle{Scope: fence.Root, Detail: fmt.Sprintf("%d more obstacles", len(reported)-i)})
 		}
 		scope, _ := fence.ParseScope(string(o.Scope))
-		obstacles = append(obstacles, target.Obstacle{Scope: cmp.Or(scope, fence.Root), Resource: o.Resource, Detail: clip(o.Detail, maxReason)})
+		obstacles = append(obstacles, target.Obstacle{Scope: cmp.Or(scope, fence.Root), Resource: o.Resource, Detail: clip(o.Detail, maxReason), Restored: o.Restored})
 	}
 	return obstacles
+}
+
+// TargetRejected records a refusal that reached the server outside a report, as a cluster's audit log does.
+func (a *Authority) TargetRejected(name string, r target.Rejection) {
+	if t, err := a.target(name); err == nil {
+		a.targetRejected(t, r)
+	}
 }
 
 func (a *Authority) targetRejected(t *receiver, r target.Rejection) {

@@ -166,6 +166,9 @@ type Obstacle struct {
 	Scope    fence.Scope `json:"scope"`
 	Resource string      `json:"resource,omitempty"`
 	Detail   string      `json:"detail"`
+	// Restored means that this resource alone was restored. It stays closed until
+	// an operator admits the target, which sends a batch that unseals.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Rejection is a write that the target refused, with as much as it kept.

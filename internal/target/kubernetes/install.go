@@ -150,12 +150,13 @@ func (t *Target) report(ctx context.Context, s *state, due []string, watch targe
 	}
 	report := target.Report{Owner: s.owner(), Position: s.Position, Boot: s.Boot, Seal: s.Seal, SealReason: s.SealReason, Cursor: watch.Cursor}
 	for _, p := range watch.Protections {
-		detail := "the cluster has no record of this protection; protect the object again"
+		obstacle := target.Obstacle{Scope: fence.Scope(p.Scope), Resource: p.Resource,
+			Detail: "the cluster has no record of this protection; protect the object again"}
 		if o := s.Objects[p.Resource]; o != nil && !o.Stray && sameProtection(o.Protection, p) {
-			detail = cmp.Or(t.trouble(o), unguarded[p.Resource])
+			obstacle.Detail, obstacle.Restored = cmp.Or(t.trouble(o), unguarded[p.Resource]), o.Restored
 		}
-		if detail != "" {
-			report.Obstacles = append(report.Obstacles, target.Obstacle{Scope: fence.Scope(p.Scope), Resource: p.Resource, Detail: detail})
+		if obstacle.Detail != "" {
+			report.Obstacles = append(report.Obstacles, obstacle)
 		}
 	}
 	return report, nil
