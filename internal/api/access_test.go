@@ -84,6 +84,7 @@ func permissions(grant, effect, database string) map[string]permission {
 		"protect":          {roles: "admin", path: "/v1/targets/db/protect", body: `{"resource":"t","scope":"classified/t/{id}"}`},
 		"unprotect":        {roles: "admin", path: "/v1/targets/db/unprotect", body: `{"resource":"t"}`},
 		"audit":            {roles: staff, path: "/v1/targets/db/audit"},
+		"audit-log":        {roles: "auditor", path: "/v1/targets/db/audit-log", body: `{"kind":"EventList"}`},
 	}
 }
 
@@ -203,7 +204,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"release", "resume", "activate", "resolve-action", "admit", "retire-target"}
+var refusedOnItsMerits = []string{"release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]

@@ -56,7 +56,6 @@ func Find(text string) (Denial, bool) {
 // AuditEvent is what matters here of an audit.k8s.io/v1 Event.
 type AuditEvent struct {
 	Stage            string            `json:"stage"`
-	RequestURI       string            `json:"requestURI"`
 	User             user              `json:"user"`
 	ImpersonatedUser *user             `json:"impersonatedUser"`
 	Annotations      map[string]string `json:"annotations"`
