@@ -83,6 +83,7 @@ type Credential struct {
 	CAData     []byte    `json:"ca_data,omitempty"`
 	ServerName string    `json:"server_name,omitempty" doc:"The name in the server's certificate, if not its host"`
 	Namespace  string    `json:"namespace,omitempty"`
+	Resources  []string  `json:"resources,omitempty" doc:"The protected objects that the grant covers"`
 	Token      string    `json:"token"`
 	ExpiresAt  time.Time `json:"expires_at"`
 }

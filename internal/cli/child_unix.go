@@ -28,7 +28,7 @@ type child struct {
 	stopped chan syscall.Signal
 }
 
-func startChild(path string, argv, env []string) (*child, error) {
+func startChild(path string, argv, env []string, stderr *os.File) (*child, error) {
 	c := &child{exited: make(chan int, 1), stopped: make(chan syscall.Signal, 1)}
 	c.tty, _ = os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	// In a pipeline the terminal may be a pager's, so there the command gets it only on demand.
@@ -38,7 +38,7 @@ func startChild(path string, argv, env []string) (*child, error) {
 		attributes.Foreground, attributes.Ctty = true, int(c.tty.Fd())
 	}
 	adoptOrphans()
-	process, err := os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Sys: attributes})
+	process, err := os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, stderr}, Sys: attributes})
 	signal.Ignore(syscall.SIGTTOU) // to take the terminal back; only now, or the command would inherit it
 	if err != nil {
 		if attributes.Foreground {

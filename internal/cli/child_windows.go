@@ -22,7 +22,7 @@ type child struct {
 	stopped chan syscall.Signal // never ready
 }
 
-func startChild(path string, argv, env []string) (*child, error) {
+func startChild(path string, argv, env []string, stderr *os.File) (*child, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create a job object: %w", err)
@@ -33,7 +33,7 @@ func startChild(path string, argv, env []string) (*child, error) {
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	var process *os.Process
 	if err == nil {
-		process, err = os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+		process, err = os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, stderr}})
 	}
 	if err == nil {
 		err = c.join(process)

@@ -93,7 +93,7 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 	defer signal.Stop(signals)
 
 	env := childEnvironment(os.Environ(), config, lease)
-	env, cleanUp, err := a.withKubernetes(lease, env)
+	env, stderr, cleanUp, err := a.withKubernetes(client, lease, env)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 	if lease.Err() != nil {
 		return withExit(exitFenced, context.Cause(lease))
 	}
-	process, err := startChild(path, argv, env)
+	process, err := startChild(path, argv, env, stderr)
 	if err != nil {
 		return cannotStart(err)
 	}

@@ -21,28 +21,42 @@ const (
 	maxRefresh = 4 * time.Minute
 )
 
-// withKubernetes points KUBECONFIG at the grant's own credentials, if it is open
-// at a cluster, and keeps them fresh until the returned function removes them.
-func (a *app) withKubernetes(lease *picket.Lease, env environment) (environment, func(), error) {
+// withKubernetes prepares the command's environment and standard error for a grant
+// that is open at a cluster. The returned function undoes that.
+func (a *app) withKubernetes(client *picket.Client, lease *picket.Lease, env environment) (environment, *os.File, func(), error) {
 	if !slices.Contains(lease.TargetKinds(), wire.Kubernetes) {
-		return env, func() {}, nil
+		return env, os.Stderr, func() {}, nil
 	}
 	credentials, err := kubernetesCredentials(lease, lease)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
+	path, remove, err := a.keepKubeconfig(lease, credentials)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	stderr, stop, err := watchDenials(client, lease, credentials)
+	if err != nil {
+		remove()
+		return nil, nil, nil, err
+	}
+	return env.set("KUBECONFIG", path), stderr, func() { remove(); stop() }, nil
+}
+
+// keepKubeconfig writes the grant's credentials, and keeps them fresh until they are removed.
+func (a *app) keepKubeconfig(lease *picket.Lease, credentials []wire.Credential) (path string, remove func(), err error) {
 	dir, err := os.MkdirTemp("", "picket-run-")
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	dir = anchored(dir)
-	path := filepath.Join(dir, "kubeconfig")
+	path = filepath.Join(dir, "kubeconfig")
 	if err = writeTokens(dir, credentials); err == nil {
 		err = writeKubeconfig(path, credentials)
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
-		return nil, nil, err
+		return "", nil, err
 	}
 	ctx, cancel := context.WithCancel(lease)
 	done := make(chan struct{})
@@ -50,7 +64,7 @@ func (a *app) withKubernetes(lease *picket.Lease, env environment) (environment,
 		defer close(done)
 		a.refreshTokens(ctx, lease, dir, credentials)
 	}()
-	return env.set("KUBECONFIG", path), func() {
+	return path, func() {
 		cancel()
 		<-done
 		_ = os.RemoveAll(dir)
@@ -110,7 +124,8 @@ func writeKubeconfig(path string, credentials []wire.Credential) error {
 	type object = map[string]any
 	var clusters, users, contexts []object
 	for _, c := range credentials {
-		clusters = append(clusters, object{"name": c.Target, "cluster": object{"server": c.Server, "certificate-authority-data": c.CAData}})
+		clusters = append(clusters, object{"name": c.Target, "cluster": object{
+			"server": c.Server, "certificate-authority-data": c.CAData, "tls-server-name": c.ServerName}})
 		users = append(users, object{"name": c.Target, "user": object{"tokenFile": tokenPath(filepath.Dir(path), c)}})
 		contexts = append(contexts, object{"name": c.Target, "context": object{"cluster": c.Target, "user": c.Target, "namespace": c.Namespace}})
 	}

@@ -65,6 +65,7 @@ func (t *Target) Credential(ctx context.Context, entry fence.Entry) (wire.Creden
 	credential.Target = s.Name
 	for _, o := range covered {
 		credential.Namespace = cmp.Or(credential.Namespace, o.Namespace)
+		credential.Resources = append(credential.Resources, o.Resource)
 	}
 	if credential.Token, credential.ExpiresAt, err = t.token(ctx, account); err != nil {
 		return wire.Credential{}, fmt.Errorf("issuing a token for the account %s: %w", account, err)
