@@ -124,12 +124,12 @@ func (f *fixture) passes(lines []string, o Options) Report {
 }
 
 // fails checks the fault, and the seq unless that is negative.
-func (f *fixture) fails(lines []string, o Options, fault Fault, seq int) *Failure {
+func (f *fixture) fails(lines []string, o Options, fault Fault, seq int) Failure {
 	f.Helper()
 	_, err := f.verify(lines, o)
 	failure, ok := errors.AsType[*Failure](err)
 	if !ok || failure.Fault != fault || seq >= 0 && failure.Seq != int64(seq) {
 		f.Fatalf("got %#v, want %s at event %d", err, fault, seq)
 	}
-	return failure
+	return *failure
 }
