@@ -184,7 +184,11 @@ func (l *Lease) retryPause(err error) time.Duration {
 
 func (l *Lease) renew() (wire.Lease, time.Time, error) {
 	k := &call{path: "/v1/renew", repeatable: true, once: true, limit: min(l.ttl/4, maxRenewLimit)}
-	return timed[wire.Lease](l.ctx, l.client, k, l.grantRequest())
+	term, sentAt, err := timed[wire.Lease](l.ctx, l.client, k, l.grantRequest())
+	if err == nil && term.Epoch != l.Epoch() { // any JSON decodes, also a stranger's
+		err = &Error{Code: fence.Unavailable, Detail: "The reply to a renewal is not Picket's."}
+	}
+	return term, sentAt, err
 }
 
 func (l *Lease) look() (wire.Lease, time.Time, error) {
