@@ -4,7 +4,8 @@
 // from the send, on a monotonic clock, therefore ends it here no later than there. An ended lease
 // stays ended.
 
-import { FencedError, isPassing, PicketError } from "./errors.js";
+import { setMaxListeners } from "node:events";
+import { FencedError, isPassing, PicketError, UnreachableError } from "./errors.js";
 import { urlPath } from "./scope.js";
 import type { Secret } from "./secret.js";
 import { type Call, post, type Reply, type Transport } from "./transport.js";
@@ -48,6 +49,7 @@ export class Keeper {
   constructor(transport: Transport, held: Held) {
     this.#transport = transport;
     this.#held = held;
+    setMaxListeners(0, this.#controller.signal); // every call under way may listen to it
   }
 
   /** The clock is read here too: after a pause, the caller may run before the timers do. */
@@ -135,6 +137,9 @@ export class Keeper {
   }
 
   #trust({ value, sent }: Reply<Term>): void {
+    // A term of NaN would never end.
+    if (!(value?.ttl_ms > 0))
+      throw new UnreachableError("unavailable", "The reply is not Picket's.");
     this.#ttl = value.ttl_ms;
     let interval = this.#adopted ? adoptedIntervalMs : Math.min(this.#ttl / 3, longestIntervalMs);
     if (value.not_after) {

@@ -23,6 +23,10 @@ export async function transaction<T>(
 ): Promise<Outcome<T>> {
   const pooled = "totalCount" in database ? await database.connect() : undefined;
   const connection = pooled ?? (database as ClientBase);
+  // Older versions of pg cannot tell.
+  if (!pooled && connection.getTransactionStatus?.() === "T") {
+    throw new TypeError("the client is already in a transaction; commit or roll back first");
+  }
   let [broken, committing] = [false, false];
   // A connection that is terminated between queries says so by an event, fatal if nobody listens.
   const onError = () => {

@@ -251,6 +251,8 @@ class Lease(Documents):
         if hurried:  # one silent server must leave time to ask the next
             call.timeout, call.retry_for = min(self._transport.timeout, self._ttl / 4), 0
         reply = await self._transport.send(call)
+        if not isinstance(reply.value, dict) or "epoch" not in reply.value:
+            raise UnreachableError("unavailable", "The reply is not Picket's.")
         if self._adopted and (reply.value["holder"] or {}).get("epoch") != self.epoch:
             code = "receiver_held" if reply.value["state"] == "held" else "stale_or_unknown_epoch"
             raise FencedError(code, f"The grant on {self.scope} has ended. Stop this work.")

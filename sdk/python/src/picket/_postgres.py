@@ -8,12 +8,15 @@ from ._lease import Lease
 _REJECTION = re.compile(r"picket: (\w+): ([^\n]*)")
 
 
+def sqlstate(error: object) -> object:
+    return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+
+
 def _rejection(error: BaseException | None) -> PicketError | None:
     for _ in range(8):  # SQLAlchemy and its adapters wrap the driver's error
         if error is None:
             break
-        state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
-        if state in ("PK403", "PK503") and (match := _REJECTION.search(str(error))):
+        if sqlstate(error) in ("PK403", "PK503") and (match := _REJECTION.search(str(error))):
             return refusal(match[1], match[2])
         error = error.__cause__
     return None

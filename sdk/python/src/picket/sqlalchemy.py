@@ -41,8 +41,12 @@ def _enter(target: Connection | Session, grant: Secret, key: str | None) -> bool
 def _prepare(target: Connection | Session) -> None:
     if isinstance(target, Session):
         target.flush()
-    # This fails if the block caught an error, after which COMMIT would silently roll back.
-    target.execute(text("SELECT 1"))
+    try:
+        target.execute(text("SELECT 1"))
+    except DBAPIError as error:
+        if _postgres.sqlstate(error.orig) == "25P02":  # in_failed_sql_transaction
+            raise _postgres.aborted() from None
+        raise
 
 
 def _broken(error: Exception) -> bool:

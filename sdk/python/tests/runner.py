@@ -1,0 +1,149 @@
+"""Plays the steps of sdk/scenarios with the client for threads or the one for asyncio."""
+
+import asyncio
+import inspect
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import picket
+from picket import _json, aio
+
+THREADS = sys.argv[1] == "threads"
+KINDS = {
+    picket.FencedError: "fenced",
+    picket.BusyError: "busy",
+    picket.UnreachableError: "unreachable",
+    picket.OutcomeUnknownError: "unknown",
+    picket.RefusedError: "refused",
+}
+named = {}
+
+
+class CallBroke(Exception):
+    pass
+
+
+async def call(function, *args, **options):
+    if THREADS:
+        return await asyncio.to_thread(function, *args, **options)
+    assert inspect.iscoroutinefunction(function)
+    return await function(*args, **options)
+
+
+def pick(step, *names):
+    return {name: step[name] for name in names if name in step}
+
+
+def seconds(step, *names):
+    return {name: step[f"{name}_ms"] / 1000 for name in names if f"{name}_ms" in step}
+
+
+def value(step):
+    return _json.loads(step["body"].encode())
+
+
+def text(result):
+    return _json.dumps(result).decode()
+
+
+def outside_call(effect, step):
+    if step["outcome"] == "failed":
+        effect.fail()
+    if step["outcome"] in ("failed", "broken"):
+        raise CallBroke
+    effect.result = value(step)
+
+
+def blocking_effect(lease, step):
+    with lease.effect(step["key"]) as effect:
+        if step["outcome"] == "outlives_lease":
+            lease.ended.wait()
+        if effect.needed:
+            outside_call(effect, step)
+    return effect
+
+
+async def async_effect(lease, step):
+    async with lease.effect(step["key"]) as effect:
+        if step["outcome"] == "outlives_lease":
+            await lease.ended.wait()
+        if effect.needed:
+            outside_call(effect, step)
+    return effect
+
+
+async def under_lease(lease, step):
+    options = pick(step, "key", "if_revision", "if_absent")
+    match step["do"]:
+        case "put" | "patch" | "merge" as method:
+            return vars(await call(getattr(lease, method), step["path"], value(step), **options))
+        case "delete":
+            return vars(await call(lease.delete, step["path"], **options))
+        case "apply":
+            return vars(await call(lease.apply))
+        case "effect":
+            effect = await call(blocking_effect if THREADS else async_effect, lease, step)
+            return {"called": effect.needed, "body": text(effect.result)}
+        case "release":
+            return await call(lease.release)
+        case "standing":
+            return {"found": lease.error is None}
+        case "await_end":
+            await call(lease.ended.wait)
+            return {"code": lease.error.code}
+    raise ValueError(f"no step is called {step['do']}")
+
+
+async def play(step):
+    client = named.get(step["by"])
+    match step["do"]:
+        case "connect":
+            options = pick(step, "token") | seconds(step, "timeout", "retry_for")
+            named[step["by"]] = (picket if THREADS else aio).Client(step["url"], **options)
+        case "close":
+            await call(client.close)
+        case "segment":
+            return {"body": picket.segment(step["body"])}
+        case "acquire":
+            options = pick(step, "job", "attempt") | seconds(step, "ttl", "wait", "lifetime")
+            if "after" in step:
+                options["after_epoch"] = named[step["after"]].epoch
+            scope = named[step["action"]] if "action" in step else step["scope"]
+            named[step["as"]] = lease = await call(client.acquire, scope, **options)
+            return {"carried": lease.carried}
+        case "claim":
+            named[step["action"]] = await call(client.claim, step["action"])
+        case "get":
+            if (document := await call(client.get, step["path"])) is None:
+                return {"found": False}
+            return {"found": True, "body": text(document.value), "revision": document.revision}
+        case "receipt":
+            receipt = await call(client.receipt, step["path"], step["key"])
+            return {"found": receipt is not None, "revision": receipt and receipt.revision}
+        case "put_with_token":
+            documents = client.with_fencing_token(int(step["token"]))
+            return vars(await call(documents.put, step["path"], value(step)))
+        case _:
+            return await under_lease(named[step["as"]], step)
+    return None
+
+
+async def answer(step):
+    try:
+        result = await play(step) or {}
+    except picket.PicketError as error:
+        result = {"error": KINDS[type(error)], "unknown": error.outcome_unknown, **vars(error)}
+    except Exception as error:
+        result = {"error": "call" if isinstance(error, CallBroke) else repr(error)}
+    print(json.dumps({**result, "id": step["id"]}), flush=True)
+
+
+async def main():
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(256))
+    async with asyncio.TaskGroup() as steps:
+        while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+            steps.create_task(answer(json.loads(line)))
+
+
+asyncio.run(main())

@@ -1,0 +1,194 @@
+"""One set of tests for every helper. The blocking ones are wrapped to look like the others."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import os
+import pickle
+import traceback
+
+import psycopg
+import pytest
+import sqlalchemy
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
+from sqlalchemy.orm import Session
+
+import picket
+import picket.psycopg
+import picket.sqlalchemy
+from picket import aio
+
+URL = os.environ["DATABASE_URL"]
+ENGINE_URL = sqlalchemy.make_url(URL).set(drivername="postgresql+psycopg")
+DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.DBAPIError)
+HELPERS = ["psycopg", "async psycopg", "connection", "session", "async connection", "async session"]
+
+
+class Worker:
+    def __init__(self, helper, database, lease):
+        self.module = picket.psycopg if "psycopg" in helper else picket.sqlalchemy
+        self.blocking, self.database, self.lease = "async" not in helper, database, lease
+
+    @contextlib.asynccontextmanager
+    async def transaction(self, key=None):
+        if self.blocking:
+            with self.module.transaction(self.database, self.lease, key) as fresh:
+                yield fresh
+        else:
+            async with self.module.async_transaction(self.database, self.lease, key) as fresh:
+                yield fresh
+
+    async def execute(self, sql):
+        done = self.database.execute(sql if self.module is picket.psycopg else sqlalchemy.text(sql))
+        return done if self.blocking else await done
+
+    async def save(self, draft, title):
+        await self.execute(
+            f"INSERT INTO drafts VALUES ('{draft}', '{title}') "
+            "ON CONFLICT (id) DO UPDATE SET title = excluded.title"
+        )
+
+
+async def connect(helper, stack):
+    if helper == "psycopg":
+        return stack.enter_context(contextlib.closing(psycopg.connect(URL)))
+    if helper == "async psycopg":
+        database = await psycopg.AsyncConnection.connect(URL)
+        stack.push_async_callback(database.close)
+        return database
+    if "async" in helper:
+        engine = create_async_engine(ENGINE_URL, poolclass=sqlalchemy.NullPool)
+        opened = AsyncSession(engine) if "session" in helper else engine.connect()
+        return await stack.enter_async_context(opened)
+    engine = sqlalchemy.create_engine(ENGINE_URL, poolclass=sqlalchemy.NullPool)
+    return stack.enter_context(Session(engine) if "session" in helper else engine.connect())
+
+
+def with_every_helper(story):
+    @pytest.mark.parametrize("helper", HELPERS)
+    def test(helper, client, operator, name):
+        async def play():
+            async with contextlib.AsyncExitStack() as stack:
+                # The lease is long, so that the helper and not a renewal finds out about a hold.
+                if "async" in helper:
+                    own = await stack.enter_async_context(aio.Client(timeout=30))
+                    lease = await own.acquire(f"drafts/{name}", ttl=600)
+                else:
+                    lease = client.acquire(f"drafts/{name}", ttl=600)
+                await story(Worker(helper, await connect(helper, stack), lease), operator, name)
+
+        asyncio.run(play())
+
+    return test
+
+
+@functools.cache
+def superuser():
+    return psycopg.connect(os.environ["PICKET_TEST_SUPERUSER_URL"], autocommit=True)
+
+
+def title(draft):
+    row = superuser().execute("SELECT title FROM drafts WHERE id = %s", [draft]).fetchone()
+    return row and row[0]
+
+
+async def failure(worker, *steps, key=None):
+    """Run the steps in one transaction, and return what it raised."""
+    try:
+        async with worker.transaction(key):
+            for step in steps:
+                if asyncio.iscoroutine(done := step()):
+                    await done
+    except Exception as error:
+        return error
+    pytest.fail("the transaction committed")
+
+
+@with_every_helper
+async def test_a_key_is_applied_once_and_a_hold_rejects(worker, operator, name):
+    for text, expected in (("first", True), ("second", False)):
+        async with worker.transaction("k") as fresh:
+            assert fresh is expected
+            await worker.save(name, text)
+
+    error = await failure(worker, lambda: worker.save(name + "x", "elsewhere"))
+    assert (type(error), error.code) == (picket.FencedError, "out_of_scope")
+    assert worker.lease.error is None
+
+    operator.hold(f"drafts/{name}")
+    error = await failure(worker, key="k")
+    assert (type(error), error.code) == (picket.FencedError, "receiver_held")
+    assert not error.outcome_unknown
+    assert worker.lease.ended.is_set()
+    assert title(name) == "first"
+
+
+@with_every_helper
+async def test_a_hold_terminates_a_paused_transaction(worker, operator, name):
+    save = functools.partial(worker.save, name, "late")
+    error = await failure(worker, save, lambda: operator.hold(f"drafts/{name}"), save)
+    assert (type(error), error.code) == (picket.FencedError, "receiver_held")
+    assert not error.outcome_unknown
+    assert title(name) is None
+
+
+@with_every_helper
+async def test_a_hold_just_before_the_commit(worker, operator, name):
+    save = functools.partial(worker.save, name, "late")
+    error = await failure(worker, save, lambda: operator.hold(f"drafts/{name}"))
+    assert (type(error), error.code) == (picket.FencedError, "receiver_held")
+    assert title(name) is None
+
+
+@with_every_helper
+async def test_a_connection_that_breaks_under_a_standing_lease_is_no_rejection(
+    worker, operator, name
+):
+    end = "SELECT pg_terminate_backend(pg_backend_pid())"
+    assert isinstance(await failure(worker, lambda: worker.execute(end)), DATABASE_ERRORS)
+    assert worker.lease.error is None
+
+
+@with_every_helper
+async def test_a_connection_that_breaks_in_the_commit_is_an_unknown_outcome(worker, operator, name):
+    # A held cursor is run to its end by COMMIT.
+    end = "DECLARE c CURSOR WITH HOLD FOR SELECT pg_terminate_backend(pg_backend_pid())"
+    error = await failure(worker, lambda: worker.execute(end), key="k")
+    assert (type(error), error.key) == (picket.OutcomeUnknownError, "k")
+
+
+@with_every_helper
+async def test_a_swallowed_rejection_is_not_taken_for_a_commit(worker, operator, name):
+    async def swallow():
+        with contextlib.suppress(*DATABASE_ERRORS):
+            await worker.save(name + "x", "elsewhere")
+
+    error = await failure(worker, lambda: worker.save(name, "lost"), swallow)
+    assert isinstance(error, picket.RefusedError)
+    assert title(name) is None
+
+
+def test_sqlalchemy_logs_and_errors_leave_out_the_grant(client, operator, name, caplog):
+    caplog.set_level(logging.DEBUG, "sqlalchemy.engine")
+    lease = client.acquire(f"drafts/{name}")
+    operator.hold(lease.scope)
+    with sqlalchemy.create_engine(ENGINE_URL).connect() as database:
+        with pytest.raises(picket.FencedError) as caught:
+            picket.sqlalchemy.transaction(database, lease).__enter__()
+    error = caught.value
+    text = repr([caplog.text, traceback.format_exception(error), pickle.dumps(error.__cause__)])
+    assert "picket.enter" in caplog.text
+    assert lease.grant.reveal().partition(".")[2] not in text
+
+
+def test_a_transaction_that_the_helper_would_not_commit_is_refused(client, name):
+    lease = client.acquire(f"drafts/{name}")
+    with psycopg.connect(URL) as database:
+        database.execute("SELECT 1")
+        with pytest.raises(ValueError, match="already in a transaction"):
+            picket.psycopg.transaction(database, lease).__enter__()
+    with sqlalchemy.create_engine(ENGINE_URL, isolation_level="AUTOCOMMIT").connect() as database:
+        with pytest.raises(ValueError, match="AUTOCOMMIT"):
+            picket.sqlalchemy.transaction(database, lease, "k").__enter__()
+    assert client.receipt(lease.scope, "k", target="shop") is None

@@ -1,0 +1,56 @@
+- name: an approved action is claimed once and sent byte for byte
+  steps:
+    - {do: approve, action: $S, scope: $S, body: '{ "days": 3.0, "note": "é" }'}
+    - {do: fault, route: /v1/claims, mode: lose_reply, times: 1}
+    - {do: claim, action: $S}
+    - {do: claim, by: b, action: $S, want: {error: refused, code: already_claimed}}
+    - {do: acquire, as: lease, scope: $S, action: $S, wait_ms: 60000, background: true}
+    - {do: await_scope, scope: $S, want: {waiters: 1}}
+    - {do: activate, scope: $S}
+    - {do: join}
+    - {do: put, as: lease, path: $S, body: '{"days":30}', want: {error: fenced, code: request_mismatch}}
+    - {do: apply, as: lease, action: $S, want: {status: applied, revision: 1}}
+    - {do: receipt, path: $S, key: $S, want: {found: true}}
+
+- name: an effect that is done is not made again
+  steps:
+    - {do: acquire, as: first, scope: $S}
+    - {do: fault, route: /v1/effects, mode: lose_reply, times: 1}
+    - {do: effect, as: first, key: pay, outcome: done, body: '{"id":7}', want: {called: true, body: '{"id":7}'}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S}
+    - {do: effect, as: second, key: pay, outcome: done, body: '{"id":8}', want: {called: false, body: '{"id":7}'}}
+
+- name: an effect that certainly failed may be made again
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: effect, as: lease, key: pay, outcome: failed, want: {error: call}}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '1', want: {called: true}}
+
+- name: an effect that broke off blocks the next attempt
+  steps:
+    - {do: acquire, as: first, scope: $S}
+    - {do: effect, as: first, key: pay, outcome: broken, want: {error: call}}
+    - {do: effect, as: first, key: pay, outcome: done, body: '1', want: {error: refused, code: unreconciled}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S, want: {error: refused, code: unreconciled}}
+
+- name: an effect passes to the successor where the policy carries it
+  steps:
+    - {do: policy, scope: $S, effects: carry}
+    - {do: acquire, as: first, scope: $S}
+    - {do: effect, as: first, key: pay, outcome: broken, want: {error: call}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S, want: {carried: [pay]}}
+    - {do: effect, as: second, key: pay, outcome: done, body: '1', want: {called: true}}
+
+- name: a hold arrives during an effect
+  steps:
+    - {do: acquire, as: lease, scope: $S, ttl_ms: 6000}
+    - {do: effect, as: lease, key: pay, outcome: outlives_lease, body: '1', background: true, want: {error: fenced}}
+    - {do: await_answers, route: /v1/effects, times: 1}
+    - {do: await_answers, route: /v1/renew, times: 1}
+    - {do: hold, scope: $S}
+    - {do: join}
+    - {do: await_scope, scope: $S, want: {outstanding: [unknown]}}
+    - {do: effect, as: lease, key: more, outcome: done, body: '1', want: {error: fenced, code: receiver_held}}

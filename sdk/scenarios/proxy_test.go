@@ -1,0 +1,138 @@
+package scenarios
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// proxy stands before the server, keeps a record of requests, and fails as it is told.
+type proxy struct {
+	url     string
+	forward http.Handler
+
+	mu       sync.Mutex
+	fault    *fault
+	attempts []*attempt
+}
+
+type fault struct {
+	route, mode string
+	left        int // negative: until healed
+	healed      chan struct{}
+}
+
+type attempt struct {
+	route, request string // request is its id or key
+	answered       bool   // by the server, whatever became of the reply
+}
+
+func startProxy(t *testing.T, server string) *proxy {
+	target, err := url.Parse(server)
+	must(t, err)
+	p := &proxy{forward: &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	}}
+	listener := httptest.NewServer(p)
+	t.Cleanup(func() {
+		p.heal()
+		listener.CloseClientConnections()
+		listener.Close()
+	})
+	p.url = listener.URL
+	return p
+}
+
+func (p *proxy) fail(route, mode string, times int) {
+	p.heal()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fault = &fault{route: route, mode: mode, left: cmp.Or(times, -1), healed: make(chan struct{})}
+}
+
+func (p *proxy) heal() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.fault != nil {
+		close(p.fault.healed)
+		p.fault = nil
+	}
+}
+
+// count says how many attempts a route saw, how many were answered, and for how many requests.
+func (p *proxy) count(route string) (attempts, answered, requests int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	distinct := map[string]bool{}
+	for _, a := range p.attempts {
+		if strings.HasPrefix(a.route, route) {
+			attempts++
+			distinct[a.request] = true
+			if a.answered {
+				answered++
+			}
+		}
+	}
+	return attempts, answered, len(distinct)
+}
+
+func (p *proxy) record(r *http.Request) (*attempt, fault) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var named wire.AcquireRequest
+	_ = json.Unmarshal(body, &named)
+	a := &attempt{route: r.URL.Path, request: cmp.Or(r.Header.Get(wire.HeaderKey), named.RequestID)}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.attempts = append(p.attempts, a)
+	if f := p.fault; f != nil && f.left != 0 && strings.HasPrefix(a.route, f.route) {
+		f.left--
+		return a, *f
+	}
+	return a, fault{}
+}
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	a, f := p.record(r)
+	switch f.mode {
+	case "hang":
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler)
+	case "stranger":
+		_, _ = io.WriteString(w, "{}")
+		return
+	case "standby":
+		w.Header().Set(wire.HeaderStandby, "true")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		_ = json.NewEncoder(w).Encode(wire.Problem{Code: fence.Unavailable, Detail: "This server stands by.", Retryable: true})
+		return
+	}
+	reply := httptest.NewRecorder()
+	p.forward.ServeHTTP(reply, r)
+	p.mu.Lock()
+	a.answered = true
+	p.mu.Unlock()
+	switch f.mode {
+	case "lose_reply":
+		panic(http.ErrAbortHandler)
+	case "delay_reply":
+		<-f.healed
+	}
+	maps.Copy(w.Header(), reply.Header())
+	w.WriteHeader(reply.Code)
+	_, _ = reply.Body.WriteTo(w)
+}

@@ -1,0 +1,100 @@
+import pg from "pg";
+import { afterAll, afterEach, beforeEach, describe, expect, test } from "vitest";
+import {
+  Client,
+  FencedError,
+  type Lease,
+  OutcomeUnknownError,
+  RefusedError,
+} from "../src/index.js";
+import { transaction } from "../src/pg.js";
+import { env, failure, hold, unique } from "./support.js";
+
+const client = new Client({ timeoutMs: 30000, retryForMs: 60000 });
+const pool = new pg.Pool({ connectionString: env("DATABASE_URL") });
+afterAll(() => Promise.all([client.close(), pool.end()]));
+
+const save = (db: pg.ClientBase, id: string, title: string) =>
+  db.query("INSERT INTO drafts VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET title = $2", [
+    id,
+    title,
+  ]);
+const titleOf = async (id: string) =>
+  (await pool.query("SELECT title FROM drafts WHERE id = $1", [id])).rows[0]?.title;
+const terminate = "SELECT pg_terminate_backend(pg_backend_pid())";
+
+describe.each(["pool", "client"])("with a %s", (kind) => {
+  let id: string;
+  let lease: Lease;
+  let database: pg.Pool | pg.Client;
+  const run = (work: (db: pg.ClientBase) => unknown, key?: string) =>
+    transaction(database, lease, work, { key });
+
+  beforeEach(async () => {
+    id = unique();
+    lease = await client.acquire(`drafts/${id}`, { ttlMs: 600000 });
+    database = kind === "pool" ? pool : new pg.Client(env("DATABASE_URL"));
+    if (database !== pool) await database.connect();
+  });
+  afterEach(async () => {
+    if (database !== pool) await database.end();
+    expect(pool.idleCount).toBe(pool.totalCount);
+  });
+
+  test("a key is applied once and a hold rejects", async () => {
+    const first = await run((db) => save(db, id, "first"), "k");
+    expect(first).toMatchObject({ applied: true, value: { rowCount: 1 } });
+    expect(await run((db) => save(db, id, "second"), "k")).toEqual({ applied: false });
+    expect(await client.receipt(lease.scope, "k", { target: "shop" })).toMatchObject({ key: "k" });
+
+    const elsewhere = await failure(run((db) => save(db, `${id}x`, "elsewhere")));
+    expect([elsewhere.code, lease.signal.aborted]).toEqual(["out_of_scope", false]);
+
+    await hold(lease.scope);
+    const error = await failure(run(() => {}, "k"));
+    expect(error).toBeInstanceOf(FencedError);
+    expect(error).toMatchObject({ code: "receiver_held", outcomeUnknown: false });
+    expect([lease.signal.aborted, await titleOf(id)]).toEqual([true, "first"]);
+  });
+
+  test.each(["a statement", "the commit"])("a hold ends a pause before %s", async (next) => {
+    const paused = run(async (db) => {
+      await save(db, id, "late");
+      await hold(lease.scope);
+      if (next === "a statement") await save(db, id, "later");
+    });
+    const error = await failure(paused);
+    expect(error).toBeInstanceOf(FencedError);
+    expect([error.code, await titleOf(id)]).toEqual(["receiver_held", undefined]);
+  });
+
+  test("a connection that breaks under a standing lease is no rejection", async () => {
+    expect(await failure(run((db) => db.query(terminate)))).toBeInstanceOf(pg.DatabaseError);
+    expect(lease.signal.aborted).toBe(false);
+  });
+
+  test("a connection that breaks in the commit is an unknown outcome", async () => {
+    // A held cursor is run to its end by COMMIT.
+    const end = `DECLARE c CURSOR WITH HOLD FOR ${terminate}`;
+    const error = await failure(run((db) => db.query(end), "k"));
+    expect(error).toBeInstanceOf(OutcomeUnknownError);
+    expect(error.key).toBe("k");
+  });
+
+  test("a swallowed rejection is not taken for a commit", async () => {
+    const swallowing = run(async (db) => {
+      await save(db, id, "lost");
+      await failure(save(db, `${id}x`, "elsewhere"));
+    });
+    expect(await failure(swallowing)).toBeInstanceOf(RefusedError);
+    expect(await titleOf(id)).toBeUndefined();
+  });
+});
+
+test("a client that is in a transaction is refused, and keeps it", async () => {
+  const [lease, db] = [await client.acquire(`drafts/${unique()}`), await pool.connect()];
+  await db.query("BEGIN");
+  await expect(transaction(db, lease, () => {})).rejects.toThrow("already in a transaction");
+  expect(db.getTransactionStatus()).toBe("T");
+  db.release(true);
+});
