@@ -16,7 +16,8 @@ type PgBouncerServer struct {
 }
 
 // PgBouncer starts a pooler for one test. It trusts the given logins, and keeps
-// poolSize server connections for each.
+// poolSize server connections for each. The database "forced" leads to the one
+// called postgres, always as the first login.
 func PgBouncer(t testing.TB, server *PostgresServer, poolSize int, logins ...string) *PgBouncerServer {
 	t.Helper()
 	b := &PgBouncerServer{Port: FreePort(t)}
@@ -26,16 +27,17 @@ func PgBouncer(t testing.TB, server *PostgresServer, poolSize int, logins ...str
 		fmt.Fprintf(&users, "%q \"\"\n", login)
 	}
 	config := fmt.Sprintf(`[databases]
-* = host=127.0.0.1 port=%d
+* = host=127.0.0.1 port=%[1]d
+forced = host=127.0.0.1 port=%[1]d dbname=postgres user=%[5]s
 [pgbouncer]
 listen_addr = 127.0.0.1
-listen_port = %d
+listen_port = %[2]d
 unix_socket_dir =
 auth_type = trust
-auth_file = %s.users
+auth_file = %[3]s.users
 pool_mode = transaction
-default_pool_size = %d
-`, server.Port, b.Port, base, poolSize)
+default_pool_size = %[4]d
+`, server.Port, b.Port, base, poolSize, logins[0])
 	Check(t, os.WriteFile(base+".users", []byte(users.String()), 0o644))
 	Check(t, os.WriteFile(base+".ini", []byte(config), 0o644))
 	Check(t, Run(t, server.Command(Program(t, "pgbouncer"), base+".ini")).Await(func() bool {

@@ -202,4 +202,53 @@ func TestAGrantDoesNotLeakThroughPgBouncer(t *testing.T) {
 	s.wantClear(s.hold("drafts/17", grant))
 	_, err = second.Exec(s.ctx, update17)
 	wantError(t, pgfence.Translate(err), fence.ReceiverHeld)
+
+	// It also warns against a forced user, because the fence then sees one login.
+	var login string
+	s.must(s.dial(pooler.URL(s.worker, "forced")).QueryRow(s.ctx, "SELECT session_user", pgx.QueryExecModeExec).Scan(&login))
+	if login != s.owner {
+		t.Errorf("the worker arrives as %s", login)
+	}
+}
+
+func TestAMemberOfTheTablesOwnerCanProtectIt(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		role := s.owner + "_tables"
+		s.exec(superuser, fmt.Sprintf(`CREATE ROLE %[1]s ROLE %[2]s; CREATE SCHEMA sales AUTHORIZATION %[1]s; SET ROLE %[1]s; SET search_path = sales;
+			%[3]s; GRANT USAGE ON SCHEMA sales TO PUBLIC; GRANT INSERT ON stock TO %[4]s`, role, s.owner, stockTable, s.worker))
+		s.protect(wire.Protection{Resource: "sales.stock", Scope: "stock/{store}"})
+		s.exec(superuser, "SET ROLE "+role+"; CREATE TABLE sales.stock_2 PARTITION OF sales.stock FOR VALUES IN (2)")
+		s.wantGaps()
+		s.rejects("", "INSERT INTO sales.stock VALUES (2)", fence.GrantRequired)
+		s.accepts(s.open("stock/2"), "INSERT INTO sales.stock VALUES (2)")
+	})
+}
+
+func TestProtectGivesUpWithoutAChange(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for every attempt")
+	}
+	t.Parallel()
+	s := newShop(t, testserver.SharedPostgres(t))
+	long := s.begin(s.app, pgx.ReadCommitted, "", update18)
+	wantError(t, s.target.Protect(s.ctx, wire.Protection{Resource: "drafts", Scope: "sketches/{id}"}), fence.Unavailable, "long transaction", "public.drafts")
+	s.must(long.Commit(s.ctx))
+	s.wantClear(s.observe().Obstacles)
+	s.accepts(s.open("drafts/17"), update17)
+}
+
+func TestLogicalReplicationNeedsAnExemption(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a server")
+	}
+	t.Parallel()
+	s := newShop(t, versions[0].private(t, "wal_level=logical", "wal_retrieve_retry_interval=100ms"))
+	s.server.SQL(t, "postgres", "CREATE TABLE drafts (id int PRIMARY KEY, body text); CREATE PUBLICATION feed FOR ALL TABLES")
+	s.server.SQL(t, "postgres", "SELECT pg_create_logical_replication_slot('feed', 'pgoutput')")
+	s.exec(superuser, fmt.Sprintf("CREATE SUBSCRIPTION feed CONNECTION '%s' PUBLICATION feed WITH (create_slot = false, copy_data = false)", s.server.URL(superuser, "postgres")))
+	s.server.SQL(t, "postgres", "INSERT INTO drafts VALUES (1)")
+	testserver.Eventually(t, "the rejection", func() bool { return len(s.observe().Rejections) > 0 })
+	s.wantValue("SELECT count(*) FROM drafts", "2")
+	s.protect(wire.Protection{Resource: "drafts", Scope: "drafts/{id}", Exempt: []string{superuser}})
+	testserver.Eventually(t, "the row", func() bool { return s.value("SELECT count(*) FROM drafts") == "3" })
 }
