@@ -119,7 +119,7 @@ func (a *app) describe(cmd *cobra.Command, err error) errorReport {
 		if e.Key != "" {
 			r.Hints = append(r.Hints, fmt.Sprintf("An attempt may have been applied. To find out: picket doc receipt %s %s", terminal.Quote(e.Path), terminal.Quote(e.Key)))
 		} else {
-			r.Hints = append(r.Hints, "An attempt may have been applied. Look before you repeat it: picket events")
+			r.Hints = append(r.Hints, "An attempt may have been applied. Look before you repeat it: picket status")
 		}
 	}
 	if hint := a.advice.hint(err); hint != "" {
