@@ -108,8 +108,10 @@ func TestDo(t *testing.T) {
 				})
 			}
 			group.Wait()
-			if !must(do(grant, "", insert, nil)) || !must(do(grant, "", insert, nil)) {
-				t.Error("a write without a key was skipped")
+			for range 2 {
+				if !must(do(grant, "", insert, nil)) {
+					t.Error("a write without a key was skipped")
+				}
 			}
 			if rows := server.SQL(t, name, "SELECT count(*) FROM drafts"); applied.Load() != 1 || rows != "3" {
 				t.Errorf("%d attempts applied, and there are %s rows", applied.Load(), rows)
