@@ -159,6 +159,14 @@ async def test_a_connection_that_breaks_in_the_commit_is_an_unknown_outcome(work
 
 
 @with_every_helper
+async def test_a_rejection_by_the_commit_leaves_no_doubt(worker, operator, name):
+    late = "DECLARE c CURSOR WITH HOLD FOR SELECT picket.enter('1.ended')"
+    error = await failure(worker, lambda: worker.save(name, "lost"), lambda: worker.execute(late))
+    assert (type(error), error.outcome_unknown) == (picket.FencedError, False)
+    assert title(name) is None
+
+
+@with_every_helper
 async def test_a_swallowed_rejection_is_not_taken_for_a_commit(worker, operator, name):
     async def swallow():
         with contextlib.suppress(*DATABASE_ERRORS):

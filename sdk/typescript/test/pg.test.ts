@@ -81,6 +81,13 @@ describe.each(["pool", "client"])("with a %s", (kind) => {
     expect(error.key).toBe("k");
   });
 
+  test("a rejection by the commit leaves no doubt", async () => {
+    const late = "DECLARE c CURSOR WITH HOLD FOR SELECT picket.enter('1.ended')";
+    const error = await failure(run((db) => save(db, id, "lost").then(() => db.query(late))));
+    expect(error).toBeInstanceOf(FencedError);
+    expect([error.outcomeUnknown, await titleOf(id)]).toEqual([false, undefined]);
+  });
+
   test("a swallowed rejection is not taken for a commit", async () => {
     const swallowing = run(async (db) => {
       await save(db, id, "lost");
