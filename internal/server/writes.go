@@ -44,7 +44,7 @@ func (s *Server) Write(ctx context.Context, id auth.Identity, req wire.Write) (w
 	o := &op{}
 	o.run = func(st *step) {
 		w.apply(st, id)
-		o.needsLock = w.needsLock()
+		o.needsLock = w.result.Err == nil
 	}
 	if err := s.submit(ctx, ordinary, o); err != nil {
 		return wire.Written{}, err
@@ -69,7 +69,7 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 		o.run = func(st *step) {
 			for began := time.Now(); applied < len(rest) && (applied == 0 || time.Since(began) < groupBudget); applied++ {
 				rest[applied].apply(st, id)
-				o.needsLock = o.needsLock || rest[applied].needsLock()
+				o.needsLock = o.needsLock || rest[applied].result.Err == nil
 			}
 		}
 		if err := s.submit(ctx, ordinary, o); err != nil {
@@ -89,10 +89,6 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 }
 
 func (w *write) apply(st *step, id auth.Identity) { w.result.Written, w.result.Err = w.try(st, id) }
-
-// needsLock is false for the one answer that a sealed server, which never has
-// the witness's lock, must be able to give.
-func (w *write) needsLock() bool { return fence.CodeOf(w.result.Err) != fence.ReceiverSealed }
 
 func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	if st.full != nil {
