@@ -7,6 +7,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -252,7 +253,7 @@ func (d *Daemon) watch(ctx context.Context, a *authority) error {
 		case <-ctx.Done():
 			return nil
 		case <-a.Done():
-			return errors.Join(errors.New("the server stopped"), a.Err())
+			return cmp.Or(a.Err(), errors.New("the server stopped"))
 		case <-tick.C:
 			d.rememberWitness(a)
 		}
