@@ -194,6 +194,9 @@ func TestShell(t *testing.T) {
 }
 
 func TestRejectionsAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes thousands of rows")
+	}
 	f, d := fenced(t)
 	must(t, d.Protect(t.Context(), wire.Protection{Resource: "drafts", Scope: "drafts/{id}", Mode: wire.Observe}))
 	f.exec(t, `WITH n(i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 5100) INSERT INTO drafts SELECT i, 0 FROM n`)

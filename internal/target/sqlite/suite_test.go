@@ -18,6 +18,9 @@ import (
 func TestSuite(t *testing.T) {
 	for _, journal := range []string{"wal", "delete"} {
 		t.Run(journal, func(t *testing.T) {
+			if journal != "wal" && testing.Short() {
+				t.Skip("one journal mode is enough for a short run")
+			}
 			t.Parallel()
 			targettest.Run(t, func(t *testing.T) targettest.Harness { return harness(newFile(t, journal)) })
 		})
