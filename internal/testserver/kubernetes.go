@@ -169,9 +169,12 @@ func (s *KubernetesServer) start() (err error) {
 	if s.api, err = spawnAlone("kube-apiserver", s.apiArgs); err != nil {
 		return err
 	}
-	return s.api.Await(func() bool {
+	ready := func() bool {
 		return s.answers(s.AdminToken, "/readyz") && s.answers(s.AdminToken, "/api/v1/namespaces/default")
-	})
+	}
+	// Starting takes seconds of CPU, which on a busy machine is more than one wait.
+	poll(func() bool { return s.api.Exited() || ready() })
+	return s.api.Await(ready)
 }
 
 // spawnAlone hides the environment, which may describe the cluster that the tests run in.

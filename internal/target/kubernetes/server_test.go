@@ -60,6 +60,15 @@ func (p *served) hold(scope string) {
 	must(p.admin.Hold(p.t.Context(), wire.HoldRequest{Scope: scope, Reason: "test", WaitMs: new(int64(0))}))(p.t)
 }
 
+// contain holds a scope, and returns as soon as the server calls that full.
+func (p *served) contain(scope string) {
+	p.t.Helper()
+	hold := must(p.admin.Hold(p.t.Context(), wire.HoldRequest{Scope: scope, Reason: "test", WaitMs: new(time.Minute.Milliseconds())}))(p.t)
+	if hold.Containment != wire.Full {
+		p.t.Fatalf("the hold is %+v", hold)
+	}
+}
+
 func (p *served) resume(scope string) {
 	p.t.Helper()
 	epoch := must(p.admin.Scope(p.t.Context(), scope))(p.t).Epoch

@@ -138,8 +138,7 @@ func markRestored(behind []*sighting) (found bool) {
 func (t *Target) confirm(ctx context.Context, s *state, stamped []*sighting) (_ *state, again []string, err error) {
 	versions := map[string]string{}
 	for _, v := range stamped {
-		// A JSON Patch whose test fails is "invalid".
-		if apierrors.IsInvalid(v.err) && !deniedByPolicy(v.err) || apierrors.IsConflict(v.err) || absent(v.err, v.Name) {
+		if failedTest(v.err) || apierrors.IsConflict(v.err) || absent(v.err, v.Name) {
 			again = append(again, v.Resource)
 			continue
 		}
@@ -163,6 +162,12 @@ func (t *Target) confirm(ctx context.Context, s *state, stamped []*sighting) (_ 
 		s, err = t.update(ctx, edit)
 	}
 	return s, again, err
+}
+
+// failedTest tells a JSON Patch whose test failed from an object that is invalid, which the error names.
+func failedTest(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsInvalid(err) && !deniedByPolicy(err) && (status.ErrStatus.Details == nil || status.ErrStatus.Details.Name == "")
 }
 
 func deniedByPolicy(err error) bool {

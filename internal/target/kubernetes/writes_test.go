@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
@@ -27,13 +28,15 @@ func (s *site) withoutFence(path string) string {
 }
 
 func TestPausedRequestIsDeniedAfterAHoldForEveryVerb(t *testing.T) {
-	r := newRig(t)
+	t.Parallel()
+	r, p := newSite(t), serve(t, daemontest.Options{})
 	resource, path := r.deployment("web")
-	r.protect(resource, "infra/web", "admin")
+	p.add("prod", r, wire.ProtectRequest{Resource: resource, Scope: "infra/web", Exempt: []string{"admin"}})
+	p.contain("infra")
 	pause := r.pauser()
 	// Grants are not given deletecollection. Someone may add it, and it carries no name.
 	r.Admin(t, "POST", rbacPath+"namespaces/"+r.ns+"/rolebindings", `{metadata: {name: wide},
-		roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "`+r.target.grantGroup()+`"}]}`)
+		roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: "system:serviceaccounts:`+r.own+`"}]}`)
 
 	// A PUT without a resourceVersion is tried again on the new object, so only the fence stops it.
 	put := func(n int) string {
@@ -65,13 +68,14 @@ func TestPausedRequestIsDeniedAfterAHoldForEveryVerb(t *testing.T) {
 	} {
 		start := func() (finish func() error) {
 			n++
-			token := r.open("infra/web")
+			p.resume("infra")
+			_, tokens := p.acquire("agent", "infra/web")
 			body := verb.body(n)
-			return pause(func() error { return r.try(token, verb.method, verb.path, verb.contentType, body) })
+			return pause(func() error { return r.try(tokens["prod"], verb.method, verb.path, verb.contentType, body) })
 		}
 		before := r.withoutFence(path)
 		finish := start()
-		r.hold("infra")
+		p.contain("infra")
 		if err := finish(); fence.CodeOf(err) != fence.ReceiverHeld || r.withoutFence(path) != before {
 			t.Fatalf("%s, paused across a hold: %v", verb.name, err)
 		}
@@ -79,6 +83,7 @@ func TestPausedRequestIsDeniedAfterAHoldForEveryVerb(t *testing.T) {
 		if err := start()(); err != nil {
 			t.Fatalf("%s, paused with no hold: %v", verb.name, err)
 		}
+		p.contain("infra")
 		if verb.method != "DELETE" {
 			if r.withoutFence(path) == before {
 				t.Fatalf("%s changed nothing", verb.name)
@@ -95,16 +100,18 @@ func TestNoLateWriteIn100RacedHolds(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a stress test")
 	}
-	r := newRig(t)
-	r.protect(r.configMap("limits"), "infra/limits")
-	var written, refused atomic.Int64
+	t.Parallel()
+	r, p := newSite(t), serve(t, daemontest.Options{})
+	p.add("prod", r, wire.ProtectRequest{Resource: r.configMap("limits"), Scope: "infra/limits"})
+	var values, written, refused atomic.Int64
 	for round := range 100 {
-		token, before := r.open("infra/limits"), written.Load()
+		_, tokens := p.acquire("agent", "infra/limits")
+		before := written.Load()
 		var writers sync.WaitGroup
 		for range 4 {
 			writers.Go(func() {
 				for t.Context().Err() == nil {
-					err := r.set(token, "limits", strconv.FormatInt(sites.Add(1), 10))
+					err := r.set(tokens["prod"], "limits", strconv.FormatInt(values.Add(1), 10))
 					if err == nil {
 						written.Add(1)
 						continue
@@ -118,13 +125,14 @@ func TestNoLateWriteIn100RacedHolds(t *testing.T) {
 			})
 		}
 		testserver.Eventually(t, "the writers to be under way", func() bool { return t.Failed() || written.Load() >= before+4 })
-		r.hold("infra/limits")
+		p.contain("infra/limits")
 		atHold := r.Admin(t, "GET", r.path("configmaps", "limits"), "")
 		writers.Wait()
 		r.wantFenceWrittenLast(atHold)
 		if after := r.Admin(t, "GET", r.path("configmaps", "limits"), ""); after != atHold || t.Failed() {
 			t.Fatalf("round %d: a write committed after the hold:\n%s\n%s", round, atHold, after)
 		}
+		p.resume("infra/limits")
 	}
 	t.Logf("%d writes committed and %d were refused", written.Load(), refused.Load())
 }
