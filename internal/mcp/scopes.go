@@ -1,0 +1,128 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+const (
+	// A handle is returned within this, so that no client's timeout swallows it.
+	firstWait          = time.Second
+	defaultWaitSeconds = 5
+	maxWaitSeconds     = 50
+)
+
+type takeInput struct {
+	Scope string `json:"scope" jsonschema:"A path such as drafts/17. It covers everything beneath it, so take the narrowest that will do."`
+}
+
+type claimInput struct {
+	Action string `json:"action" jsonschema:"The name under which the action was approved."`
+}
+
+type handleInput struct {
+	Handle string `json:"handle" jsonschema:"From take_scope or claim_action."`
+}
+
+type waitInput struct {
+	handleInput
+	Seconds int `json:"seconds,omitempty" jsonschema:"The longest that this call waits; default 5. Keep it below your tool timeout."`
+}
+
+type ownership struct {
+	Status  string         `json:"status"` // waiting, owned or released
+	Handle  string         `json:"handle,omitempty"`
+	Scope   fence.Scope    `json:"scope"`
+	Epoch   fence.Epoch    `json:"epoch,omitempty"`
+	Action  string         `json:"action,omitempty"`
+	Request *fence.Request `json:"request,omitempty"`
+	Carried []effect       `json:"carried_effects,omitempty"`
+	Next    string         `json:"next,omitempty"`
+}
+
+func (c *caller) takeScope(ctx context.Context, in takeInput) (any, error) {
+	scope, err := fence.ParseScope(in.Scope)
+	if err != nil {
+		return nil, err
+	}
+	h, err := c.open(scope, nil)
+	if err != nil {
+		return nil, err
+	}
+	if h.await(ctx, firstWait); ctx.Err() != nil {
+		h.release() // nobody will learn the handle
+	}
+	return c.ownership(h)
+}
+
+func (c *caller) claimAction(ctx context.Context, in claimInput) (any, error) {
+	// A claim is made once, so it is not spent on an action that cannot be applied here.
+	approval, err := c.client.Approval(ctx, in.Action)
+	if err != nil {
+		return nil, err
+	}
+	if target := approval.Request.Target; target != "" {
+		return nil, fence.Errorf(fence.Forbidden, "Action %s is for target %s, and these tools write only to documents. It was not claimed.", approval.Action, target)
+	}
+	claim, err := c.client.Claim(ctx, wire.ClaimRequest{Action: in.Action, RequestID: c.id})
+	if err != nil {
+		return nil, err
+	}
+	h, err := c.open(claim.Scope, &claim)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.ownership(h)
+	reply.Request = &claim.Request
+	return reply, err
+}
+
+func (c *caller) waitForScope(ctx context.Context, in waitInput) (any, error) {
+	h, err := c.find(in.Handle)
+	if err != nil {
+		return nil, err
+	}
+	h.await(ctx, time.Duration(cmp.Or(in.Seconds, defaultWaitSeconds))*time.Second)
+	return c.ownership(h)
+}
+
+func (c *caller) releaseScope(_ context.Context, in handleInput) (any, error) {
+	h, err := c.find(in.Handle)
+	if err != nil {
+		return nil, err
+	}
+	h.release()
+	if lease, err := c.state(h); lease != nil && !errors.Is(err, errReleased) {
+		return nil, err
+	}
+	return ownership{Status: "released", Scope: h.scope}, nil
+}
+
+func (c *caller) ownership(h *handle) (ownership, error) {
+	lease, err := c.state(h)
+	if err != nil {
+		return ownership{}, err
+	}
+	reply := ownership{Status: "waiting", Handle: h.name, Scope: h.scope}
+	if h.claim != nil {
+		reply.Action = h.claim.Action
+	}
+	if lease == nil {
+		reply.Next = "You do not own the scope yet: it is busy or held, or an operator must activate your request. Call wait_for_scope, or release_scope to leave the queue."
+		return reply, nil
+	}
+	reply.Status, reply.Epoch = "owned", lease.Epoch()
+	reply.Next = "Read what you need now, write with this handle, then call release_scope."
+	if h.claim != nil {
+		reply.Next = "Call apply_action, then release_scope."
+	}
+	for _, carried := range lease.Carried() {
+		reply.Carried = append(reply.Carried, showEffect(carried, "An earlier owner may have made this call. Call begin_effect with its key before you repeat it."))
+	}
+	return reply, nil
+}
