@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/internal/console"
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/terminal"
 )
@@ -129,6 +130,7 @@ func (a *app) followServer(d *daemon.Daemon) bool {
 
 func printServing(p *printer, url string, nextSteps, savedTokens bool) {
 	p.line("Picket is serving at %s", url)
+	p.line("The console is at %s%s", url, console.Path)
 	if !nextSteps {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/picket/picket/internal/api"
 	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/console"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/server"
 )
@@ -51,7 +52,7 @@ type Config struct {
 	Log          *slog.Logger
 	Version      string
 
-	// Console makes the handler for "/" and "/console/".
+	// Console, if set, replaces the web console at "/" and "/console/".
 	Console func(*api.API) http.Handler
 }
 
@@ -143,6 +144,8 @@ func prepare(config Config) (_ *Daemon, err error) {
 	}
 	if config.Console != nil {
 		d.api.Mount(config.Console(d.api))
+	} else {
+		d.api.Mount(console.New(d.api, config.Clock))
 	}
 	d.listener, err = listen(config, d.api, outside.ClientCAs())
 	return d, err

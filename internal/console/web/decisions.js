@@ -1,0 +1,331 @@
+// The operator's decisions. Each export is a button, or nothing if the role does not allow it.
+
+import { getScope, may, Problem, post, segments } from "./api.js";
+import { announce, ask, complain, show } from "./dialog.js";
+import { h, render } from "./dom.js";
+import { badge, button, count, facts, field, go, input, list, name, note, time } from "./parts.js";
+
+const HOLD_WAIT_MS = 1500;
+
+/** Shows a scope as the operator saw it, and sends that epoch with the decision. */
+function seen(view) {
+  const node = h("div", { class: "seen" });
+  function draw() {
+    const owners = [view.holder, ...(view.beneath ?? [])].filter(Boolean);
+    const names = [...new Set(owners.map((owner) => owner.executor))];
+    const hold = view.holds?.find((other) => other.scope === view.scope);
+    render(
+      node,
+      facts({
+        Scope: name(view.scope),
+        State: badge(view.state),
+        Epoch: view.epoch,
+        "Owned by": names.length
+          ? [list(names.slice(0, 8).map(name)), names.length > 8 && " and others"]
+          : "nobody",
+        "Held by": hold && [name(hold.by), ": ", h("bdi", null, hold.reason)],
+        Containment: hold && badge(hold.containment),
+        Outstanding: view.outstanding.length > 0 && count(view.outstanding.length, "item"),
+      }),
+    );
+  }
+  async function decide(send) {
+    try {
+      return await send(view.epoch);
+    } catch (error) {
+      if (error.code !== "epoch_moved") throw error;
+      const was = view.epoch;
+      view = await getScope(view.scope);
+      if (view.epoch === was) throw error;
+      draw();
+      throw new Problem(
+        error.code,
+        `Nothing was done: the scope moved from epoch ${was} to ${view.epoch} after you looked. Its present state is above. Confirm again if your decision stands.`,
+      );
+    }
+  }
+  draw();
+  return { node, decide };
+}
+
+/** Opens a dialog on the view that the page shows, or else on a fresh one. */
+const withView = (scope, shown, open) => async () => {
+  try {
+    const view = shown?.scope === scope ? shown : await getScope(scope);
+    if (!document.querySelector("dialog[open]")) open(seen(view));
+  } catch (error) {
+    complain(error);
+  }
+};
+
+function askHold({ title, content, subject, decide = (send) => send() }) {
+  // The same for each try, so that a lost answer cannot place a second hold.
+  const requestID = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  ask({
+    title,
+    verb: title,
+    kind: "danger",
+    content,
+    async submit(values) {
+      const hold = await decide((epoch) =>
+        post("hold", {
+          ...subject(values),
+          reason: values.reason,
+          request_id: requestID,
+          expect_epoch: values.anyway ? undefined : epoch,
+          wait_ms: HOLD_WAIT_MS,
+        }),
+      );
+      if (hold.scope && hold.scope !== "/") go("scope", { scope: hold.scope });
+      else go("");
+    },
+  });
+}
+
+export function holdScope(scope, shown) {
+  const open = ({ node, decide }) =>
+    askHold({
+      title: "Hold this scope",
+      subject: () => ({ scope }),
+      decide,
+      content: [
+        note(
+          "Ends every grant that overlaps the scope, and admits no new one until it is resumed.",
+        ),
+        node,
+        choice("checkbox", "anyway", "yes", "Hold it even if the epoch has moved"),
+      ],
+    });
+  return may("operator", scope) && button("Hold", withView(scope, shown, open), { about: scope });
+}
+
+// It sends no epoch: in a busy installation that is always moving, and this must not lose the race.
+export function holdEverything() {
+  const open = () =>
+    askHold({
+      title: "Hold everything",
+      subject: () => ({ scope: "/" }),
+      content: note(
+        "Ends every grant in every scope, whoever owns it by now, and admits no new one until / is resumed. What has committed stays.",
+      ),
+    });
+  return may("operator", "/") && button("Hold everything", open, { kind: "danger" });
+}
+
+/** Without a name, the dialog asks for one. */
+export function holdExecutor(executor) {
+  const open = () =>
+    askHold({
+      title: "Hold this executor",
+      subject: (values) => ({ executor: executor ?? values.executor.trim() }),
+      content: [
+        note(
+          "Ends all of its grants, in any scope, and gives it no new one. Others may take its scopes over.",
+        ),
+        executor
+          ? h("div", { class: "seen" }, facts({ Executor: name(executor) }))
+          : field("Executor", input("executor", { required: true })),
+      ],
+    });
+  return (
+    may("operator") &&
+    button(executor ? "Hold executor" : "Hold an executor", open, { about: executor })
+  );
+}
+
+export function resume({ scope, executor }, shown) {
+  const open = ({ node, decide }) =>
+    ask({
+      title: "Lift this hold",
+      verb: "Resume",
+      content: [
+        note("Lifts exactly this hold. Other holds stay, and ended grants stay ended."),
+        node,
+      ],
+      async submit({ reason }) {
+        await decide((epoch) => post("resume", { scope, executor, reason, expect_epoch: epoch }));
+        announce("Resumed ", name(scope ?? executor), ".");
+      },
+    });
+  const openExecutor = () =>
+    open({
+      node: h("div", { class: "seen" }, facts({ Executor: name(executor) })),
+      decide: (send) => send(),
+    });
+  const onclick = scope ? withView(scope, shown, open) : openExecutor;
+  return may("operator", scope) && button("Resume", onclick, { about: scope ?? executor });
+}
+
+export function activate(waiter, shown) {
+  const { scope, executor } = waiter;
+  const open = ({ node, decide }) =>
+    ask({
+      title: ["Let ", name(executor), " in"],
+      verb: "Activate",
+      content: [
+        note(
+          "Gives the scope to this one request. It ends any grant that overlaps, and lifts a hold on exactly this scope.",
+        ),
+        node,
+        facts({
+          Request: name(waiter.id),
+          Job: job(waiter),
+          Action: waiter.action && name(waiter.action),
+        }),
+      ],
+      async submit({ reason }) {
+        await decide((epoch) =>
+          post("activate", { scope, waiter: waiter.id, reason, expect_epoch: epoch }),
+        );
+        announce("Activated ", name(executor), " on ", name(scope), ".");
+      },
+    });
+  const about = `${executor} on ${scope}`;
+  return may("operator", scope) && button("Activate", withView(scope, shown, open), { about });
+}
+
+export const job = (of) => of.job && [name(of.job), of.attempt ? `, attempt ${of.attempt}` : null];
+
+const choice = (type, group, value, label) =>
+  h(
+    "label",
+    { class: "choice" },
+    h("input", { type, name: group, value, required: type === "radio" }),
+    label,
+  );
+
+const outcomes = (choices) =>
+  h(
+    "fieldset",
+    null,
+    h("legend", null, "What did you find?"),
+    Object.entries(choices).map(([value, label]) => choice("radio", "outcome", value, label)),
+  );
+
+// The result goes as typed: parsing it here would round large numbers.
+function withResult(request, result) {
+  if (!result.trim()) return request;
+  try {
+    JSON.parse(result);
+  } catch (error) {
+    throw new Problem("invalid", `The result is not JSON: ${error.message}`);
+  }
+  return `${JSON.stringify(request).slice(0, -1)},"result":${result}}`;
+}
+
+export function resolveEffect({ id, key, scope, state, description, late_report: late }) {
+  const open = () =>
+    ask({
+      title: "Resolve this effect",
+      verb: "Resolve",
+      content: [
+        note(
+          "Picket cannot tell whether this call happened. Ask the service that it went to, by its key.",
+        ),
+        h(
+          "div",
+          { class: "seen" },
+          facts({
+            Key: name(key),
+            Scope: name(scope),
+            Call: description,
+            "Late report": late && `The worker said ${late} after its grant had ended.`,
+          }),
+        ),
+        outcomes({
+          done: "Done: it happened, and a successor must not repeat it",
+          failed: "Failed: it did not happen, and a successor may make the call",
+        }),
+        field("Result", input("result"), "Optional JSON, which a successor is given."),
+      ],
+      async submit({ outcome, reason, result }) {
+        await post(`effects/${segments(id)}/resolve`, withResult({ outcome, reason }, result));
+        announce("Resolved ", name(key), ` as ${outcome}.`);
+      },
+    });
+  return state === "unknown" && may("operator", scope) && button("Resolve", open, { about: key });
+}
+
+export function resolveAction({ action, scope, state }) {
+  const open = () =>
+    ask({
+      title: "Resolve this action",
+      verb: "Resolve",
+      content: [
+        note("No receipt shows whether the approved request was applied. Look at the receiver."),
+        h("div", { class: "seen" }, facts({ Action: name(action), Scope: name(scope) })),
+        outcomes({
+          applied: "Applied: the change is there",
+          not_applied: "Not applied: it is not",
+        }),
+      ],
+      async submit({ outcome, reason }) {
+        await post(`approvals/${segments(action)}/resolve`, { outcome, reason });
+        announce("Resolved ", name(action), ` as ${outcome}.`);
+      },
+    });
+  return (
+    state === "unknown" && may("operator", scope) && button("Resolve", open, { about: action })
+  );
+}
+
+/** Admits a target, or without one the ledger. */
+export function admit(detail, target) {
+  const open = () =>
+    ask({
+      title: target ? ["Admit the target ", name(target)] : "Admit the ledger",
+      verb: "Admit",
+      kind: "danger",
+      content: [
+        h("p", { class: "seen" }, detail),
+        note(
+          target
+            ? "Accepts this copy as the present one, and brings its fence up to date. What it lost stays lost."
+            : "Accepts this copy as the present one. Every grant ends, / is held, and unfinished actions become unknown. Make sure first that no other server has the real ledger.",
+        ),
+      ],
+      submit: async ({ reason }) => showAdmission(await post("admit", { target, reason })),
+    });
+  return may("recovery", "/") && button("Admit", open, { about: target ?? "the ledger" });
+}
+
+function showAdmission(report) {
+  const names = (items) => items?.length > 0 && list(items.map(name));
+  const lost = report.lost.map((item) => h("li", null, item));
+  show(
+    report.target ? ["Admitted ", name(report.target)] : "Admitted the ledger",
+    facts({
+      "Was sealed": [name(report.seal.cause), " since ", time(report.seal.at)],
+      Epochs: `The copy had reached ${report.previous_epoch}, and ${report.known_epoch} was known elsewhere. It goes on from ${report.epoch}.`,
+      Lost: lost.length ? h("ul", null, lost) : "Nothing that Picket can tell",
+      "Grants ended": report.ended_grants,
+      "Actions to resolve": names(report.unknown_actions),
+      "Effects to resolve": names(report.unknown_effects),
+      "Missing targets": names(report.missing_targets),
+      "Tokens to review": report.review_tokens?.length > 0 && [
+        names(report.review_tokens),
+        note("Any of these may have been revoked in the lost history."),
+      ],
+      Next: report.hold && "Everything is held. Review the above, then resume /.",
+    }),
+  );
+}
+
+export function retire(target) {
+  const open = () =>
+    ask({
+      title: ["Retire the target ", name(target)],
+      verb: "Retire",
+      kind: "danger",
+      content: note(
+        "Records your word that it is gone for good. Holds stop waiting for it. This closes nothing there: if it still runs, its old grants still work.",
+      ),
+      async submit({ reason }) {
+        await post(`targets/${segments(target)}/retire`, { reason });
+        announce("Retired ", name(target), ".");
+      },
+    });
+  return (
+    (may("operator", "/") || may("recovery", "/")) && button("Retire", open, { about: target })
+  );
+}

@@ -1,0 +1,92 @@
+// Builds and updates the page. Text enters it only here, and only as text.
+
+const SVG = "http://www.w3.org/2000/svg";
+// What would be invisible, pass for a plain space, or reorder its neighbours.
+const HIDDEN = /((?:(?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}])+)/u;
+const LAYOUT = /([\n\t]+)/;
+
+const codePoints = (run) =>
+  [...run]
+    .map((c) => `U+${c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`)
+    .join(" ");
+
+/** Spells out hidden characters, for places that take no markup. */
+export const plain = (text) =>
+  String(text)
+    .split(HIDDEN)
+    .map((part, i) => (i % 2 ? `[${codePoints(part)}]` : part))
+    .join("");
+
+function appendText(parent, text) {
+  if (parent.namespaceURI === SVG || parent.localName === "option") {
+    parent.append(plain(text));
+    return;
+  }
+  const lines = parent.localName === "pre" ? text.split(LAYOUT) : [text];
+  for (const [n, line] of lines.entries()) {
+    for (const [i, part] of (n % 2 ? [line] : line.split(HIDDEN)).entries()) {
+      if (part) parent.append(i % 2 ? h("span", { class: "hidden-char" }, codePoints(part)) : part);
+    }
+  }
+}
+
+const absent = (value) => value === undefined || value === null || value === false;
+
+function build(element, properties, children) {
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (absent(value)) continue;
+    if (name === "key" || name.startsWith("on")) element[name] = value;
+    else if (name === "title" || name === "aria-label") element.setAttribute(name, plain(value));
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child instanceof Node) element.append(child);
+    else if (!absent(child)) appendText(element, String(child));
+  }
+  return element;
+}
+
+/** Makes an element. Its key, if any, says which element it is from one render to the next. */
+export const h = (tag, properties, ...children) =>
+  build(document.createElement(tag), properties, children);
+
+export const svg = (tag, properties, ...children) =>
+  build(document.createElementNS(SVG, tag), properties, children);
+
+/** Makes parent show children, keeping the nodes that are still there, and with them focus, selection and scrolling. */
+export function render(parent, ...children) {
+  patchChildren(parent, h("div", null, children));
+}
+
+function patchChildren(parent, wanted) {
+  const kind = (node) => `${node.nodeName} ${node.key ?? ""}`;
+  const spare = Map.groupBy(parent.childNodes, kind);
+  const pairs = [...wanted.childNodes].map((next) => [spare.get(kind(next))?.shift(), next]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  const focused = document.activeElement;
+  let at = parent.firstChild;
+  for (const [old, next] of pairs) {
+    if (old) patch(old, next);
+    if (old && old === at) at = at.nextSibling;
+    else parent.insertBefore(old ?? next, at);
+  }
+  // Moving a node drops its focus.
+  if (focused?.isConnected && document.activeElement !== focused) {
+    focused.focus({ preventScroll: true });
+  }
+}
+
+function patch(old, next) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== next.data) old.data = next.data;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (name !== "open" && !next.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  old.onclick = next.onclick;
+  patchChildren(old, next);
+}

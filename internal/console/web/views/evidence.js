@@ -1,0 +1,144 @@
+import { get, session } from "../api.js";
+import { announce, complain } from "../dialog.js";
+import { h } from "../dom.js";
+import {
+  badge,
+  button,
+  facts,
+  field,
+  input,
+  link,
+  name,
+  note,
+  pager,
+  scopeLink,
+  section,
+  table,
+  time,
+} from "../parts.js";
+
+const PAGE = 50;
+
+export const evidence = {
+  title: "Evidence",
+  tab: "evidence",
+  tools: (query) => [
+    field("Overlapping scope", input("scope", { value: query.scope, placeholder: "/" })),
+    field("Actor", input("actor", { value: query.actor })),
+    field("Kind", input("kind", { value: query.kind, placeholder: "rejected" })),
+    field("Since (UTC)", input("since", { type: "datetime-local", value: query.since })),
+    field("Until (UTC)", input("until", { type: "datetime-local", value: query.until })),
+  ],
+  async load(query, status) {
+    const utc = (local) => local && `${local}:00Z`;
+    const filter = {
+      scope: query.scope,
+      actor: query.actor,
+      since: utc(query.since),
+      until: utc(query.until),
+    };
+    const { events } = await get("events", {
+      ...filter,
+      kind: query.kind,
+      before: query.before,
+      newest: true,
+      limit: PAGE,
+    });
+    return [
+      handOver(filter, status),
+      section(
+        "Events",
+        eventsTable(events.toReversed()),
+        pager("evidence", query, events.length === PAGE && events[0].seq, "before"),
+      ),
+    ];
+  },
+};
+
+function handOver(filter, status) {
+  const filtered = Object.values(filter).some(Boolean) || !session.identity.scopes.includes("/");
+  return section(
+    "For an auditor",
+    note(
+      filtered
+        ? "The export has the events of this scope, actor and time that you may see, of every kind."
+        : "The export has every event that is kept.",
+      " The console verifies nothing: the auditor does, with a key and a checkpoint that did not come from this server today.",
+    ),
+    facts({
+      "Public key": name(status.public_key),
+      Verify: name(
+        `picket evidence verify evidence.jsonl --public-key picket.pub --witness WITNESS${filtered ? " --filtered" : ""}`,
+      ),
+    }),
+    button("Download evidence", () => download(filter), { kind: "primary" }),
+  );
+}
+
+async function download(filter) {
+  announce("Preparing the export…");
+  try {
+    // Saved only once it is whole, so a cut-off export never reaches an auditor.
+    const blob = await get("evidence", filter, { timeout: 0, read: (response) => response.blob() });
+    const url = URL.createObjectURL(blob);
+    h("a", { href: url, download: "evidence.jsonl" }).click();
+    setTimeout(() => URL.revokeObjectURL(url), 60_000);
+    announce(`Exported evidence.jsonl, ${blob.size.toLocaleString("en")} bytes.`);
+  } catch (error) {
+    complain(error);
+  }
+}
+
+function parts(e) {
+  return [
+    e.code,
+    e.code && e.operation,
+    e.executor !== e.actor && e.executor,
+    e.state,
+    e.subject && !e.key ? e.subject : e.key && `key ${e.key}`,
+    e.target && `at ${e.target}`,
+    e.grant_epoch && `about epoch ${e.grant_epoch}`,
+    e.submitted_epoch && `submitted epoch ${e.submitted_epoch}`,
+    e.count > 1 && (e.kind === "held" ? `ended ${e.count} grants` : `${e.count} times`),
+    e.reported && "reported by the client",
+    e.detail,
+    e.outstanding && `outstanding: ${e.outstanding.join(", ")}`,
+    e.reason && `“${e.reason}”`,
+  ].filter(Boolean);
+}
+
+export const describe = (e) =>
+  [e.actor, e.revision && `revision ${e.revision}`, ...parts(e)].filter(Boolean).join(" · ");
+
+export const eventsTable = (events) =>
+  table(
+    events,
+    (e) => e.seq,
+    {
+      Seq: (e) => e.seq,
+      Time: (e) => time(e.time),
+      Event: (e) =>
+        h(
+          "span",
+          { class: "whole" },
+          ["rejected", "held", "sealed"].includes(e.kind) ? badge(e.kind) : e.kind,
+        ),
+      Scope: (e) => scopeLink(e.scope),
+      Actor: (e) => name(e.actor),
+      Epoch: (e) =>
+        h(
+          "span",
+          { class: "whole" },
+          e.previous_epoch && e.epoch ? `${e.previous_epoch} → ${e.epoch}` : e.epoch,
+        ),
+      Detail: (e) =>
+        [
+          e.revision &&
+            link("document", { path: e.scope, revision: e.revision }, `revision ${e.revision}`),
+          ...parts(e),
+        ]
+          .filter(Boolean)
+          .map((part, i) => [i > 0 && " · ", h("bdi", null, part)]),
+    },
+    "No event matches.",
+  );

@@ -1,0 +1,172 @@
+// Holds, and how far each has got.
+
+import { get } from "../api.js";
+import { holdExecutor, resolveAction, resolveEffect, resume } from "../decisions.js";
+import { h } from "../dom.js";
+import {
+  badge,
+  count,
+  link,
+  listQuery,
+  name,
+  note,
+  pager,
+  quiet,
+  scopeLink,
+  searchTools,
+  table,
+  time,
+} from "../parts.js";
+
+export const holds = {
+  title: "Holds",
+  tab: "holds",
+  tools: (query) => [searchTools(query, "Scope or executor", ["partial", "full"]), holdExecutor()],
+  async load(query) {
+    const page = await get("holds", listQuery(query, 20));
+    return [
+      page.holds.length
+        ? page.holds.map((hold) => holdCard(hold))
+        : note("No hold matches, within your prefixes."),
+      pager("holds", query, page.next),
+    ];
+  },
+};
+
+export const partialFirst = (list) =>
+  list.toSorted(
+    (a, b) => (b.containment === "partial") - (a.containment === "partial") || b.epoch - a.epoch,
+  );
+
+/** Keeps the four facts apart: asked for, acknowledged, last rejection, open effects. */
+export function holdCard(hold, shown) {
+  const subject = hold.scope ?? hold.executor;
+  const work = hold.outstanding.filter(isWork);
+  const fact = (title, ...content) =>
+    h("div", { "data-fact": title }, h("h4", null, title), content);
+  return h(
+    "article",
+    {
+      key: `${hold.scope} ${hold.executor}`,
+      class: `hold ${hold.containment}`,
+      "data-hold": subject,
+    },
+    h(
+      "header",
+      null,
+      h("h3", null, holdTitle(hold)),
+      badge(
+        hold.containment,
+        hold.containment === "full" ? "Full containment" : "PARTIAL containment",
+      ),
+      work.length > 0 && badge("unknown", `${count(work.length, "outcome")} not known`),
+      resume(hold, shown),
+    ),
+    h(
+      "div",
+      { class: "four" },
+      fact(
+        "Asked for",
+        h("p", null, time(hold.requested_at), " by ", name(hold.by)),
+        h("p", null, h("q", null, hold.reason)),
+        note(`Epoch ${hold.epoch}; ended ${count(hold.ended_grants, "grant")}`),
+      ),
+      fact("Acknowledged", h("ul", null, hold.targets.map(receiver), witness(hold))),
+      fact(
+        "Last stale rejection",
+        rejection(hold.last_rejection) ?? note("None seen. That alone proves nothing."),
+      ),
+      fact("Open effects", work.length ? workList(work) : note("None recorded.")),
+    ),
+  );
+}
+
+function holdTitle({ scope, executor }) {
+  if (executor) return ["Executor ", name(executor), " is held"];
+  return scope === "/"
+    ? [link("scope", { scope }, "Everything"), " is held"]
+    : [scopeLink(scope), " is held"];
+}
+
+const standing = (subject, state, ...more) =>
+  h("li", { key: subject, "data-name": subject }, name(subject), " ", badge(state), " ", more);
+
+const receiver = (r) =>
+  standing(
+    r.name,
+    r.state,
+    quiet(time(r.acknowledged_at)),
+    r.detail && note(r.detail),
+    r.last_rejection && note("Last rejected a write at ", time(r.last_rejection.time)),
+    r.resources &&
+      h(
+        "ul",
+        null,
+        r.resources.map((x) => standing(x.name, x.state, x.detail && note(x.detail))),
+      ),
+  );
+
+function witness(hold) {
+  const lacking = hold.outstanding.find((item) => item.kind === "witness");
+  return h(
+    "li",
+    { key: " witness" },
+    "The witness ",
+    badge(hold.witnessed ? "acknowledged" : "pending"),
+    lacking?.detail && note(lacking.detail),
+  );
+}
+
+const rejection = (r) =>
+  r && [
+    h("p", null, time(r.time), " at ", name(r.receiver)),
+    h("p", null, name(r.code)),
+    note(r.actor && name(r.actor), r.epoch ? ` under epoch ${r.epoch}` : null),
+  ];
+
+const isWork = (item) => item.kind === "effect" || item.kind === "action";
+
+const SHOWN_WORK = 5;
+
+const workList = (work) => [
+  h(
+    "ul",
+    null,
+    work
+      .slice(0, SHOWN_WORK)
+      .map((item) =>
+        h(
+          "li",
+          { key: `${item.kind} ${item.id}` },
+          name(item.key ?? item.id),
+          " ",
+          badge(item.state),
+          note(item.kind, " in ", scopeLink(item.scope), item.detail && [": ", item.detail]),
+          resolve(item),
+        ),
+      ),
+  ),
+  work.length > SHOWN_WORK &&
+    note(
+      "More under ",
+      link("effects", {}, "Effects"),
+      " and ",
+      link("actions", {}, "Actions"),
+      ".",
+    ),
+];
+
+function resolve(item) {
+  if (item.kind === "effect") return resolveEffect({ ...item, description: item.detail });
+  if (item.kind === "action") return resolveAction({ ...item, action: item.id });
+  return item.kind === "target" && link("targets", {}, "See the target");
+}
+
+export const outstandingTable = (items) =>
+  table(items, (item) => `${item.kind} ${item.id}`, {
+    What: (item) => [item.kind, " ", name(item.key ?? item.id)],
+    State: (item) => badge(item.state),
+    Scope: (item) => scopeLink(item.scope),
+    Detail: (item) => item.detail,
+    "": resolve,
+  });

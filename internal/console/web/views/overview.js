@@ -1,0 +1,62 @@
+import { get, getScope } from "../api.js";
+import { holdExecutor } from "../decisions.js";
+import { h } from "../dom.js";
+import { buttons, heading, href, link, note, quiet, section } from "../parts.js";
+import { holdCard, outstandingTable, partialFirst } from "./holds.js";
+import { cutShort, ownersTable, waitersTable } from "./owners.js";
+
+const SHOWN_HOLDS = 5;
+const SHOWN_OWNERS = 25;
+
+export const overview = {
+  title: "Overview",
+  tab: "",
+  async load(_, status) {
+    const root = await getScope("/");
+    let holds = root.holds ?? [];
+    if (root.truncated && status.partial_holds > 0) {
+      // The partial ones may be among those that were cut off.
+      const partial = (await get("holds", { state: "partial", limit: SHOWN_HOLDS })).holds;
+      holds = [...partial, ...holds.filter((hold) => !partial.some((p) => p.epoch === hold.epoch))];
+    }
+    const cards = partialFirst(holds).slice(0, SHOWN_HOLDS);
+    const attention = root.outstanding.filter(
+      (item) => item.state !== "open" && item.state !== "active",
+    );
+    return [
+      heading("Overview", quiet(`Epoch ${status.epoch}`), buttons(holdExecutor())),
+      totals(status),
+      cards.length > 0 &&
+        section(
+          "Holds",
+          cards.map((hold) => holdCard(hold, root)),
+          holds.length > SHOWN_HOLDS && note(link("holds", {}, "See all holds")),
+        ),
+      attention.length > 0 && section("Outstanding", outstandingTable(attention)),
+      root.waiters.length > 0 && section("Waiting", waitersTable(root)),
+      section("Owners", ownersTable(root, SHOWN_OWNERS)),
+      cutShort(root),
+    ];
+  },
+};
+
+function totals(status) {
+  const total = (n, label, to, worry) =>
+    h(
+      "a",
+      { href: to, class: worry && n > 0 && "warn" },
+      h("strong", null, n.toLocaleString("en")),
+      " ",
+      label,
+    );
+  return h(
+    "div",
+    { class: "totals" },
+    total(status.grants, "open grants", href("scopes", { state: "open" })),
+    total(status.waiters, "waiting", href("scope", { scope: "/" })),
+    total(status.holds, "holds", href("holds")),
+    total(status.partial_holds, "partial", href("holds", { state: "partial" }), true),
+    total(status.unknown, "to resolve", href("scope", { scope: "/" }), true),
+    total(status.targets_down, `of ${status.targets} targets down`, href("targets"), true),
+  );
+}

@@ -1,0 +1,72 @@
+import { get, getScope } from "../api.js";
+import { holdScope } from "../decisions.js";
+import { h } from "../dom.js";
+import { badge, buttons, heading, link, name, note, pager, quiet, section } from "../parts.js";
+import { eventsTable } from "./evidence.js";
+import { holdCard, outstandingTable, partialFirst } from "./holds.js";
+import { cutShort, ownersTable, waitersTable } from "./owners.js";
+import { timeline } from "./timeline.js";
+
+const EVENTS = 40;
+const SHOWN_HOLDS = 10;
+const SHOWN_OWNERS = 25;
+
+export const scope = {
+  title: "Scope",
+  tab: "scopes",
+  async load(query) {
+    const view = await getScope(query.scope ?? "/");
+    const { events } = await get("events", {
+      scope: view.scope,
+      before: query.before,
+      newest: true,
+      limit: EVENTS,
+    });
+    const holds = partialFirst(view.holds ?? []);
+    const within = { scope: view.scope };
+    return [
+      heading(
+        lineage(view.scope),
+        badge(view.state),
+        quiet(`Epoch ${view.epoch}`),
+        buttons(
+          link("scopes", within, "Scopes beneath"),
+          link("documents", within, "Documents"),
+          !holds.some((hold) => hold.scope === view.scope) && holdScope(view.scope, view),
+        ),
+      ),
+      policy(view.policy),
+      holds.slice(0, SHOWN_HOLDS).map((hold) => holdCard(hold, view)),
+      holds.length > SHOWN_HOLDS && note(link("holds", within, "See all holds")),
+      view.state !== "held" && section("Owners", ownersTable(view, SHOWN_OWNERS)),
+      view.waiters.length > 0 && section("Waiting", waitersTable(view)),
+      view.outstanding.length > 0 && section("Outstanding", outstandingTable(view.outstanding)),
+      cutShort(view),
+      section(
+        "Timeline",
+        events.length > 0 && timeline(events, view),
+        pager("scope", query, events.length === EVENTS && events[0].seq, "before"),
+        eventsTable(events.toReversed()),
+      ),
+    ];
+  },
+};
+
+function lineage(path) {
+  const parts = path === "/" ? [] : path.split("/");
+  const above = parts
+    .slice(0, -1)
+    .map((part, i) => [
+      link("scope", { scope: parts.slice(0, i + 1).join("/") }, h("bdi", null, part)),
+      "/",
+    ]);
+  return h("code", null, above, h("bdi", null, parts.at(-1) ?? "/"));
+}
+
+const policy = (p) =>
+  note(
+    "Policy of ",
+    name(p.prefix),
+    `: takeover ${p.takeover}, effects ${p.effects}, rule ${p.rule}`,
+    p.require_approval && ", approval required",
+  );

@@ -1,0 +1,46 @@
+import { get } from "../api.js";
+import { holdScope } from "../decisions.js";
+import {
+  badge,
+  countdown,
+  listQuery,
+  name,
+  note,
+  pager,
+  quiet,
+  scopeLink,
+  searchTools,
+  table,
+} from "../parts.js";
+
+export const scopes = {
+  title: "Scopes",
+  tab: "scopes",
+  tools: (query) => searchTools(query, "Scope or holder", ["open", "held", "vacant"]),
+  async load(query) {
+    const page = await get("scope-list", listQuery(query));
+    const typed = query.scope || query.search;
+    return [
+      table(
+        page.scopes,
+        (row) => row.scope,
+        {
+          Scope: (row) => scopeLink(row.scope),
+          State: (row) => [badge(row.state), " ", row.containment && badge(row.containment)],
+          Epoch: (row) => row.epoch,
+          Holder: ({ holder, scope }) =>
+            holder && [
+              name(holder.executor),
+              holder.scope !== scope && quiet(" through ", scopeLink(holder.scope)),
+            ],
+          Lease: (row) => row.holder && countdown(row.holder.expires_at),
+          Waiters: (row) => row.waiters || null,
+          "": (row) => row.state !== "held" && holdScope(row.scope),
+        },
+        "No scope matches. A scope is listed once it has been owned, held or waited for.",
+      ),
+      pager("scopes", query, page.next),
+      typed && note("Any scope can be opened and held, listed or not: ", scopeLink(typed)),
+    ];
+  },
+};

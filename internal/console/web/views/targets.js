@@ -1,0 +1,93 @@
+import { get, segments } from "../api.js";
+import { admit, retire } from "../decisions.js";
+import { announce, complain, show } from "../dialog.js";
+import { h } from "../dom.js";
+import { badge, button, buttons, facts, heading, list, name, note, table, time } from "../parts.js";
+
+const AUDIT_TIMEOUT_MS = 120_000;
+
+export const targets = {
+  title: "Targets",
+  tab: "targets",
+  async load() {
+    const page = await get("targets");
+    return [
+      heading("Targets"),
+      page.targets?.length
+        ? page.targets.map(card)
+        : note(
+            "No target is in view. An admin adds one with ",
+            name("picket target add NAME URL"),
+            ".",
+          ),
+    ];
+  },
+};
+
+const card = (t) =>
+  h(
+    "article",
+    { key: t.name, "data-target": t.name },
+    h(
+      "header",
+      null,
+      h("h3", null, name(t.name)),
+      badge(t.state),
+      buttons(
+        t.needs_admission && admit(t.detail, t.name),
+        ["unreachable", "missing", "sealed"].includes(t.state) && retire(t.name),
+        t.state !== "retired" && button("Audit", () => audit(t.name), { about: t.name }),
+      ),
+    ),
+    facts({
+      Trouble: t.detail,
+      Address: t.address && name(t.address),
+      Acknowledged: `epoch ${t.epoch}`,
+      "Last seen": time(t.seen_at) ?? "not since the server started",
+    }),
+    table(
+      t.protections ?? [],
+      (p) => p.resource,
+      {
+        Resource: (p) => name(p.resource),
+        Scope: (p) => name(p.scope),
+        Mode: (p) =>
+          p.mode === "observe" ? badge("observing", "observe: stops no write") : "enforce",
+        "Not fenced": (p) => list((p.exempt ?? []).map(name)),
+      },
+      "It protects nothing yet.",
+    ),
+  );
+
+async function audit(target) {
+  announce("Auditing ", name(target), "…");
+  try {
+    const { findings } = await get(
+      `targets/${segments(target)}/audit`,
+      {},
+      { timeout: AUDIT_TIMEOUT_MS },
+    );
+    const items = findings.map((f) =>
+      h(
+        "li",
+        null,
+        badge(f.severity),
+        " ",
+        f.resource && [name(f.resource), " "],
+        f.detail,
+        f.fix && h("pre", null, f.fix),
+      ),
+    );
+    announce();
+    // It may take a while, and must not land on a form that was opened since.
+    while (document.querySelector("dialog[open]")) {
+      await new Promise((resolve) => setTimeout(resolve, 250));
+    }
+    show(
+      ["Ways around the fence at ", name(target)],
+      items.length ? h("ul", null, items) : note("The audit found none."),
+    );
+  } catch (error) {
+    complain(error);
+  }
+}
