@@ -107,8 +107,8 @@ func rootScope(s srv, ctx context.Context, id auth.Identity) (wire.Scope, error)
 	return s.Scope(ctx, id, "/")
 }
 
-func whoami(_ srv, _ context.Context, id auth.Identity) (wire.Identity, error) {
-	return id.Identity, nil
+func whoami(s srv, ctx context.Context, id auth.Identity) (wire.Identity, error) {
+	return id.Identity, s.Confirm(ctx, id)
 }
 
 func revisions(s srv, ctx context.Context, id auth.Identity, q revisionsQuery) (wire.RevisionList, error) {

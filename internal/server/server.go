@@ -22,6 +22,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
@@ -63,6 +65,7 @@ type Server struct {
 	keyring   atomic.Pointer[authority.Keyring]
 	tickets   atomic.Uint64
 	anonymous atomic.Int64 // failed sign-ins not yet recorded
+	doubt     singleflight.Group
 	draining  chan struct{}
 	drainOnce sync.Once
 
@@ -244,10 +247,22 @@ func (s *Server) finishStatus(status wire.Status) wire.Status {
 	return status
 }
 
-// Authenticate returns the identity of a token.
+// Authenticate returns the identity of a token. A refusal is final, so a server
+// that may have been replaced, and lack newer tokens, first asks the ledger.
 func (s *Server) Authenticate(token string) (auth.Identity, error) {
 	wall, _ := s.cfg.Clock.Now()
-	return s.keyring.Load().Authenticate(token, wall)
+	id, err := s.keyring.Load().Authenticate(token, wall)
+	if err != nil && s.witness.lapsed() {
+		// Strangers share one place in the queue.
+		_, replaced, _ := s.doubt.Do("", func() (any, error) { return nil, s.Confirm(context.Background(), auth.Local) })
+		err = cmp.Or(replaced, err)
+	}
+	return id, err
+}
+
+// Confirm fails unless this server still has the ledger. It is for answers that come from memory alone.
+func (s *Server) Confirm(ctx context.Context, id auth.Identity) error {
+	return s.do(ctx, laneFor(id, prompt), func(*step) error { return nil })
 }
 
 // Unauthenticated counts a failed sign-in for the evidence. Strangers get no
