@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -44,6 +45,10 @@ type call struct {
 
 	// unknown is set once an attempt may have been applied without a reply.
 	unknown bool
+	// silence is how the server at silentURL last failed to answer at all.
+	silence   *failure
+	silentURL int
+	silentAt  time.Time
 }
 
 // reply is a successful answer.
@@ -89,7 +94,15 @@ func (c *Client) round(ctx context.Context, k *call) (reply, []*failure) {
 	first := int(c.active.Load())
 	for i := range c.urls {
 		at := (first + i) % len(c.urls)
+		// Another wait on a paused server would outlast its standby's takeover.
+		if k.silence != nil && at == k.silentURL && time.Since(k.silentAt) < probeEvery+probeTimeout {
+			failures = append(failures, k.silence)
+			continue
+		}
 		r, f := c.attempt(ctx, c.urls[at], k)
+		if f != nil && errors.Is(f.cause, errSilent) {
+			k.silence, k.silentURL, k.silentAt = f, at, time.Now()
+		}
 		if f == nil || f.code != fence.Unavailable {
 			c.active.Store(int32(at))
 		} else {

@@ -131,6 +131,26 @@ func TestRenewalsFailOverFromAPausedServerWithinTheTerm(t *testing.T) {
 	})
 }
 
+func TestACallWaitsOnAPausedServerOnceWhileItsStandbyTakesOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		takeover, waits := time.Now().Add(3500*time.Millisecond), 0
+		client := newClient(t, picket.Config{URLs: []string{"http://first", "http://second"}, Transport: script(func(r *http.Request) (time.Duration, any) {
+			switch {
+			case r.URL.Host == "first":
+				if r.URL.Path != "/healthz" {
+					waits++
+				}
+				return 0, nil
+			case time.Now().Before(takeover):
+				return 0, wire.Problem{Code: fence.Unavailable}
+			}
+			return 0, wire.Status{}
+		})})
+		ok(client.Status(t.Context()))(t)
+		equal(t, waits, 1)
+	})
+}
+
 func TestARetriedAcquireWaitsOnlyForWhatIsLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests []wire.AcquireRequest
