@@ -17,8 +17,6 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-func TestMain(m *testing.M) { testserver.Main(m) }
-
 // cluster is three servers on one ledger and one witness in PostgreSQL, with a protected table.
 type cluster struct {
 	t       *testing.T
