@@ -22,6 +22,7 @@ type link struct {
 	seen    *target.Report // nil: unknown
 	seenAt  time.Time
 	trouble string
+	refused bool   // its last report was unusable, and asking again at once would get the same
 	round   uint64 // the witness round that must pass before it is unsealed
 
 	admitted   fence.Epoch // the epoch of its last admit
@@ -117,7 +118,7 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 	}
 	switch {
 	case l.seen == nil:
-		poll = true
+		poll = poll || !l.refused
 	case !a.trusted():
 		// A ledger that may be old only looks.
 	case t.Restored != nil:
@@ -181,7 +182,7 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	}
 	t.link.installing = false
 	stateBefore, _ := t.state(fence.Root)
-	ackedBefore, obstaclesBefore := t.Acked, t.Obstacles
+	ackedBefore, obstaclesBefore, answered := t.Acked, t.Obstacles, o.Err == nil
 	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
 		o.Err = fmt.Errorf("%w: it is bound to the installation %.64q as %.128q", target.ErrNotInstalled, o.Report.Owner.Ledger, o.Report.Owner.Name)
 	}
@@ -195,6 +196,7 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	default:
 		a.takeReport(t, task, o.Report)
 	}
+	t.link.refused = answered && t.link.trouble != ""
 	state, detail := t.state(fence.Root)
 	if state == stateBefore && t.Acked == ackedBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
 		return

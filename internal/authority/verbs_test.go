@@ -128,7 +128,7 @@ func (w *world) write(who *actor, l line) error {
 		_, err := t.Write(fence.Attempt{Grant: w.grant(who, l), Executor: who.id.Name, Scope: fence.Scope(r.Path), Request: &r}, w.now.Wall)
 		return err
 	}
-	write := wire.Write{Method: r.Method, Path: r.Path, Body: r.Body, Grant: w.grant(who, l)}
+	write := wire.Write{Method: r.Method, Path: r.Path, Body: r.Body, Grant: w.grant(who, l), IfNoneMatch: l.named["if-none-match"]}
 	if l.named["token"] != "" {
 		write.FencingToken = new(l.number("token"))
 	}
@@ -210,7 +210,9 @@ func (w *world) protect(who *actor, l line) (err error) {
 
 func (w *world) prune(who *actor, l line) (err error) {
 	var p *authority.Pruning
-	w.step(func() { p, err = w.a.BeginPrune(who.id, wire.PruneRequest{OlderThanMs: l.millis("older"), Reason: "tidy"}, nil) })
+	w.step(func() {
+		p, err = w.a.BeginPrune(who.id, wire.PruneRequest{OlderThanMs: l.millis("older"), Reason: "tidy"}, nil)
+	})
 	if w.settle(); err == nil {
 		w.step(func() { w.a.PruneScopes(p) })
 		w.ledger.Prune(p)
@@ -242,6 +244,13 @@ func (w *world) happen(l line) error {
 	case l.subject == "witness" && l.verb == "passes": // to another server
 		w.stalled["witness"] = true
 		w.step(func() { w.a.WitnessFailed("another server holds the witness", true) })
+	case l.subject == "witness" && l.verb == "defects": // to another installation
+		w.witness.Swap("another", w.a.Testimony(), w.ledger.Events[len(w.ledger.Events)-1])
+	case t != nil && l.verb == "defects":
+		t.Owner.Ledger = "another"
+	case t != nil && l.verb == "boasts": // of an epoch near the last
+		r := t.Perform(authority.Task{Kind: authority.Observe}).Report
+		t.Perform(authority.Task{Kind: authority.Install, Batch: target.Batch{From: r.Position, Boot: r.Boot, To: fence.Position{Epoch: fence.MaxEpoch - 1}}})
 	case t != nil && l.verb == "restarts":
 		t.Restart()
 	case t != nil && l.verb == "closes":

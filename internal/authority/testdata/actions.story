@@ -16,6 +16,7 @@ A acquires retention claim=A wait=1m -> waiting
 op activates retention A
 A writes retention body=46 -> request_mismatch
 A writes retention/x body=45 -> request_mismatch
+A writes retention body=45 if-none-match=* -> request_mismatch
 A begins order -> request_mismatch
 B writes retention body=45 with=A -> executor_mismatch
 A writes retention body=45
@@ -109,3 +110,21 @@ hold is -> partial shop:unreachable x:active
 A writes drafts/17 at=shop
 shop returns
 action is x -> applied
+
+= a target's receipt is not read while a write may be in flight
+op protects drafts at=shop
+op approves x drafts/17 at=shop
+A claims x
+A acquires drafts/17 claim=A wait=1m -> waiting
+op activates drafts/17 A
+shop reports drafts/17
+op holds drafts
+action is x -> active
+shop reports nothing
+action is x -> unknown
+
+= a held worker claims nothing
+op approves x drafts/17
+op holds executor=A
+A claims x -> receiver_held
+B claims x

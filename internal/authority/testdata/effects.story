@@ -8,6 +8,7 @@ hold is -> full order:unknown
 B acquires drafts/17 wait=1m -> waiting
 op activates drafts/17 B -> unreconciled
 scope is drafts/17 -> held
+B resolves order failed -> forbidden
 op resolves order done
 op resolves order failed -> key_reused
 op activates drafts/17 B

@@ -209,3 +209,8 @@ A writes drafts/17 -> grant_required
 log is -> grant_required grant_required grant_required
 time passes 5s
 log is -> grant_required×2
+
+= no hold passes the last epoch
+server jumps left=1
+op holds drafts
+op holds orders -> unavailable

@@ -135,3 +135,9 @@ W acquires drafts/17 wait=1m -> waiting
 time passes 20s
 W has grant -> unauthenticated
 scope is drafts/17 -> vacant
+
+= a hold that has rejected nothing yet survives a restart
+op holds drafts
+server restarts
+A acquires drafts/17 -> scope_busy
+A acquires orders

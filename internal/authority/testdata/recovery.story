@@ -284,3 +284,89 @@ op admits shop
 action is x -> unknown
 A writes drafts/17 at=shop -> stale_or_unknown_epoch
 B writes drafts/18 at=shop
+
+= the same request after a restore does not make the same grant
+backup taken
+A acquires drafts/17
+backup restores ledger witness
+A acquires drafts/17
+epoch is A earlier-A -> equal
+A writes drafts/17
+A writes drafts/17 with=earlier -> receiver_sealed
+
+= a sealed ledger vouches for no hold
+op holds drafts
+hold is -> full
+witness vanishes
+hold is -> partial
+
+= a seal outlasts a restart that would not cause it
+server restarts admit=manual
+server restarts
+ledger is -> sealed manual
+op admits
+ledger is -> serving
+
+= another installation's witness confirms nothing
+A acquires drafts/17
+backup taken
+witness defects
+A writes drafts/17 -> unavailable
+backup restores witness
+A writes drafts/17
+
+= an admit answers only the witness that it saw
+backup taken name=old
+op holds drafts
+backup taken name=new
+backup restores ledger name=old
+witness vanishes
+witness stalls
+op admits
+backup restores witness name=new
+witness returns
+ledger is -> sealed witness_forked
+op admits
+ledger is -> serving
+
+= an admitted target has acknowledged nothing until it has caught up
+op protects drafts at=shop
+backup taken
+op holds drafts
+backup restores shop
+shop stalls
+op admits shop
+hold is -> partial shop:pending
+shop returns
+hold is -> full
+
+= the epoch passes that of a target which missed the admit
+op protects drafts at=shop
+backup taken name=old
+op holds other
+backup taken name=new
+B acquires drafts/1
+B releases
+B acquires drafts/1
+B releases
+B acquires drafts/1
+B releases
+A acquires drafts/17
+shop fails
+witness stalls
+backup restores witness name=new
+backup restores ledger name=old
+witness returns
+op admits
+shop returns
+op resumes /
+C acquires drafts/17
+epoch is C A -> higher
+
+= a target cannot use up the epochs
+op protects drafts at=shop
+shop boasts
+ledger is -> serving
+shop is -> unreachable
+A acquires drafts/17 -> unavailable
+A acquires orders

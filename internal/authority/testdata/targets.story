@@ -151,3 +151,11 @@ server restarts
 A writes drafts/17 at=shop -> receiver_sealed
 op admits shop
 A writes drafts/17 at=shop
+
+= a target that belongs to another installation acknowledges nothing
+op protects drafts at=shop
+A acquires drafts/17
+shop defects
+op holds drafts
+hold is -> partial shop:obstructed
+B acquires orders
