@@ -41,6 +41,7 @@ A missing ledger is created only with --init, and only where no witness exists e
 	flags.StringVar(&c.Identities, "identities", "", "the `FILE` that maps client certificates and OIDC tokens to roles")
 	flags.Float64Var(&c.RateLimit, "rate-limit", 0, "requests a second for each identity (default no limit)")
 	flags.IntVar(&c.RateBurst, "rate-burst", 0, "requests at once for each identity (default two seconds' worth)")
+	flags.IntVar(&c.MaxConnections, "max-connections", 0, "open connections, beyond which the oldest is closed (default 32768, or what ulimit -n allows)")
 	durationFlag(flags, &c.Poll, "poll", 0, "how often to look at the witness and the targets (default 500ms)")
 	durationFlag(flags, &c.Retain, "retain", 0, "prune idle scopes, receipts and old revisions of this age (default never)")
 	choiceFlag(cmd, &o.admit, "admit", "manual seals the ledger on every start", "auto", "manual")
@@ -96,6 +97,9 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 // initialiseOnce returns nil for a ledger that exists.
 func (a *app) initialiseOnce(ctx context.Context, o serveOptions) (*initResult, error) {
 	result, err := a.initialise(ctx, o.config.Store, !o.noSave)
+	if errors.Is(err, daemon.ErrNeverServed) {
+		o.config.Log.Warn(err.Error())
+	}
 	if errors.Is(err, daemon.ErrInitialised) {
 		return nil, nil
 	}

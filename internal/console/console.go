@@ -162,6 +162,9 @@ func refuse(w http.ResponseWriter, err error) {
 		err = fence.Errorf(fence.Unavailable, "The server could not check the credential. Try again.")
 	}
 	code := fence.CodeOf(err)
+	if code == fence.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="picket"`)
+	}
 	send(w, code.Status(), "application/problem+json", wire.Problem{
 		Type: "urn:picket:" + string(code), Title: http.StatusText(code.Status()), Status: code.Status(),
 		Detail: fence.DetailOf(err), Code: code, Retryable: code.Retryable(),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/witness"
 	"github.com/picket/picket/wire"
@@ -56,6 +57,11 @@ func (p places) open(ctx context.Context, config server.Config) (_ *authority, e
 		return nil, err
 	}
 	a := &authority{config: config}
+	if _, last, err := config.Ledger.Extent(ctx); err == nil && last == 0 {
+		_ = a.closeStore()
+		return nil, fmt.Errorf("%w at %s, only empty tables. If its init was interrupted, run picket init again; otherwise restore a backup",
+			ledger.ErrMissing, redact(p.ledger))
+	}
 	// A witness that is out of reach is no reason not to start: holds still work.
 	if err = p.lockWitness(ctx, config.Witness); !errors.Is(err, witness.ErrLocked) {
 		a.Server, err = server.Start(ctx, config)

@@ -44,6 +44,8 @@ type Config struct {
 	// limit. RateBurst defaults to two seconds' worth.
 	RateLimit float64
 	RateBurst int
+	// MaxConnections is [DefaultMaxConnections] if 0, or what the limit on open files allows.
+	MaxConnections int
 
 	// These are passed to [server.Config].
 	AdmitManual  bool

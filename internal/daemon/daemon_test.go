@@ -259,6 +259,8 @@ func TestWrongFlagsAreRefusedBeforeAnythingListens(t *testing.T) {
 		"absent.pem":      {TLSCert: "absent.pem", TLSKey: "key.pem"},
 		"absent.yml":      {Identities: "absent.yml"},
 		"rate limit":      {RateLimit: -1},
+		"at least 16":     {MaxConnections: -1},
+		"ulimit -n":       {MaxConnections: 1<<31 - 1},
 	} {
 		config.Store = store
 		refused(t, startErr(t, config), words)

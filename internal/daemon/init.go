@@ -20,6 +20,12 @@ import (
 // `serve --init` ignores. It is [ledger.ErrExists].
 var ErrInitialised = ledger.ErrExists
 
+// ErrNeverServed comes with [ErrInitialised] for a ledger whose first token may never have been shown.
+var ErrNeverServed = errors.New("it has never been served")
+
+// genesisEvents is the length of a new log: the installation, and its first token.
+const genesisEvents = 2
+
 // Initialised describes a new installation. Its locations hold no secrets.
 type Initialised struct {
 	// Token is the first token. It cannot be shown again.
@@ -30,7 +36,7 @@ type Initialised struct {
 }
 
 // Init creates a ledger and its witness where neither exists. If it fails, it
-// removes what it made.
+// removes what it made; if it was killed, the next one finishes the work or says how to.
 func Init(ctx context.Context, store Store) (Initialised, error) {
 	p, err := store.resolve()
 	if err != nil {
@@ -41,24 +47,33 @@ func Init(ctx context.Context, store Store) (Initialised, error) {
 		return Initialised{}, err
 	}
 	defer w.Close()
-	if err := p.requireNoLedger(ctx); err != nil {
-		if p.shared && errors.Is(err, ErrInitialised) {
-			p.awaitOtherInit(ctx, w)
-		}
+	undo := p.undoer()
+	l, err := p.emptyLedger(ctx, w)
+	if err != nil {
 		return Initialised{}, err
+	}
+	token, err := p.fill(ctx, l, w, undo)
+	if err != nil {
+		return Initialised{}, err
+	}
+	return Initialised{Token: token, Ledger: redact(p.ledger), Witness: redact(p.witness)}, nil
+}
+
+// emptyLedger returns one to fill, with the witness locked and empty.
+func (p places) emptyLedger(ctx context.Context, w witness.Witness) (ledger.Ledger, error) {
+	if err := p.requireNoLedger(ctx); errors.Is(err, ErrInitialised) {
+		return p.unfinishedLedger(ctx, w, err)
+	} else if err != nil {
+		return nil, err
 	}
 	if err := p.claimWitness(ctx, w); err != nil {
 		// Of several servers started together with --init, one wins.
 		if exists := p.requireNoLedger(ctx); errors.Is(exists, ErrInitialised) {
 			err = exists
 		}
-		return Initialised{}, err
+		return nil, err
 	}
-	token, err := p.create(ctx, w)
-	if err != nil {
-		return Initialised{}, err
-	}
-	return Initialised{Token: token, Ledger: redact(p.ledger), Witness: redact(p.witness)}, nil
+	return p.backend.Create(ctx, p.ledger)
 }
 
 func (p places) requireNoLedger(ctx context.Context) error {
@@ -69,12 +84,37 @@ func (p places) requireNoLedger(ctx context.Context) error {
 	return err
 }
 
-// awaitOtherInit keeps this server from taking a ledger that another is still
-// making. That one has the witness's lock and has not written its record yet.
-func (p places) awaitOtherInit(ctx context.Context, w witness.Witness) {
-	if _, err := w.Load(ctx); errors.Is(err, witness.ErrMissing) {
-		_ = p.lockWitness(ctx, w)
+// unfinishedLedger returns the empty ledger that a killed init left. For any
+// other it returns exists, with advice if that init may have got further.
+func (p places) unfinishedLedger(ctx context.Context, w witness.Witness, exists error) (ledger.Ledger, error) {
+	neverServed := fmt.Errorf("%w at %s, and %w. If its init was interrupted before it showed a token, make one while no server runs, with: "+
+		"picket token create rescue --role admin --role operator --role recovery, and the same --data or --ledger and --witness. "+
+		"Then start it with picket serve, and if it is sealed run picket admit", ErrInitialised, redact(p.ledger), ErrNeverServed)
+	switch record, err := w.Load(ctx); {
+	case err == nil && record.Serial == 1:
+		return nil, neverServed
+	case !errors.Is(err, witness.ErrMissing):
+		return nil, exists
 	}
+	// An init that is still running has the witness's lock, so this also waits for it.
+	if p.claimWitness(ctx, w) != nil {
+		return nil, exists
+	}
+	l, err := p.backend.Open(ctx, p.ledger)
+	for start := time.Now(); p.shared && errors.Is(err, ledger.ErrLocked) && time.Since(start) < witnessPatience && pause(ctx, retryInterval); {
+		l, err = p.backend.Open(ctx, p.ledger) // the killed one's lease has yet to run out
+	}
+	if err != nil {
+		return nil, exists
+	}
+	_, last, err := l.Extent(ctx)
+	if err == nil && last == 0 {
+		return l, nil
+	}
+	if _ = l.Close(); err == nil && last == genesisEvents {
+		return nil, neverServed
+	}
+	return nil, exists
 }
 
 // claimWitness locks a witness that has never seen a ledger.
@@ -102,12 +142,7 @@ func (p places) requireNoWitness(ctx context.Context, w witness.Witness) error {
 		redact(p.witness), redact(p.ledger))
 }
 
-func (p places) create(ctx context.Context, w witness.Witness) (token string, err error) {
-	undo := p.undoer()
-	l, err := p.backend.Create(ctx, p.ledger)
-	if err != nil {
-		return "", err
-	}
+func (p places) fill(ctx context.Context, l ledger.Ledger, w witness.Witness, undo func(context.Context) error) (token string, err error) {
 	if p.unremembered {
 		err = p.remember()
 	}

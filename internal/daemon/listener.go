@@ -25,11 +25,15 @@ type listener struct {
 	socket net.Listener
 	http   *http.Server
 	url    string
-	unused sync.Map // connections that have not sent a request yet
+	open   *connections
 }
 
 func listen(config Config, handler http.Handler, clientCAs *x509.CertPool) (*listener, error) {
 	secure, err := tlsConfig(config, clientCAs)
+	if err != nil {
+		return nil, err
+	}
+	limit, err := connectionLimit(config)
 	if err != nil {
 		return nil, err
 	}
@@ -46,21 +50,37 @@ func listen(config Config, handler http.Handler, clientCAs *x509.CertPool) (*lis
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	l := &listener{socket: socket, url: "http://" + localAddress(address, socket)}
+	l := &listener{socket: socket, url: "http://" + localAddress(address, socket), open: newConnections(limit)}
 	if secure != nil {
 		l.socket, l.url = tls.NewListener(socket, secure), "https://"+localAddress(address, socket)
 	}
 	// There is no WriteTimeout, since an acquire may wait an hour; the API sets a deadline on each reply.
 	l.http = &http.Server{
-		Handler:           handler,
+		Handler:           slowStrangers(l.open.watch(handler)),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
 		ErrorLog:          slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
-		ConnState:         l.track,
+		ConnContext:       l.open.accept,
+		ConnState:         l.open.changed,
 	}
 	return l, nil
+}
+
+// connectionLimit keeps a quarter of the process's files for the ledger, the witness and the targets.
+func connectionLimit(config Config) (int, error) {
+	const least = 16
+	asked, room := config.MaxConnections, maxFiles()/4*3
+	switch {
+	case asked == 0:
+		return max(least, min(DefaultMaxConnections, room)), nil
+	case asked < least:
+		return 0, fmt.Errorf("--max-connections is %d; it must be at least %d", asked, least)
+	case asked > room:
+		return 0, fmt.Errorf("--max-connections is %d, but the limit on open files leaves room for %d; raise it with ulimit -n", asked, room)
+	}
+	return asked, nil
 }
 
 // localAddress keeps the host as it was given, since a certificate may name it.
@@ -79,21 +99,9 @@ func (l *listener) serve() error {
 	return nil
 }
 
-func (l *listener) track(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew {
-		l.unused.Store(conn, nil)
-	} else {
-		l.unused.Delete(conn)
-	}
-}
-
 func (l *listener) shutdown(ctx context.Context) {
 	// Shutdown would wait five seconds for each spare connection in a client's pool.
-	l.http.RegisterOnShutdown(func() {
-		for conn := range l.unused.Range {
-			_ = conn.(net.Conn).Close()
-		}
-	})
+	l.http.RegisterOnShutdown(l.open.closeUnused)
 	_ = l.http.Shutdown(ctx)
 	_ = l.http.Close()
 	_ = l.socket.Close() // in case Serve had not begun

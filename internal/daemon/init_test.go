@@ -1,0 +1,134 @@
+//go:build unix
+
+package daemon_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/picket/picket"
+	"github.com/picket/picket/internal/daemon"
+	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/ledger/postgres"
+	"github.com/picket/picket/internal/testserver"
+	"github.com/picket/picket/internal/witness"
+	"github.com/picket/picket/internal/witness/file"
+	"github.com/picket/picket/wire"
+)
+
+const killedInit = "killed-init"
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 5 && os.Args[1] == killedInit {
+		steps, _ := strconv.Atoi(os.Args[4])
+		_, err := daemon.Init(context.Background(), mortalStore(os.Args[2], os.Args[3], steps))
+		log.Fatal("the init was not killed: ", err)
+	}
+	testserver.Main(m)
+}
+
+// mortal is a file witness whose process is killed at a given step. An init's
+// calls to its witness lie between all its changes, so they reach every state.
+type mortal struct {
+	witness.Witness
+	steps int
+}
+
+func (m *mortal) step() {
+	if m.steps--; m.steps == 0 {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+}
+
+func (m *mortal) Load(ctx context.Context) (witness.Record, error) {
+	m.step()
+	return m.Witness.Load(ctx)
+}
+
+func (m *mortal) Swap(ctx context.Context, next witness.Record) error {
+	m.step()
+	defer m.step()
+	return m.Witness.Swap(ctx, next)
+}
+
+// mortalStore lives for ever if steps is 0.
+func mortalStore(dir, url string, steps int) daemon.Store {
+	return daemon.Store{Data: dir + "/data", Ledger: url, Witness: "mortal://witness", Backends: daemon.Backends{
+		Ledgers: map[string]daemon.LedgerBackend{"postgres": {Create: postgres.Create, Open: postgres.Open, Exists: postgres.Exists}},
+		Witnesses: map[string]func(string) (witness.Witness, error){"mortal": func(string) (witness.Witness, error) {
+			w, err := file.Open(dir + "/witness")
+			return &mortal{w, steps}, err
+		}},
+	}}
+}
+
+func TestAKilledInitIsFinishedOrExplained(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs several processes")
+	}
+	t.Parallel()
+	var cases sync.WaitGroup // side by side, since they mostly wait for a lease to end
+	defer cases.Wait()
+	for _, kind := range []string{"folder", "postgres"} {
+		for i, left := range []string{"nothing", "a lock", "an empty ledger", "no witness", "no token"} {
+			cases.Go(func() {
+				t.Run(kind+"/"+left, func(t *testing.T) {
+					dir, url := t.TempDir(), ""
+					if kind == "postgres" {
+						db := testserver.SharedPostgres(t)
+						url = db.URL("postgres", db.NewDatabase(t))
+					}
+					if p := testserver.Run(t, exec.Command(os.Args[0], killedInit, dir, url, fmt.Sprint(i+1))); p.ExitCode() != -1 {
+						t.FailNow()
+					}
+					recoverInit(t, mortalStore(dir, url, 0), left)
+				})
+			})
+		}
+	}
+}
+
+func recoverInit(t *testing.T, store daemon.Store, left string) {
+	if left == "an empty ledger" && store.Ledger == "" {
+		refused(t, startErr(t, daemon.Config{Store: store}), "run picket init again")
+	}
+	made, err := daemon.Init(t.Context(), store)
+	token := wire.Token{Token: made.Token}
+	if left == "no witness" || left == "no token" {
+		if !errors.Is(err, daemon.ErrNeverServed) {
+			t.Fatalf("the next init: %v", err)
+		}
+		refused(t, err, "picket token create rescue --role admin --role operator --role recovery")
+		testserver.Eventually(t, "the ledger to be free", func() bool {
+			token, err = daemon.CreateToken(t.Context(), store, wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Admin, wire.Operator, wire.Recovery}})
+			return !errors.Is(err, ledger.ErrLocked)
+		})
+	}
+	testserver.Check(t, err)
+
+	d, err := daemon.Start(t.Context(), daemon.Config{Store: store, Listen: "127.0.0.1:0"})
+	testserver.Check(t, err)
+	defer d.Close()
+	client, err := picket.New(picket.Config{URLs: []string{d.URL()}, Token: token.Token, AttemptTimeout: testserver.Patience})
+	testserver.Check(t, err)
+	defer client.Close()
+	if left == "no witness" {
+		_, err = client.Admit(t.Context(), wire.AdmitRequest{Reason: "its init was killed"})
+		testserver.Check(t, err)
+	}
+	awaitReadyz(t, d.URL(), isReady)
+	_, err = client.CreateToken(t.Context(), wire.TokenRequest{Name: "a", Roles: []wire.Role{wire.Worker}})
+	testserver.Check(t, err)
+	if err := initErr(t, store); !errors.Is(err, daemon.ErrInitialised) || errors.Is(err, daemon.ErrNeverServed) {
+		t.Errorf("an init once it has served: %v", err)
+	}
+}
