@@ -1,6 +1,7 @@
 # make test   installs what the tests need, then runs every test in every language
 # make lint   runs the linters and type checkers
 # make race   runs the short Go tests under the race detector
+# make sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
 # make build  builds bin/picket
 # make tools  installs the test servers and linters; see scripts/tools
 
@@ -13,7 +14,7 @@ export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
 each-part = status=0; for part in $(PARTS); do PATH="$(TOOLS):$$PATH" $(MAKE) -C $$part $(1) || status=1; done; exit $$status
 
-.PHONY: test test-go test-parts lint lint-go lint-parts race build tools test-tools
+.PHONY: test test-go test-parts lint lint-go lint-parts race sim mutants fuzz bench build tools test-tools
 
 test: test-go test-parts
 
@@ -25,6 +26,22 @@ test-parts: build test-tools
 
 race: build test-tools
 	@scripts/each-module $(GOTEST) -race -short ./...
+
+SCHEDULES ?= 1000000
+sim:
+	go test -count=1 -timeout=0 -v -run=TestSimulation ./internal/sim -schedules=$(SCHEDULES)
+
+mutants: build test-tools
+	go test -count=1 -timeout=1h ./internal/mutants -all
+
+FUZZTIME ?= 30s
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' | while IFS=': ' read -r file _ name; do \
+		go test -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) "./$$(dirname "$$file")" || exit; done
+
+BENCH ?= .
+bench: build test-tools
+	cd bench && go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h
 
 lint: lint-go lint-parts
 

@@ -95,6 +95,7 @@ func TestCheckOrder(t *testing.T) {
 		{fence.StaleOrUnknownEpoch, func() { attempt.Grant = "41" }},
 		{fence.InactiveGrant, func() { attempt.Grant = grant }},
 		{fence.ExecutorMismatch, func() { attempt.Executor = "A" }},
+		{fence.OutOfScope, func() { attempt.Scope = fence.Root }},
 		{fence.OutOfScope, func() { attempt.Scope = "a/b" }},
 		{fence.GrantExpired, func() { now = now.Add(-time.Nanosecond) }},
 		{fence.RequestMismatch, func() { attempt.Request = &fence.Request{Method: "PUT", Path: "a/b", Body: "45 "} }},
