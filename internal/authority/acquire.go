@@ -109,10 +109,7 @@ func (a *Authority) repeatAcquire(r request, scope fence.Scope, ticket Ticket) (
 	g := a.live(epoch)
 	switch {
 	case g == nil:
-		if e := a.endedAt(epoch); e != nil {
-			return true, a.endedError(epoch, e)
-		}
-		return true, fence.Errorf(fence.StaleOrUnknownEpoch, "This request's grant (epoch %d) has ended. Stop this work and do not retry.", epoch)
+		return true, a.requestEnded(epoch)
 	case g.Scope != scope:
 		return true, errRequestReused(g.Scope)
 	case g.handover != nil:
@@ -124,6 +121,22 @@ func (a *Authority) repeatAcquire(r request, scope fence.Scope, ticket Ticket) (
 		return true, fence.Errorf(fence.Unavailable, "The grant on %s is not yet confirmed by the witness and every target. Send the same request again.", scope)
 	}
 	return true, nil
+}
+
+func (a *Authority) requestEnded(epoch fence.Epoch) error {
+	if e := a.endedAt(epoch); e != nil {
+		return a.endedError(epoch, e)
+	}
+	return fence.Errorf(fence.StaleOrUnknownEpoch, "This request's grant (epoch %d) has ended. Stop this work and do not retry.", epoch)
+}
+
+// withdrawEnded keeps back a grant that a later request of the same step has ended.
+func (a *Authority) withdrawEnded() {
+	for i, r := range a.out.Replies {
+		if r.Err == nil && a.live(r.Lease.Epoch) == nil {
+			a.out.Replies[i] = Reply{Ticket: r.Ticket, Err: a.requestEnded(r.Lease.Epoch)}
+		}
+	}
 }
 
 var errRepeated = fence.Errorf(fence.Unavailable, "The same request arrived again, and is answered there.")

@@ -107,6 +107,7 @@ func (a *Authority) End() Output {
 	a.handOut()
 	a.dispatch()
 	a.sweep()
+	a.withdrawEnded()
 	if a.moved {
 		a.position()
 		a.put(kindHead, "", &a.head)

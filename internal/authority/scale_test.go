@@ -105,6 +105,26 @@ func TestAFloodOfDistinctRejectionsIsBoundedAndCounted(t *testing.T) {
 	}
 }
 
+func TestAGrantThatEndsInTheStepOfItsRepeatDoesNotLeave(t *testing.T) {
+	w := newWorld(t)
+	id, first := w.actors["A"].id, wire.AcquireRequest{Scope: "s", RequestID: "first", Job: "job"}
+	step := func(requests ...wire.AcquireRequest) error {
+		w.a.Begin(w.now, w.ledger)
+		for i, req := range requests {
+			w.a.Acquire(id, req, authority.Ticket(100+i))
+		}
+		return w.a.End().Replies[0].Err
+	}
+	w.step(func() { w.a.Acquire(id, first, 0) })
+	w.settle()
+	if err := step(first); err != nil {
+		t.Fatalf("a repeat by itself: %v", err)
+	}
+	if err := step(first, wire.AcquireRequest{Scope: "s", RequestID: "second", Job: "job"}); !errors.Is(err, fence.StaleOrUnknownEpoch) {
+		t.Errorf("a repeat beside the attempt that supersedes it: %v", err)
+	}
+}
+
 func TestBadInputNamesTheFieldAndChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	for want, req := range map[string]wire.AcquireRequest{
