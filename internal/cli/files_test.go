@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"encoding/binary"
+	"strings"
+	"testing"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Any bytes give UTF-8 or an error, and any text reads the same however it was saved.
+func FuzzDecodeText(f *testing.F) {
+	for _, seed := range []string{"{\"a\":\n\"😀\"}", "\xff\xfe\x3d\xd8", "\xfe\xff\x00", "caf\xe9"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if got, err := decodeText([]byte(text)); err == nil && !utf8.Valid(got) {
+			t.Fatalf("%q is not UTF-8", got)
+		}
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\r\ufeff") {
+			return
+		}
+		marked := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
+		little, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(marked)))
+		big, _ := binary.Append(nil, binary.BigEndian, utf16.Encode([]rune(marked)))
+		for _, saved := range [][]byte{[]byte(text), []byte(marked), little, big} {
+			if got, err := decodeText(saved); err != nil || string(got) != text {
+				t.Fatalf("%q reads as %q, %v", saved, got, err)
+			}
+		}
+	})
+}
