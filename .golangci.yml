@@ -3,6 +3,9 @@ linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, rowserrcheck, unconvert, usetesting]
   settings:
+    errcheck:
+      # Deferred like a Close: a lease that is not released runs out.
+      exclude-functions: ["(*github.com/picket/picket.Lease).Release"]
     staticcheck:
       # ST1005: errors that users read are whole sentences.
       checks: [all, -ST1005, -QF1008]

@@ -1,6 +1,6 @@
 # make test   installs what the tests need, then runs every test in every language
 # make lint   runs the linters and type checkers
-# make race   runs the short Go tests under the race detector
+# make race   runs the client's and the server's short tests under the race detector
 # make sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
 # make build  builds bin/picket
 # make tools  installs the test servers and linters; see scripts/tools
@@ -8,7 +8,10 @@
 TOOLS := $(shell scripts/tools --path)
 # The SDKs and examples that are not Go have a Makefile with test and lint.
 PARTS := $(dir $(wildcard sdk/Makefile examples/*/Makefile))
-GOTEST := go test -count=1 -timeout=15m
+# golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
+GOTEST := go test -count=1 -timeout=15m -vet=off -p=3
+# The packages whose goroutines share state. The drivers would double the time, mostly in compiling.
+RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
@@ -25,7 +28,7 @@ test-parts: build test-tools
 	@$(call each-part,test)
 
 race: build test-tools
-	@scripts/each-module $(GOTEST) -race -short ./...
+	$(GOTEST) -race -short $(RACE)
 
 SCHEDULES ?= 1000000
 sim:

@@ -36,7 +36,7 @@ function build(element, properties, children) {
   for (const [name, value] of Object.entries(properties ?? {})) {
     if (absent(value)) continue;
     if (name === "key" || name.startsWith("on")) element[name] = value;
-    else if (name === "title" || name === "aria-label") element.setAttribute(name, plain(value));
+    else if (/^(title|aria-label|data-.*)$/.test(name)) element.setAttribute(name, plain(value));
     else element.setAttribute(name, value === true ? "" : value);
   }
   for (const child of children.flat(Infinity)) {

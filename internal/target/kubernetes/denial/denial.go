@@ -4,6 +4,7 @@
 package denial
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -78,11 +79,9 @@ func (e AuditEvent) Denials() []Denial {
 	if e.Stage != "ResponseComplete" || json.Unmarshal([]byte(text), &failures) != nil {
 		return nil
 	}
-	if e.ImpersonatedUser != nil {
-		e.User = *e.ImpersonatedUser
-	}
+	name := cmp.Or(e.ImpersonatedUser, &e.User).Username
 	var epoch int64
-	if match := accountPattern.FindStringSubmatch(e.User.Username); match != nil {
+	if match := accountPattern.FindStringSubmatch(name); match != nil {
 		epoch, _ = strconv.ParseInt(match[1], 10, 64)
 	}
 	var denials []Denial
@@ -91,7 +90,7 @@ func (e AuditEvent) Denials() []Denial {
 		// A request that fails on a cached object is tried again on the stored one, and may pass.
 		if match != nil && (observed || e.ResponseStatus.Code == 403) {
 			denials = append(denials, Denial{Policy: f.Policy, Code: fence.Code(match[1]), Detail: f.Message[len(match[0]):],
-				User: e.User.Username, Epoch: fence.Epoch(epoch), Observed: observed})
+				User: name, Epoch: fence.Epoch(epoch), Observed: observed})
 		}
 	}
 	return denials
