@@ -160,7 +160,7 @@ func TestTheReadme(t *testing.T) {
 	db := testserver.SharedPostgres(t)
 	owner, worker := db.NewRole(t, "IN ROLE pg_signal_backend"), db.NewRole(t)
 	database := db.NewDatabase(t, "OWNER "+owner)
-	db.SQL(t, database, "CREATE ROLE webapp; SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
+	db.SQL(t, database, "CREATE ROLE webapp LOGIN; SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
 		"INSERT INTO drafts VALUES (17, 0); GRANT SELECT, UPDATE ON drafts TO "+worker)
 	readme, err := os.ReadFile("../README.md")
 	testserver.Check(t, err)
