@@ -3,7 +3,6 @@ package picket
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -70,7 +69,7 @@ func (c *Client) Write(ctx context.Context, w wire.Write) (wire.Written, error) 
 	if !slices.Contains([]string{http.MethodPut, http.MethodPatch, http.MethodDelete}, w.Method) {
 		return wire.Written{}, fence.Errorf(fence.Invalid, "method %.40q is not PUT, PATCH or DELETE", w.Method)
 	}
-	w.Key = cmp.Or(w.Key, rand.Text())
+	w.Key = orNewKey(w.Key)
 	header, err := writeHeader(w)
 	if err != nil {
 		return wire.Written{}, err
@@ -122,7 +121,7 @@ func (c *Client) Batch(ctx context.Context, writes []wire.Write) ([]BatchResult,
 		if !utf8.ValidString(w.Body) || !utf8.ValidString(w.Path) || !utf8.ValidString(w.Key) {
 			return nil, fence.Errorf(fence.Invalid, "writes[%d] is not valid UTF-8", i) // JSON would alter it silently
 		}
-		w.Key = cmp.Or(w.Key, rand.Text())
+		w.Key = orNewKey(w.Key)
 		results[i].Key = w.Key
 	}
 	k := &call{path: "/v1/batch", repeatable: true, write: true, extra: wire.SettleTime}

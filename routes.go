@@ -1,9 +1,7 @@
 package picket
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -25,7 +23,7 @@ func (c *Client) acquire(ctx context.Context, request wire.AcquireRequest) (wire
 	if _, err := fence.ParseScope(request.Scope); err != nil {
 		return wire.Lease{}, time.Time{}, err
 	}
-	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	request.RequestID = orNewKey(request.RequestID)
 	k := &call{path: "/v1/acquire", repeatable: true, extra: wire.SettleTime, waitUntil: time.Now().Add(duration(request.WaitMs))}
 	k.rebuild = func() ([]byte, error) {
 		if k.body != nil && request.WaitMs > 0 { // a retry waits for what is left
@@ -60,7 +58,7 @@ func (c *Client) ReportRejection(ctx context.Context, report wire.RejectionRepor
 // Hold ends every grant that overlaps a scope, or that one executor has. A
 // partial hold is no error: look at its Containment. A missing request id is made up.
 func (c *Client) Hold(ctx context.Context, request wire.HoldRequest) (wire.Hold, error) {
-	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	request.RequestID = orNewKey(request.RequestID)
 	wait := 5 * time.Second
 	if request.WaitMs != nil {
 		wait = duration(*request.WaitMs)
@@ -121,7 +119,7 @@ func (c *Client) Approvals(ctx context.Context, query wire.ListQuery) (wire.Appr
 // Claim takes an approved action, once; pass the claim in [AcquireOptions]. A
 // missing request id is made up: give one to get the claim back after a crash.
 func (c *Client) Claim(ctx context.Context, request wire.ClaimRequest) (wire.Claim, error) {
-	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	request.RequestID = orNewKey(request.RequestID)
 	return do[wire.Claim](ctx, c, &call{path: "/v1/claims", repeatable: true, extra: wire.SettleTime}, request)
 }
 

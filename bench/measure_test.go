@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +19,7 @@ import (
 var (
 	rounds = flag.Int("rounds", 5, "turns for each contender")
 	turn   = flag.Duration("turn", 3*time.Second, "the length of a turn")
-	only   = flag.String("only", "", "run only the contenders whose names contain this")
+	only   = flag.String("only", "", "run only the contenders whose names match this")
 )
 
 func TestMain(m *testing.M) { testserver.Main(m) }
@@ -92,7 +93,7 @@ func after(d time.Duration) func() bool {
 // compare gives the contenders turns, round after round, and prints each one's
 // median rate and the median of the first one's rate over it in the same round.
 func compare(b *testing.B, all ...contender) {
-	all = slices.DeleteFunc(all, func(c contender) bool { return !strings.Contains(c.name, *only) })
+	all = slices.DeleteFunc(all, func(c contender) bool { return !regexp.MustCompile(*only).MatchString(c.name) })
 	rates, ratios, took := make([][]float64, len(all)), make([][]float64, len(all)), make([]latencies, len(all))
 	for _, c := range all {
 		drive(b, c.clients, after(*turn/4)) // to warm up
