@@ -3,6 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -72,6 +75,7 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 			return err
 		}
 	}
+	defer runtime.KeepAlive(paceCollector())
 	d, err := daemon.Start(ctx, o.config)
 	if err != nil {
 		if created != nil && a.json { // the token exists, and this is the only chance to show it
@@ -92,6 +96,16 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		return errors.Join(err, d.Close())
 	}
 	return d.Wait(ctx)
+}
+
+// paceCollector lets the heap grow by 32 MiB and half its size, where Go's default
+// collects a small one too often and doubles a large one. The ballast's pages are never touched.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	debug.SetGCPercent(50)
+	return make([]byte, 64<<20)
 }
 
 // initialiseOnce returns nil for a ledger that exists.

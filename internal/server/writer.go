@@ -23,6 +23,8 @@ const (
 	maxGroup    = 1024
 	// After urgentStreak groups of the urgent lane, the others get a turn.
 	urgentStreak = 4
+	// After a hold the writer waits witnessPause for the witness's answer, which would otherwise queue behind a group.
+	witnessPause = 2 * time.Millisecond
 	// ledgerTimeout bounds one group's work on the ledger.
 	ledgerTimeout = 30 * time.Second
 	reloadEvery   = 200 * time.Millisecond
@@ -52,13 +54,19 @@ func (w *writer) run(ctx context.Context) {
 	w.s.runners.update(w.a.Connections(), nil)
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
-	lanes, streak := &w.s.lanes, 0
+	lanes, streak, held := &w.s.lanes, 0, false
 	for ctx.Err() == nil && w.s.err == nil {
 		var first *op
 		from := ordinary
 		switch {
 		case len(lanes[urgent]) > 0 && streak < urgentStreak:
 			first, from = <-lanes[urgent], urgent
+		case held && streak < urgentStreak:
+			select {
+			case first = <-lanes[urgent]:
+				from = urgent
+			case <-time.After(witnessPause):
+			}
 		case len(lanes[prompt])+len(lanes[ordinary]) > 0 || w.a != nil && w.a.Due(w.s.now()):
 		default:
 			select {
@@ -79,7 +87,9 @@ func (w *writer) run(ctx context.Context) {
 		if streak++; from != urgent {
 			streak = 0
 		}
+		before := w.s.published.Load().testimony.Position.Epoch
 		w.runGroup(ctx, first, from)
+		held = from == urgent && w.a != nil && w.a.Epoch() > before
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -71,11 +73,26 @@ func (c *conn) prepare(sql string, args []any) (driver.Stmt, error) {
 	if len(c.statements) == maxStatements {
 		c.forget()
 	}
-	statement, err := c.driver.Prepare(strings.ReplaceAll(sql, "$", "?"))
+	statement, err := c.driver.Prepare(placeholders(sql))
 	if err == nil {
 		c.statements[sql] = statement
 	}
 	return statement, err
+}
+
+var parameter = regexp.MustCompile(`\$\d+`)
+
+// placeholders turns $N into SQLite's ?N, or where it can into a bare ?, which the driver binds faster.
+func placeholders(sql string) string {
+	highest := 0
+	return parameter.ReplaceAllStringFunc(sql, func(p string) string {
+		n, _ := strconv.Atoi(p[1:])
+		next := highest + 1
+		if highest = max(highest, n); n == next {
+			return "?"
+		}
+		return "?" + p[1:]
+	})
 }
 
 func (c *conn) exec(sql string, args ...any) error {
