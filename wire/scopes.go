@@ -58,6 +58,16 @@ type Hold struct {
 	Targets       []Receiver    `json:"targets" doc:"Every receiver in the hold's reach, the built-in documents first"`
 	LastRejection *Rejection    `json:"last_rejection,omitempty"`
 	Outstanding   []Outstanding `json:"outstanding"`
+	Earlier       []EarlierHold `json:"earlier,omitempty" doc:"Holds that were in force here already, oldest first; one resume lifts them all"`
+}
+
+// EarlierHold is a hold that a later one on the same scope or executor has joined.
+type EarlierHold struct {
+	Epoch       fence.Epoch `json:"epoch"`
+	Reason      string      `json:"reason"`
+	By          string      `json:"by"`
+	RequestedAt time.Time   `json:"requested_at"`
+	EndedGrants int         `json:"ended_grants"`
 }
 
 // Receiver is one receiver's part in a hold.
@@ -100,7 +110,7 @@ type Outstanding struct {
 // ResumeRequest is POST /v1/resume. It names a scope with its epoch, or an executor.
 type ResumeRequest struct {
 	Scope       string       `json:"scope,omitempty"`
-	ExpectEpoch *fence.Epoch `json:"expect_epoch,omitempty"`
+	ExpectEpoch *fence.Epoch `json:"expect_epoch,omitempty" doc:"The scope's epoch; or, optionally, that of the hold on the executor"`
 	Executor    string       `json:"executor,omitempty"`
 	Reason      string       `json:"reason"`
 }

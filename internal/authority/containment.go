@@ -90,7 +90,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 		Scope: h.Scope, Executor: h.Executor, Epoch: h.Epoch, Reason: h.Reason, By: h.By, RequestedAt: h.At,
 		EndedGrants: h.Ended, Containment: a.containment(h), Witnessed: a.witness.epoch >= h.Epoch,
 		Targets:     []wire.Receiver{{Name: wire.DocumentsReceiver, Kind: wire.DocumentsReceiver, State: wire.Acknowledged, AcknowledgedAt: h.At}},
-		Outstanding: []wire.Outstanding{},
+		Outstanding: []wire.Outstanding{}, Earlier: h.Earlier,
 	}
 	if !v.Witnessed {
 		v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "witness", ID: "witness", State: wire.Pending, Detail: a.witnessDetail()})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -27,6 +28,19 @@ type hold struct {
 	// Acks and Rejections are by receiver.
 	Acks       map[string]time.Time      `json:"acks,omitempty"`
 	Rejections map[string]wire.Rejection `json:"rejections,omitempty"`
+	Earlier    []wire.EarlierHold        `json:"earlier,omitempty"`
+}
+
+// maxEarlier bounds the holds that a later one lists. The first stays, and the evidence has them all.
+const maxEarlier = 8
+
+// join keeps what an operator must know before one resume lifts both holds.
+func (h *hold) join(old *hold) {
+	h.Rejections = maps.Clone(old.Rejections)
+	h.Earlier = append(slices.Clone(old.Earlier), wire.EarlierHold{Epoch: old.Epoch, Reason: old.Reason, By: old.By, RequestedAt: old.At, EndedGrants: old.Ended})
+	if len(h.Earlier) > maxEarlier {
+		h.Earlier = slices.Delete(h.Earlier, 1, 2)
+	}
 }
 
 // HoldRef follows a hold's containment across steps, even after it is lifted.
@@ -149,9 +163,9 @@ func (a *Authority) roomForHold(h *hold) error {
 	if a.Epoch() >= fence.MaxEpoch {
 		return fence.Errorf(fence.Unavailable, "Epochs are used up. Stop the server, and close each target with: picket target seal URL")
 	}
-	if h.Executor != "" && a.tokens[h.Executor] == nil && ValidName("", h.Executor) == nil && !a.mayRemain(h.Executor) {
+	if h.Executor != "" && a.tokens[h.Executor] == nil && !outsideName.MatchString(h.Executor) && !a.mayRemain(h.Executor) {
 		// A hold on a mistyped name would report full containment and stop nobody.
-		return fence.Errorf(fence.NotFound, "No token is named %s, so nothing was held. See the owners with: picket status", h.Executor)
+		return fence.Errorf(fence.NotFound, "No token is named %q, so nothing was held. Give one exact name. See the owners with: picket status", h.Executor)
 	}
 	count := a.holds.len()
 	if h.Executor != "" {
@@ -162,6 +176,9 @@ func (a *Authority) roomForHold(h *hold) error {
 	}
 	return nil
 }
+
+// outsideName is the form of an identity that no token stands for, and that may not have called yet.
+var outsideName = regexp.MustCompile(`^(cert|oidc):[^:]+:.`)
 
 // mayRemain reports whether an executor whose token is gone was one before.
 func (a *Authority) mayRemain(executor string) bool {
@@ -178,6 +195,9 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	c := cut{ending: ending{Epoch: h.Epoch, Cause: cause, At: h.At, By: h.By}, Scope: h.Scope, Executor: h.Executor}
 	grants := a.grantsCutBy(c)
 	h.Ended = len(grants)
+	if old := a.findHold(h); old != nil {
+		h.join(old)
+	}
 	a.indexHold(h)
 	a.put(kindHold, h.key(), h)
 	if h.Scope != "" {
@@ -223,6 +243,9 @@ func (a *Authority) Resume(id auth.Identity, req wire.ResumeRequest) (_ fence.Sc
 			hint = other.String() + "; resume that scope to lift it."
 		}
 		return "", fence.Errorf(fence.NotFound, "There is no hold on exactly %s. %s", like.subject(), hint)
+	}
+	if want := req.ExpectEpoch; h.Executor != "" && want != nil && *want != h.Epoch {
+		return "", fence.Errorf(fence.EpochMoved, "%s, at epoch %d and not %d. Look at that hold, then decide again.", h, h.Epoch, *want)
 	}
 	a.liftHold(h, id.Name, req.Reason)
 	return h.reach(), nil

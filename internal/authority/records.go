@@ -58,6 +58,8 @@ type head struct {
 	PublicKey string         `json:"public_key"`
 	Position  fence.Position `json:"position"`
 	Seal      *wire.Seal     `json:"seal,omitempty"`
+	// SealedAt is how far the ledger had come then. Tokens draw epochs under a seal too.
+	SealedAt fence.Epoch `json:"sealed_at,omitempty"`
 	// Known is the highest epoch that anything outside has shown.
 	Known fence.Epoch `json:"known,omitempty"`
 	// Forgotten is the epoch of the last admit or prune. The ledger may know

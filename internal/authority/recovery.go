@@ -23,6 +23,7 @@ func (a *Authority) seal(cause string, known fence.Epoch, format string, args ..
 		return
 	}
 	a.head.Seal = &wire.Seal{Cause: cause, Detail: fmt.Sprintf(format, args...), At: a.now.Wall}
+	a.head.SealedAt = a.Epoch()
 	a.emit(wire.Event{Kind: wire.EventSealed, State: cause, Detail: a.head.Seal.Detail, Epoch: a.Epoch(), SubmittedEpoch: known})
 	a.sendAllAway(a.sealedError(), nil)
 }
@@ -72,9 +73,9 @@ func (a *Authority) Admit(id auth.Identity, req wire.AdmitRequest) (_ wire.Admis
 
 func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *HoldRef {
 	seen := a.witness.seen
-	report.Seal, report.PreviousEpoch = *a.head.Seal, a.Epoch()
+	report.Seal, report.PreviousEpoch = *a.head.Seal, a.head.SealedAt
 	a.passKnownEpochs(seen, report)
-	a.head.Seal, a.head.Known = nil, 0
+	a.head.Seal, a.head.SealedAt, a.head.Known = nil, 0, 0
 	a.witness.overruled, a.witness.confirmed = seen, false
 	a.witness.trouble = "the witness has not recorded the admission yet"
 	report.Epoch = a.draw(wire.EventAdmitted, by)

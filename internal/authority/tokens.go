@@ -209,7 +209,19 @@ func (a *Authority) RevokeToken(id auth.Identity, name string) (_ wire.Token, er
 	revocation := cut{ending: ending{Epoch: epoch, Cause: causeRevoked, At: a.now.Wall, By: id.Name}, Executor: name}
 	a.cut(revocation, a.grantsCutBy(revocation))
 	a.sendAllAway(errUnauthenticated, func(w *waiter) bool { return w.call.id.Name == name })
+	if slices.Contains(t.view().Roles, wire.Worker) {
+		a.wantHold(&hold{Executor: name}, epoch)
+	}
 	return t.view(), nil
+}
+
+// StillOpen lists the targets where the grants of a token that was revoked at an epoch may yet work.
+func (a *Authority) StillOpen(token wire.Token, epoch fence.Epoch) []wire.Outstanding {
+	if !slices.Contains(token.Roles, wire.Worker) {
+		return nil
+	}
+	return slices.DeleteFunc(a.HoldView(auth.Local, HoldRef{&hold{Executor: token.Name, Epoch: epoch}}).Outstanding,
+		func(o wire.Outstanding) bool { return o.Kind != "target" })
 }
 
 // Tokens lists the tokens within the caller's prefixes.

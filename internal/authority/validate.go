@@ -84,7 +84,7 @@ func validResult(result json.RawMessage) error {
 // ValidMillis checks a duration in milliseconds. Zero stands for the default, and passes.
 func ValidMillis(field string, ms int64, low, high time.Duration) error {
 	if ms != 0 && (ms < low.Milliseconds() || ms > high.Milliseconds()) {
-		return fence.Errorf(fence.Invalid, "%s is %d; it must be from %d to %d", field, ms, low.Milliseconds(), high.Milliseconds())
+		return fence.Errorf(fence.Invalid, "%s is %d; it must be from %d to %d (%v to %v)", field, ms, low.Milliseconds(), high.Milliseconds(), low, high)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/terminal"
 	"github.com/picket/picket/wire"
 )
@@ -85,6 +86,9 @@ func printHold(p *printer, h wire.Hold) {
 	}
 	p.fields("Requested", stamp(h.RequestedAt)+" by "+h.By, "Reason", h.Reason, "Grants ended", h.EndedGrants,
 		"Witness", witnessed, "Last stale rejection", rejection, "Outstanding", outstanding)
+	section(p, h.Earlier, "It was held already, and one resume lifts these too:", "EPOCH REQUESTED BY ENDED REASON", func(e wire.EarlierHold) row {
+		return row{e.Epoch, e.RequestedAt, e.By, e.EndedGrants, e.Reason}
+	})
 
 	var rows []row
 	for _, r := range h.Targets {
@@ -100,6 +104,9 @@ func printHold(p *printer, h wire.Hold) {
 	p.line("")
 	p.table("RECEIVER KIND STATE ACKNOWLEDGED LAST-REJECTION DETAIL", rows)
 	printOutstanding(p, h.Outstanding)
+	if h.EndedGrants == 0 && h.Scope != fence.Root && len(h.Earlier) == 0 {
+		p.line("\nNo grant was open there. If you expected one, check the name: it is exact, and has no wildcards.")
+	}
 	if h.Containment != wire.Full {
 		p.line("\nWhere it is not acknowledged, old work may still be writing. The server keeps trying: picket status --holds")
 	}

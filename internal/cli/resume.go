@@ -19,7 +19,7 @@ func newResume(a *app) *cobra.Command {
 	}
 	a.scopeOrExecutor(cmd, &request.Executor)
 	reasonFlag(cmd, &request.Reason)
-	numberFlag(cmd.Flags(), &request.ExpectEpoch, "expect-epoch", "fail unless the scope is at this `EPOCH` (default the current one)")
+	numberFlag(cmd.Flags(), &request.ExpectEpoch, "expect-epoch", "fail unless the scope, or the hold on the executor, is at this `EPOCH` (default the current one)")
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
 		request.Scope = optional(args, 0)
 		if request.Scope != "" && request.ExpectEpoch == nil {

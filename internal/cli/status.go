@@ -58,6 +58,9 @@ func (a *app) showServer(ctx context.Context, c *picket.Client) error {
 		if !s.Ready {
 			ready = "NOT READY. " + s.Detail
 		}
+		if s.Seal != nil {
+			witness = "not written while the ledger is sealed"
+		}
 		if s.WitnessError != "" {
 			witness = "FAILING: " + s.WitnessError
 		}
@@ -136,6 +139,9 @@ func holdRow(h wire.Hold) row {
 		if r.State != wire.Acknowledged {
 			missing = append(missing, r.Name+" ("+r.State+")")
 		}
+	}
+	if len(h.Earlier) > 0 {
+		h.Reason += " (and " + plural(len(h.Earlier), "earlier hold") + ")"
 	}
 	return row{holdSubject(h), h.Epoch, loud(h.Containment), join(missing), unlessZero(len(h.Outstanding)), h.RequestedAt, h.By, h.Reason}
 }

@@ -161,7 +161,14 @@ func newTokenRevoke(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.emit(token, func(p *printer) { p.line("Revoked token %s and ended its grants.", token.Name) })
+		if len(token.Outstanding) == 0 {
+			return a.emit(token, func(p *printer) { p.line("Revoked token %s and ended its grants.", token.Name) })
+		}
+		return withExit(exitPartial, a.emit(token, func(p *printer) {
+			p.line("Revoked token %s. Containment: PARTIAL", token.Name)
+			section(p, token.Outstanding, "Its grants may still work at:", "TARGET STATE DETAIL", func(o wire.Outstanding) row { return row{o.ID, o.State, o.Detail} })
+			p.line("\nA server that runs and is not sealed keeps trying. To close a target now: picket target seal URL")
+		}))
 	})
 }
 

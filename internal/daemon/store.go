@@ -62,15 +62,6 @@ func (s Store) OpenWitness() (witness.Witness, error) {
 	return p.openWitness(p.witness)
 }
 
-// OpenLedger opens the store's ledger, which no server may be using.
-func (s Store) OpenLedger(ctx context.Context) (ledger.Ledger, error) {
-	p, err := s.resolve()
-	if err != nil {
-		return nil, err
-	}
-	return p.backend.Open(ctx, p.ledger)
-}
-
 // places is a Store with its defaults filled in.
 type places struct {
 	ledger      string // the data folder, or a URL if shared

@@ -112,6 +112,7 @@ func play(ctx context.Context, config Config, runs []run) (Summary, error) {
 		if err := s.perform(ctx, r.play); err != nil {
 			return summary, fmt.Errorf("the demo's run %s stopped: %w", r.name, err)
 		}
+		dropReserves(s.dir)
 		fmt.Fprintln(config.Out)
 		summary.Runs, wrong = append(summary.Runs, s.report), wrong+s.wrong
 	}
@@ -120,6 +121,16 @@ func play(ctx context.Context, config Config, runs []run) (Summary, error) {
 		return summary, err
 	}
 	return summary, fmt.Errorf("%w (%d in all)", ErrUnexpected, wrong)
+}
+
+// dropReserves removes the space that each ledger set aside for holds, which would be most of the output.
+func dropReserves(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == "ledger.reserve" {
+			_ = os.Remove(path)
+		}
+		return nil
+	})
 }
 
 func folder(output string) (string, error) {

@@ -304,7 +304,7 @@ func (v *verifier) checkWitness() *Failure {
 			"cut off, or the export is older than the witness's checkpoint; take the checkpoint first, then export", v.tree.N+1, size).through(size)
 	case ours.N != size:
 		return v.fail(Incomparable, 0, "the witness's checkpoint ends at event %d, among events that the export leaves out, "+
-			"so the two cannot be compared; use an unfiltered export or a later checkpoint", size)
+			"so the two cannot be compared; use an unfiltered export, the archive if they were pruned, or a later checkpoint", size)
 	case ours != v.witness:
 		return v.fail(Forked, 1, "the witness saw another history of events 1 to %d: the ledger was restored, or rewritten and signed again", size).through(size)
 	}

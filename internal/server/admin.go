@@ -41,6 +41,9 @@ func (s *Server) RevokeToken(ctx context.Context, id auth.Identity, name string)
 				return wire.Token{}, true, fence.Errorf(fence.Unavailable, "The token %s is revoked here, but the witness has not confirmed that. "+
 					"If the ledger is restored before it does, revoke the token again.", name)
 			}
+			if finished {
+				token.Outstanding = a.StillOpen(token, epoch)
+			}
 			return token, finished, nil
 		}, err
 	})

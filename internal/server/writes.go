@@ -31,9 +31,11 @@ func prepare(w wire.Write) write {
 	p := write{Write: w}
 	p.change, p.invalid = documents.Parse(w)
 	path, _ := fence.ParseScope(w.Path)
-	p.digest = authority.Digest(fence.Request{
-		Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch + w.IfNoneMatch, Body: w.Body,
-	})
+	request := fence.Request{Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}
+	if w.IfNoneMatch != "" {
+		request.IfMatch += "\nunless " + w.IfNoneMatch
+	}
+	p.digest = authority.Digest(request)
 	return p
 }
 

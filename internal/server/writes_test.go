@@ -49,6 +49,11 @@ func TestAuthorityIsCheckedBeforeTheReceipt(t *testing.T) {
 		}
 	}
 	want(t, r.write(r.a, put(a, "2", "k")), fence.KeyReused)
+	conditional := put(a, "1", "c")
+	conditional.Path, conditional.IfNoneMatch = "drafts/17/new", "*"
+	want(t, r.write(r.a, conditional), "")
+	conditional.IfMatch, conditional.IfNoneMatch = "*", ""
+	want(t, r.write(r.a, conditional), fence.KeyReused)
 	must(r.Release(r.ctx, r.a, wire.GrantRequest{Scope: "drafts/17", Grant: a.Grant}))(t)
 
 	want(t, r.write(r.a, put(a, "1", "k")), fence.StaleOrUnknownEpoch)

@@ -196,7 +196,7 @@ func (w *world) heal() {
 		w.lift(move{}, h)
 		w.settle()
 	}
-	last := &worker{id: identity("sim:last", wire.Worker)}
+	last := &worker{id: identity("oidc:sim:last", wire.Worker)}
 	w.ask(move{}, last, wire.AcquireRequest{Scope: "/", WaitMs: 1000}, nil)
 	w.activateWaiter(move{}, func(waiter wire.Waiter) bool { return waiter.NeedsActivation })
 	if w.settle(); len(last.grants) == 0 {

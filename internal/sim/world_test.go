@@ -83,7 +83,7 @@ func newWorld(seen map[string]int, trace *strings.Builder) *world {
 		w.sites = append(w.sites, &site{Target: &t, name: s.name, prefix: s.prefix})
 	}
 	for _, name := range []string{"A", "B", "C"} {
-		w.workers = append(w.workers, &worker{id: identity("sim:"+name, wire.Worker)})
+		w.workers = append(w.workers, &worker{id: identity("oidc:sim:"+name, wire.Worker)})
 	}
 	w.servers = []*server{w.start("server", from.servers[0].ledger.Copy(), history{})}
 	w.settle()

@@ -133,7 +133,7 @@ export function holdExecutor(executor) {
   );
 }
 
-export function resume({ scope, executor }, shown) {
+export function resume({ scope, executor, epoch: heldAt }, shown) {
   const open = ({ node, decide }) =>
     ask({
       title: "Lift this hold",
@@ -150,7 +150,7 @@ export function resume({ scope, executor }, shown) {
   const openExecutor = () =>
     open({
       node: h("div", { class: "seen" }, facts({ Executor: name(executor) })),
-      decide: (send) => send(),
+      decide: (send) => send(heldAt),
     });
   const onclick = scope ? withView(scope, shown, open) : openExecutor;
   return may("operator", scope) && button("Resume", onclick, { about: scope ?? executor });

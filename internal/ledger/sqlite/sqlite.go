@@ -163,7 +163,7 @@ func (s *store) start(ctx context.Context) (err error) {
 
 func (s *store) connect(ctx context.Context) (err error) {
 	if s.writer == nil {
-		if s.writer, err = dial(s.path, "synchronous(full)", "fullfsync(on)", "cache_size(-32768)"); err != nil {
+		if s.writer, err = dial(s.path, "synchronous(full)", "fullfsync(on)", "cache_size(-8192)"); err != nil {
 			return err
 		}
 	}

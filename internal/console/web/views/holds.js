@@ -70,6 +70,18 @@ export function holdCard(hold, shown) {
         h("p", null, time(hold.requested_at), " by ", name(hold.by)),
         h("p", null, h("q", null, hold.reason)),
         note(`Epoch ${hold.epoch}; ended ${count(hold.ended_grants, "grant")}`),
+        hold.earlier?.map((e) =>
+          h(
+            "p",
+            null,
+            "Before: ",
+            time(e.requested_at),
+            " by ",
+            name(e.by),
+            " ",
+            h("q", null, e.reason),
+          ),
+        ),
       ),
       fact("Acknowledged", h("ul", null, hold.targets.map(receiver), witness(hold))),
       fact(
