@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -75,8 +76,17 @@ func (a *Authority) startExpiry(x *action) {
 	a.timers.set(&x.timer, x.lastMono, func() { a.expireAction(x) })
 }
 
+func (a *Authority) resumeExpiries() {
+	for _, x := range slices.Collect(a.actions.overlapping(fence.Root)) {
+		if a.startExpiry(x); x.lastMono <= a.now.Mono {
+			a.expireAction(x)
+		}
+	}
+}
+
+// expireAction needs the witness: without it, a clone may have given the action its grant.
 func (a *Authority) expireAction(x *action) {
-	if x.unused() && a.trusted() {
+	if x.unused() && a.trusted() && a.Ready() == nil {
 		a.moveAction(x, wire.Expired, self, "", "its approval ran out before it had a grant")
 	}
 }

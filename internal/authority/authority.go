@@ -32,6 +32,8 @@ const (
 type Now struct {
 	Wall time.Time
 	Mono time.Duration
+	// Lapsed says that the server's lock on the witness has run out by now.
+	Lapsed bool
 }
 
 // Past finds the records of what has ended, which are too many to keep in memory.
@@ -96,6 +98,9 @@ type Authority struct {
 // Begin starts a step and acts on the deadlines that have passed.
 func (a *Authority) Begin(now Now, past Past) {
 	a.now, a.past = now, past
+	if now.Lapsed && a.Ready() == nil {
+		a.WitnessFailed(TroubleLapsed, false)
+	}
 	a.timers.fire(now.Mono)
 }
 

@@ -272,6 +272,8 @@ func (a *Authority) judgeTarget(t *receiver, r target.Report) {
 	case !known && at.Epoch >= t.Acked.Epoch && at.Epoch > a.head.Forgotten:
 		a.seal(wire.SealTargetAhead, at.Epoch, "the target %s is at epoch %d of a history that this ledger does not have", t.Name, at.Epoch)
 	case t.Restored != nil:
+	case !known && at.Epoch > t.Acked.Epoch:
+		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it is at epoch %d, which it never acknowledged and the ledger has since forgotten, so a restore cannot be ruled out", at.Epoch))
 	case !known || at.Epoch < t.Acked.Epoch:
 		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it was restored: it is at epoch %d after acknowledging %d", at.Epoch, t.Acked.Epoch))
 	case r.Seal == target.Closed:

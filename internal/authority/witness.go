@@ -9,6 +9,9 @@ import (
 	"github.com/picket/picket/wire"
 )
 
+// TroubleLapsed is why nothing opens once [Now.Lapsed].
+const TroubleLapsed = "this server's lock on the witness ran out before it could be renewed"
+
 // witnessLink is what the authority knows of the witness.
 type witnessLink struct {
 	// confirmed is true once the witness has shown that this ledger is current,
@@ -99,6 +102,9 @@ func (a *Authority) Witnessed(t Testimony) {
 		w.confirmed = true
 		a.startTerms()
 	}
+	if recovered {
+		a.resumeExpiries()
+	}
 	if recovered || t.Round > w.answered {
 		w.answered = max(w.answered, t.Round)
 		for _, r := range a.targets {
@@ -115,9 +121,6 @@ func (a *Authority) startTerms() {
 		if g.handover == nil {
 			a.startTerm(g)
 		}
-	}
-	for x := range a.actions.overlapping(fence.Root) {
-		a.startExpiry(x)
 	}
 }
 

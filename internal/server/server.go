@@ -242,7 +242,7 @@ func (s *Server) finishStatus(status wire.Status) wire.Status {
 	case s.isDraining() || s.Err() != nil:
 		status.Ready, status.Detail = false, fence.DetailOf(errStopping)
 	case status.Ready && s.witness.lapsed():
-		status.Ready, status.Detail = false, troubleLapsed
+		status.Ready, status.Detail = false, authority.TroubleLapsed
 	}
 	return status
 }

@@ -17,8 +17,7 @@ import (
 const (
 	witnessTimeout = 3 * time.Second
 	// witnessEvery keeps the lock, and witnesses documents within a second, whatever the poll.
-	witnessEvery  = 500 * time.Millisecond
-	troubleLapsed = "this server's lock on the witness ran out before it could be renewed"
+	witnessEvery = 500 * time.Millisecond
 )
 
 // witnessLoop keeps the witness up to date. Many changes share one swap.

@@ -172,12 +172,11 @@ func (w *writer) begin(tx ledger.Tx) *step {
 	if w.s.cfg.Ledger.Reserve() != nil {
 		st.full = errDiskFull
 	}
-	w.a.Begin(w.s.now(), tx)
+	now := w.s.now()
+	now.Lapsed = w.s.witness.lapsed()
+	w.a.Begin(now, tx)
 	if w.lostSeal != nil {
 		w.a.KeepSeal(*w.lostSeal)
-	}
-	if w.s.witness.lapsed() && w.a.Ready() == nil {
-		w.a.WitnessFailed(troubleLapsed, false)
 	}
 	if w.s.anonymous.Load() > 0 {
 		w.a.Unauthenticated("sign in", w.s.anonymous.Swap(0))

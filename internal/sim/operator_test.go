@@ -88,6 +88,10 @@ func (w *world) prune(m move) {
 		return ifDone(err, func() {
 			s.afterWitness(func() {
 				w.count("prune")
+				for _, t := range w.sites { // a position whose reply was lost can no longer be recognised
+					view, _ := s.a.Target(t.name, 0)
+					w.suspect = w.suspect || t.state.position.Epoch > view.Epoch
+				}
 				s.history.answers, s.history.effects = nil, maps.Clone(s.history.effects)
 				maps.DeleteFunc(s.history.effects, func(_ effectKey, e effectFact) bool { return e.state != wire.Open })
 				s.ledger.Prune(p)

@@ -58,16 +58,13 @@ func (s *server) load() {
 }
 
 func (s *server) now() authority.Now {
-	return authority.Now{Wall: dawn.Add(s.w.now + s.w.skew), Mono: s.w.now - s.started}
+	return authority.Now{Wall: dawn.Add(s.w.now + s.w.skew), Mono: s.w.now - s.started, Lapsed: s.lapsed()}
 }
 
 func (s *server) lapsed() bool { return s.w.now >= s.lockUntil }
 
 func (s *server) decide(inputs func()) authority.Output {
 	s.a.Begin(s.now(), s.ledger)
-	if s.lapsed() && s.a.Ready() == nil {
-		s.a.WitnessFailed("the lock ran out", false)
-	}
 	inputs()
 	return s.a.End()
 }

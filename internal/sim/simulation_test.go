@@ -196,6 +196,15 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// These seeds each found a fault, beyond the range that runs by default.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{13356, 15624, 46249} {
+		if story := tell(generate(seed)); strings.Contains(story, "BROKEN") {
+			t.Errorf("seed %d:\n%s", seed, story)
+		}
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(30) {
 		if first, second := tell(generate(seed)), tell(generate(seed)); first != second || first == "" {

@@ -128,3 +128,12 @@ op approves x drafts/17
 op holds executor=A
 A claims x -> receiver_held
 B claims x
+
+= an approval is not called unused while a clone may have used it
+op approves x a ttl=10s
+witness fails
+time passes 1m
+action is x -> approved
+A claims x -> unavailable
+witness returns
+action is x -> expired
