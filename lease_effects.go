@@ -10,7 +10,8 @@ import (
 )
 
 // ErrEffectFailed is wrapped by an [EffectFunc] that is certain that its call
-// changed nothing. Any other error leaves the effect unknown.
+// changed nothing. Any other error leaves the effect unknown. For a key in
+// [Lease.Carried] it says so of the earlier attempt too.
 var ErrEffectFailed = errors.New("the call was refused and changed nothing")
 
 // EffectFunc makes a call to something that cannot enforce a fence, passing key
@@ -39,7 +40,7 @@ func (l *Lease) Effect(ctx context.Context, key, description string, call Effect
 		return effect, &Error{Code: fence.Unreconciled, Detail: fmt.Sprintf("Effect %s is %s, so the call was not made. An operator must resolve it.", effect.ID, effect.State)}
 	}
 
-	report, callErr := l.runEffect(ctx, effect.Key, call)
+	report, callErr := l.runEffect(ctx, effect, call)
 	finished, err := l.client.FinishEffect(context.WithoutCancel(ctx), effect.ID, report)
 	if code := fence.CodeOf(err); report.Result != nil && (code == fence.TooLarge || code == fence.Invalid) {
 		// The outcome matters more than a result that cannot be kept.
@@ -52,16 +53,19 @@ func (l *Lease) Effect(ctx context.Context, key, description string, call Effect
 	return finished, callErr
 }
 
-func (l *Lease) runEffect(ctx context.Context, key string, call EffectFunc) (wire.FinishRequest, error) {
+func (l *Lease) runEffect(ctx context.Context, effect wire.Effect, call EffectFunc) (wire.FinishRequest, error) {
 	report := wire.FinishRequest{Grant: l.Grant(), Outcome: wire.Failed}
 	if l.Err() != nil {
+		if effect.Carried { // an earlier attempt's doubt must stay
+			report.Outcome = wire.Unknown
+		}
 		return report, context.Cause(l) // lost while beginning: the call is never made
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(l.ctx, func() { cancel(context.Cause(l.ctx)) })()
 
-	result, err := call(ctx, key)
+	result, err := call(ctx, effect.Key)
 	switch {
 	case err == nil:
 		report.Outcome = wire.Done

@@ -54,6 +54,9 @@ func (c *caller) beginEffect(ctx context.Context, in beginInput) (any, error) {
 	again := h.effects[e.ID]
 	h.effects[e.ID] = true
 	c.mu.Unlock()
+	if again && e.Carried {
+		return showEffect(e, "You began this effect before. Do not make the call now. Call finish_effect with its outcome: unknown if you never made the call, because an earlier attempt may have."), nil
+	}
 	if again {
 		return showEffect(e, "You began this effect before. Do not make the call now. Call finish_effect with its outcome: failed if you never made the call, and then begin again."), nil
 	}

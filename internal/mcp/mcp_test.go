@@ -221,6 +221,20 @@ func TestEffects(t *testing.T) {
 	}
 }
 
+func TestACarriedEffectIsNotToBeReportedAsFailed(t *testing.T) {
+	m := start(t, Config{})
+	_, err := m.picket.Client().SetPolicy(t.Context(), wire.PolicyRequest{Prefix: "a", Effects: wire.EffectsCarry})
+	m.must(err)
+	h := m.take("a")
+	m.ok("begin_effect", fields{"handle": h, "key": "pay", "description": "pay"})
+	m.ok("release_scope", fields{"handle": h})
+	begin := fields{"handle": m.take("a"), "key": "pay", "description": "pay"}
+	m.has(m.ok("begin_effect", begin), "make_call", true)
+	if next := m.ok("begin_effect", begin)["next"].(string); !strings.Contains(next, "unknown if you never made the call") {
+		t.Error(next)
+	}
+}
+
 func TestHandlesAreBounded(t *testing.T) {
 	w := newWorld(t, Config{})
 	c := w.server.newCaller("test")
