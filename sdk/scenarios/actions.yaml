@@ -44,6 +44,21 @@
     - {do: acquire, as: second, by: b, scope: $S, want: {carried: [pay]}}
     - {do: effect, as: second, key: pay, outcome: done, body: '1', want: {called: true}}
 
+- name: a carried effect stays in doubt if the lease lapses before the call
+  steps:
+    - {do: policy, scope: $S, effects: carry}
+    - {do: acquire, as: first, scope: $S}
+    - {do: effect, as: first, key: pay, outcome: broken, want: {error: call}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S, ttl_ms: 4000}
+    # Renewals still arrive, so the grant stands at the server and the report counts.
+    - {do: fault, route: /v1/, mode: delay_reply}
+    - {do: effect, as: second, key: pay, outcome: done, body: '1', background: true, want: {error: fenced, code: grant_expired}}
+    - {do: await_end, as: second, want: {code: grant_expired}}
+    - {do: heal}
+    - {do: join}
+    - {do: acquire, as: third, scope: $S, wait_ms: 60000, want: {carried: [pay]}}
+
 - name: a hold arrives during an effect
   steps:
     - {do: acquire, as: lease, scope: $S, ttl_ms: 6000}

@@ -38,6 +38,40 @@ def test_a_swallowed_rejection_still_ends_the_block(client, operator, name, rais
     assert client.get(name).value == 1
 
 
+@pytest.mark.parametrize("raised", [None, ConnectionError("a framework would retry this")])
+@pytest.mark.parametrize("style", ["threads", "asyncio", "adopted"])
+def test_a_hold_that_no_renewal_saw_ends_the_block(
+    client, operator, name, monkeypatch, style, raised
+):
+    def work():
+        operator.hold(name)
+        if raised:
+            raise raised
+
+    async def with_asyncio():
+        async with aio.own(name, ttl=600):
+            work()
+
+    def block():
+        if style == "asyncio":
+            return asyncio.run(with_asyncio())
+        if style == "adopted":
+            monkeypatch.setenv("PICKET_SCOPE", name)
+            monkeypatch.setenv("PICKET_GRANT", client.acquire(name).grant.reveal())
+        with client.adopt() if style == "adopted" else client.own(name, ttl=600):
+            return work()
+
+    with pytest.raises(picket.FencedError, match="receiver_held") as caught:
+        block()
+    assert caught.value.__cause__ is raised
+
+
+def test_a_superseded_block_does_not_end_well(client, name):
+    with pytest.raises(picket.FencedError, match="stale_or_unknown_epoch"):
+        with client.own(name, ttl=600, job=name, attempt=1):
+            client.acquire(name, job=name, attempt=2)
+
+
 def test_after_a_pause_the_loss_shows_before_any_timer_runs(name):
     async def work():
         async with aio.Client() as client:

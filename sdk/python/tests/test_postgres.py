@@ -177,6 +177,79 @@ async def test_a_swallowed_rejection_is_not_taken_for_a_commit(worker, operator,
     assert title(name) is None
 
 
+@with_every_helper
+async def test_a_swallowed_disconnect_is_still_the_hold(worker, operator, name):
+    async def swallow():
+        operator.hold(f"drafts/{name}")
+        with contextlib.suppress(*DATABASE_ERRORS):
+            await worker.save(name, "later")
+
+    error = await failure(worker, lambda: worker.save(name, "late"), swallow)
+    assert (type(error), error.code) == (picket.FencedError, "receiver_held")
+    assert not error.outcome_unknown
+
+
+@with_every_helper
+async def test_a_commit_inside_the_block_commits_nothing(worker, operator, name):
+    async def swallow():
+        with contextlib.suppress(picket.RefusedError):
+            if asyncio.iscoroutine(done := worker.database.commit()):
+                await done
+
+    for commit in (worker.database.commit, swallow):
+        error = await failure(worker, lambda: worker.save(name, "early"), commit, key="k")
+        own = worker.module is picket.psycopg
+        assert isinstance(error, psycopg.ProgrammingError if own else picket.RefusedError)
+        async with worker.transaction():
+            pass  # would commit whatever was left open
+        assert title(name) is None
+    async with worker.transaction("k") as fresh:
+        assert fresh
+
+
+@with_every_helper
+async def test_an_empty_key_is_refused(worker, operator, name):
+    error = await failure(worker, key="")
+    assert (type(error), error.code) == (picket.RefusedError, "invalid")
+
+
+@with_every_helper
+async def test_a_hold_elsewhere_leaves_the_lease_standing(worker, operator, name):
+    operator.hold(f"drafts/{name}x")
+    error = await failure(worker, lambda: worker.save(name + "x", "elsewhere"))
+    assert (type(error), error.code) == (picket.FencedError, "receiver_held")
+    assert worker.lease.error is None
+
+
+def test_sqlalchemy_keeps_the_grant_out_of_the_statement(client, name):
+    def check(lease, driver, factory):
+        last = "SELECT query FROM pg_stat_activity WHERE pid = %s"
+        (query,) = superuser().execute(last, [driver.info.backend_pid]).fetchone()
+        assert "picket.enter" in query
+        assert lease.grant.reveal() not in query
+        assert driver.cursor_factory is factory
+
+    async def with_asyncio(factory):
+        engine = create_async_engine(ENGINE_URL, connect_args={"cursor_factory": factory})
+        async with aio.own(f"drafts/{name}") as lease, engine.connect() as database:
+            async with picket.sqlalchemy.async_transaction(database, lease):
+                check(lease, (await database.get_raw_connection()).driver_connection, factory)
+        await engine.dispose()
+
+    asyncio.run(with_asyncio(psycopg.AsyncClientCursor))
+    factory = psycopg.ClientCursor
+    engine = sqlalchemy.create_engine(ENGINE_URL, connect_args={"cursor_factory": factory})
+    with client.own(f"drafts/{name}") as lease, engine.connect() as database:
+        with picket.sqlalchemy.transaction(database, lease):
+            check(lease, database.connection.driver_connection, factory)
+
+
+def test_sqlalchemy_gives_the_grant_to_no_other_driver(client, name):
+    with client.own(name) as lease, sqlalchemy.create_engine("sqlite://").connect() as database:
+        with pytest.raises(ValueError, match="psycopg or asyncpg"):
+            picket.sqlalchemy.transaction(database, lease).__enter__()
+
+
 def test_sqlalchemy_logs_and_errors_leave_out_the_grant(client, operator, name, caplog):
     caplog.set_level(logging.DEBUG, "sqlalchemy.engine")
     lease = client.acquire(f"drafts/{name}")

@@ -38,6 +38,7 @@ export class Keeper {
   readonly #held: Held;
   #adopted = false;
   #releasing: Promise<void> | undefined;
+  #rejectedRelease: FencedError | undefined;
   #ttl = Infinity;
   #renewAt = Infinity;
   #trustedUntil = Infinity;
@@ -95,6 +96,19 @@ export class Keeper {
     return this.error;
   }
 
+  /** Ends for a hold on an unnamed path, unless the authority says that the grant stands. */
+  async heldSomewhere({ code, detail }: PicketError): Promise<void> {
+    await this.confirm();
+    if (this.#lastFailure) this.end(code, detail);
+  }
+
+  /** Releases the grant, and returns why it was lost if that came first. */
+  async finish(): Promise<FencedError | undefined> {
+    if (this.#adopted) await this.confirm(); // it sends no release, whose rejection would tell
+    await this.release();
+    return this.error?.code === "released" ? this.#rejectedRelease : this.error;
+  }
+
   end(code: string, detail: string): void {
     clearTimeout(this.#renewTimer);
     clearTimeout(this.#endTimer);
@@ -110,11 +124,17 @@ export class Keeper {
 
   async #sendRelease(): Promise<void> {
     const retryForMs = Math.min(1000, this.#transport.retryForMs);
+    const writes = { path: this.#held.scope, key: undefined };
     try {
-      await this.#transport.send({ ...this.#withGrant("/v1/release"), retryForMs });
+      await this.#transport.send({ ...this.#withGrant("/v1/release"), retryForMs, writes });
     } catch (error) {
-      if (error instanceof FencedError) return; // it had ended, perhaps by an attempt of ours
-      const warning = `${this.#held.scope} stays taken until its lease runs out: ${String(error)}`;
+      if (error instanceof FencedError) {
+        // The grant was lost, unless an attempt that got no answer is what ended it.
+        if (!error.outcomeUnknown) this.#rejectedRelease = error;
+        return;
+      }
+      const reason = error instanceof PicketError ? error.detail : String(error);
+      const warning = `${this.#held.scope} stays taken until its lease runs out: ${reason}`;
       process.emitWarning(warning, "PicketWarning");
     }
   }

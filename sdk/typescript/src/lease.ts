@@ -100,7 +100,8 @@ export class Lease extends Documents implements AsyncDisposable {
   async #runEffect<T>(record: EffectRecord, call: (effect: Effect) => T | Promise<T>): Promise<T> {
     const { id, key, carried = false } = record;
     const { signal } = this;
-    let failed = signal.aborted; // nothing downstream would stop the call
+    // An ended lease makes no call, which settles nothing about an earlier attempt's.
+    let failed = signal.aborted && !carried;
     const fail = () => {
       failed = true;
     };
@@ -111,7 +112,7 @@ export class Lease extends Documents implements AsyncDisposable {
     this.#effects.add(key);
     let result: T;
     try {
-      signal.throwIfAborted();
+      signal.throwIfAborted(); // nothing downstream would stop the call
       result = await call({ id, key, carried, signal, fail });
     } catch (error) {
       await report("unknown").catch(() => {}); // unreported, it ends as unknown too
@@ -123,22 +124,21 @@ export class Lease extends Documents implements AsyncDisposable {
 
   /** Runs `work` and releases the lease. Rejects with `FencedError` if it was lost meanwhile. */
   async use<T>(work: (lease: Lease) => T | Promise<T>): Promise<T> {
+    let result: T;
     try {
-      const result = await work(this);
-      this.#throwIfLost();
-      return result;
+      result = await work(this);
     } catch (error) {
       // A framework may have wrapped the rejection, and would retry anything else.
-      if (!endsWork(error)) this.#throwIfLost(error);
+      await (endsWork(error) ? this.release() : this.#finish(error));
       throw error;
-    } finally {
-      await this.release();
     }
+    await this.#finish();
+    return result;
   }
 
-  #throwIfLost(cause?: unknown): void {
-    const lost = this.#keeper.error;
-    if (!lost || lost.code === "released" || this.#applied) return;
+  async #finish(cause?: unknown): Promise<void> {
+    const lost = await this.#keeper.finish();
+    if (!lost || this.#applied) return;
     throw Object.assign(new FencedError(lost.code, lost.detail), cause ? { cause } : {});
   }
 
@@ -159,6 +159,11 @@ export class Lease extends Documents implements AsyncDisposable {
     if (!lost || !undecided || error instanceof FencedError) return error;
     const doubt = error.outcomeUnknown ? { path, key: error.key } : undefined;
     return new FencedError(lost.code, lost.detail, doubt);
+  }
+
+  /** @internal Learns from a hold that may or may not be on this lease's scope. */
+  heldSomewhere(error: PicketError): Promise<void> {
+    return this.#keeper.heldSomewhere(error);
   }
 
   /** @internal Asks the authority now whether the grant has ended. */

@@ -21,6 +21,8 @@ export async function transaction<T>(
   work: (connection: ClientBase) => T | Promise<T>,
   { key }: { key?: string } = {},
 ): Promise<Outcome<T>> {
+  // To the database an empty key is no key, and the work would be applied every time.
+  if (key === "") throw new RefusedError("invalid", "The key is empty. Name the work, or omit it.");
   const pooled = "totalCount" in database ? await database.connect() : undefined;
   const connection = pooled ?? (database as ClientBase);
   // Older versions of pg cannot tell.
@@ -67,6 +69,10 @@ async function explain(
 ): Promise<unknown> {
   const because = (final: Error) => Object.assign(final, { cause: error });
   const rejection = findRejection(error);
+  if (rejection?.code === "receiver_held") {
+    await lease.heldSomewhere(rejection); // the row may lie outside the lease's scope
+    return because(rejection);
+  }
   if (rejection) return because(lease.explain(rejection));
   // An error that the server did not send, such as query_timeout's, leaves the commit running.
   const unanswered = committing && !(error instanceof RefusedError) && !hasSeverity(error);

@@ -35,6 +35,34 @@ test.each([undefined, new Error("a framework would retry this")])(
   },
 );
 
+test.each([
+  ["own", undefined],
+  ["own", new Error("a framework would retry this")],
+  ["adopt", undefined],
+])("a hold that no renewal saw ends the work (%s, %s)", async (style, thrown) => {
+  const scope = unique();
+  let lease = await client.acquire(scope, { ttlMs: 600000 });
+  if (style === "adopt") {
+    vi.stubEnv("PICKET_SCOPE", scope);
+    vi.stubEnv("PICKET_GRANT", lease.grant.reveal());
+    lease = await client.adopt();
+  }
+  const work = lease.use(async () => {
+    await hold(scope);
+    if (thrown) throw thrown;
+  });
+  const error = await failure(work);
+  expect(error).toBeInstanceOf(FencedError);
+  expect([error.code, error.cause]).toEqual(["receiver_held", thrown]);
+});
+
+test("superseded work does not end well", async () => {
+  const job = unique();
+  const supersede = () => client.acquire(job, { job, attempt: 2 });
+  const error = await failure(client.own(job, supersede, { ttlMs: 600000, job, attempt: 1 }));
+  expect(error.code).toBe("stale_or_unknown_epoch");
+});
+
 test("after a pause the loss shows before any timer runs", async () => {
   const lease = await client.acquire(unique(), { ttlMs: 2000 });
   expect(lease.signal.aborted).toBe(false);

@@ -88,6 +88,16 @@ describe.each(["pool", "client"])("with a %s", (kind) => {
     expect([error.outcomeUnknown, await titleOf(id)]).toEqual([false, undefined]);
   });
 
+  test("an empty key is refused", async () => {
+    expect(await failure(run(() => {}, ""))).toBeInstanceOf(RefusedError);
+  });
+
+  test("a hold elsewhere leaves the lease standing", async () => {
+    await hold(`${lease.scope}x`);
+    const error = await failure(run((db) => save(db, `${id}x`, "elsewhere")));
+    expect([error.code, lease.signal.aborted]).toEqual(["receiver_held", false]);
+  });
+
   test("a swallowed rejection is not taken for a commit", async () => {
     const swallowing = run(async (db) => {
       await save(db, id, "lost");

@@ -108,12 +108,15 @@ class Lease(Documents):
             return
         call = post("/v1/release", scope=self.scope, grant=self.grant.reveal())
         call.retry_for = min(1.0, self._transport.retry_for)
+        call.writes = (self.scope, None)
         try:
             await self._transport.send(call)
-        except FencedError:
-            pass  # it had ended, perhaps by an attempt whose reply was lost
+        except FencedError as error:
+            # The grant was lost, unless an attempt that got no answer is what ended it.
+            if not error.outcome_unknown and self._reason and self._reason[0] == "released":
+                self._reason = (error.code, error.detail)
         except PicketError as error:
-            _log.warning("%r stays taken until its lease runs out: %s", self.scope, error)
+            _log.warning("%r stays taken until its lease runs out: %s", self.scope, error.detail)
 
     async def apply(self) -> Written:
         """Send the approved request of the claim that this lease was acquired with."""
@@ -148,8 +151,12 @@ class Lease(Documents):
         return self
 
     async def __aexit__(self, _kind: object, raised: BaseException | None, _trace: object) -> None:
+        try:
+            if self._adopted:  # it sends no release, whose rejection would tell of a loss
+                await self._confirm()
+        finally:
+            await self.release()
         lost = None if self._applied else self.error
-        await self.release()
         if lost is None or lost.code == "released":
             return
         # A framework may have swallowed or wrapped the rejection, and would retry anything else.
@@ -176,7 +183,8 @@ class Lease(Documents):
         if effect.needed:
             self._effects.add(key)
             if error := self.error:  # nothing downstream would stop the call
-                effect.fail()
+                if not effect.carried:  # an earlier attempt's doubt must stay
+                    effect.fail()
                 await self._finish_effect(effect, False)
                 raise error
         return effect
@@ -200,6 +208,12 @@ class Lease(Documents):
         if undecided and not isinstance(error, FencedError) and (lost := self.error):
             return FencedError(lost.code, lost.detail, error.outcome_unknown, error.path, error.key)
         return error
+
+    async def _held_somewhere(self, error: PicketError) -> None:
+        """End the lease for a hold on an unnamed path, unless the authority says that it stands."""
+        await self._confirm()
+        if self._last_failure:
+            self._end(error.code, error.detail)
 
     def _covers(self, path: str | None) -> bool:
         if path is None or self.scope == "/":

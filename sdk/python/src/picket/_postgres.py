@@ -22,6 +22,12 @@ def _rejection(error: BaseException | None) -> PicketError | None:
     return None
 
 
+def check_key(key: str | None) -> None:
+    """To the database an empty key is no key, and the work would be applied every time."""
+    if key == "":
+        raise RefusedError("invalid", "The key is empty. Give a name for the work, or None.")
+
+
 def aborted() -> RefusedError:
     """PostgreSQL answers COMMIT in a failed transaction with a rollback, and no error."""
     return RefusedError("invalid", "The block caught a database error, so nothing was committed.")
@@ -32,7 +38,10 @@ async def explain(
 ) -> PicketError | None:
     """Return the error to raise in place of the database's, if it concerns the fence."""
     if rejection := _rejection(error):
-        return lease._explain(rejection)
+        if rejection.code != "receiver_held":
+            return lease._explain(rejection)
+        await lease._held_somewhere(rejection)  # the row may lie outside the lease's scope
+        return rejection
     if not broken:
         return None
     # A hold terminates a connection that is paused in a transaction, but so does a restart.

@@ -34,6 +34,7 @@ def transaction(
 
     It yields False if `key` was applied before, and whatever the block does is then rolled back.
     """
+    _postgres.check_key(key)
     _require_idle(connection)
     committing = False
     try:
@@ -58,6 +59,7 @@ async def async_transaction(
     connection: psycopg.AsyncConnection[Any], lease: aio.Lease, key: str | None = None
 ) -> AsyncIterator[bool]:
     """`transaction` for asyncio."""
+    _postgres.check_key(key)
     _require_idle(connection)
     committing = False
     try:

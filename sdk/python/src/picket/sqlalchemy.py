@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, PoolProxiedConnection, event, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from . import _bridge, _postgres, aio
+from ._errors import PicketError, RefusedError
 from ._secret import Secret
 from ._sync import Lease
 
@@ -30,27 +31,87 @@ class _Unlogged(str):
         return str, ("[secret]",)
 
 
-def _enter(target: Connection | Session, grant: Secret, key: str | None) -> bool:
-    connection = target.connection() if isinstance(target, Session) else target
-    if getattr(connection.connection.dbapi_connection, "autocommit", False):
-        raise ValueError("a fenced transaction cannot run at the AUTOCOMMIT isolation level")
-    values = {"grant": _Unlogged(grant.reveal()), "key": key}
-    return bool(connection.scalar(text("SELECT picket.enter(:grant, :key)"), values))
+@contextmanager
+def _server_binding(connection: Connection) -> Iterator[None]:
+    """Keep the grant out of the SQL text, which PostgreSQL logs with a failed statement."""
+    name = connection.dialect.driver
+    if name == "asyncpg":  # it has no other way
+        yield
+        return
+    if name != "psycopg":
+        raise ValueError(
+            f"the driver {name} may write the grant into the SQL text, and so into "
+            "PostgreSQL's log; use psycopg or asyncpg, as in postgresql+psycopg://"
+        )
+    import psycopg
 
-
-def _prepare(target: Connection | Session) -> None:
-    if isinstance(target, Session):
-        target.flush()
+    driver: Any = connection.connection.driver_connection
+    usual = driver.cursor_factory
+    driver.cursor_factory = psycopg.AsyncCursor if connection.dialect.is_async else psycopg.Cursor
     try:
-        target.execute(text("SELECT 1"))
-    except DBAPIError as error:
-        if _postgres.sqlstate(error.orig) == "25P02":  # in_failed_sql_transaction
-            raise _postgres.aborted() from None
-        raise
+        yield
+    finally:
+        driver.cursor_factory = usual
 
 
-def _broken(error: Exception) -> bool:
-    return isinstance(error, DBAPIError) and error.connection_invalidated
+def _refuse_commit(connection: Connection) -> None:
+    # SQLAlchemy sends no ROLLBACK after a failed commit, so the work would go out with the next.
+    connection.invalidate()
+    raise RefusedError(
+        "invalid", "The block must not commit, so its work was undone. It is committed as it ends."
+    )
+
+
+class _Block:
+    """Watches the connection while the caller's code has it."""
+
+    def __init__(self) -> None:
+        self.committing = False
+        self._disconnected = False
+        self._watched: tuple[Connection, PoolProxiedConnection] | None = None
+
+    def enter(self, target: Connection | Session, grant: Secret, key: str | None) -> bool:
+        connection = target.connection() if isinstance(target, Session) else target
+        with _server_binding(connection):
+            if getattr(connection.connection.dbapi_connection, "autocommit", False):
+                raise ValueError(
+                    "a fenced transaction cannot run at the AUTOCOMMIT isolation level"
+                )
+            values = {"grant": _Unlogged(grant.reveal()), "key": key}
+            fresh = bool(connection.scalar(text("SELECT picket.enter(:grant, :key)"), values))
+        event.listen(connection, "commit", _refuse_commit)
+        self._watched = (connection, connection.connection)
+        return fresh
+
+    def prepare(self, target: Connection | Session, active: bool) -> None:
+        if not active or (self._watched and not self._watched[1].is_valid):
+            detail = "The transaction ended inside the block, so nothing was committed."
+            raise RefusedError("invalid", detail)
+        if isinstance(target, Session):
+            target.flush()
+        try:
+            target.execute(text("SELECT 1"))
+        except DBAPIError as error:
+            if _postgres.sqlstate(error.orig) == "25P02":  # in_failed_sql_transaction
+                raise _postgres.aborted() from None
+            raise
+        self.committing = True
+
+    def leave(self) -> None:
+        if self._watched:
+            connection, pooled = self._watched
+            event.remove(connection, "commit", _refuse_commit)
+            self._disconnected = not pooled.is_valid  # the block may have caught the error
+            if connection.invalidated and not connection.in_transaction():
+                connection.rollback()  # sends nothing; a refused commit blocks the next begin
+
+    async def explain(
+        self, lease: aio.Lease, error: Exception, key: str | None
+    ) -> PicketError | None:
+        broken = self._disconnected or (
+            isinstance(error, DBAPIError) and error.connection_invalidated
+        )
+        return await _postgres.explain(lease, error, key, broken=broken, committing=self.committing)
 
 
 @contextmanager
@@ -61,20 +122,21 @@ def transaction(
 
     It yields False if `key` was applied before, and whatever the block does is then rolled back.
     """
-    committing = False
+    _postgres.check_key(key)
+    block = _Block()
     try:
         with target.begin() as current:
-            fresh = _enter(target, lease.grant, key)
-            yield fresh
-            if fresh:
-                _prepare(target)
-                committing = True
-            else:
-                current.rollback()
+            try:
+                fresh = block.enter(target, lease.grant, key)
+                yield fresh
+                if fresh:
+                    block.prepare(target, current.is_active)
+                elif current.is_active:
+                    current.rollback()
+            finally:
+                block.leave()
     except Exception as error:
-        broken = _broken(error)
-        meaning = _postgres.explain(lease._inner, error, key, broken=broken, committing=committing)
-        if final := _bridge.run(meaning):
+        if final := _bridge.run(block.explain(lease._inner, error, key)):
             raise final from error
         raise
 
@@ -84,20 +146,20 @@ async def async_transaction(
     target: AsyncConnection | AsyncSession, lease: aio.Lease, key: str | None = None
 ) -> AsyncIterator[bool]:
     """`transaction` for asyncio."""
-    committing = False
+    _postgres.check_key(key)
+    block = _Block()
     try:
         async with target.begin() as current:
-            fresh = await target.run_sync(_enter, lease.grant, key)
-            yield fresh
-            if fresh:
-                await target.run_sync(_prepare)
-                committing = True
-            else:
-                await current.rollback()
+            try:
+                fresh = await target.run_sync(block.enter, lease.grant, key)
+                yield fresh
+                if fresh:
+                    await target.run_sync(block.prepare, current.is_active)
+                elif current.is_active:
+                    await current.rollback()
+            finally:
+                block.leave()
     except Exception as error:
-        broken = _broken(error)
-        if final := await _postgres.explain(
-            lease, error, key, broken=broken, committing=committing
-        ):
+        if final := await block.explain(lease, error, key):
             raise final from error
         raise
