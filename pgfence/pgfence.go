@@ -33,7 +33,9 @@ func Enter(ctx context.Context, tx pgx.Tx, grant fence.Grant, key string) (fresh
 	return fresh, Translate(err)
 }
 
-// EnterSQL is [Enter] for database/sql, with any PostgreSQL driver.
+// EnterSQL is [Enter] for database/sql, with any PostgreSQL driver. It cannot
+// choose the protocol: a driver that is set to bind on the client, as pgx is by
+// simple_protocol, puts the grant in the SQL text and so in the server's log.
 func EnterSQL(ctx context.Context, tx *sql.Tx, grant fence.Grant, key string) (fresh bool, err error) {
 	err = tx.QueryRowContext(ctx, enter, string(grant), key).Scan(&fresh)
 	return fresh, Translate(err)

@@ -52,7 +52,7 @@ func (s snapshot) findings(protections []wire.Protection) (findings []wire.Findi
 			findings = append(findings, wire.Finding{Severity: severity, Check: check, Resource: p.Resource, Detail: detail, Fix: fix})
 		}
 		if fault := s.fault(p); fault != "" {
-			add(wire.Gap, "trigger", "The protection is not intact: "+fault+".", "Run picket protect again.")
+			add(wire.Gap, "trigger", "The protection is not intact: "+fault+".", "To repair it, "+remedy(fault)+".")
 		}
 		if p.Mode == wire.Observe {
 			add(wire.Gap, "observe", "The table is in observe mode, which rejects nothing.", "Run picket protect again with --mode enforce.")

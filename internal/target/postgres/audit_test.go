@@ -65,6 +65,54 @@ func TestAuditFindsEachPrivilegeAroundTheFence(t *testing.T) {
 	})
 }
 
+func TestAuditFindsOwnersOfWhatContainsTheTable(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		s.exec(s.owner, `CREATE SCHEMA top; CREATE SCHEMA store; CREATE SCHEMA leaf;
+			CREATE TABLE top.orders (id int) PARTITION BY RANGE (id);
+			CREATE TABLE store.recent PARTITION OF top.orders FOR VALUES FROM (0) TO (100) PARTITION BY RANGE (id);
+			CREATE TABLE leaf.latest PARTITION OF store.recent FOR VALUES FROM (0) TO (10);
+			GRANT USAGE ON SCHEMA top, store, leaf TO PUBLIC`)
+		s.protect(wire.Protection{Resource: "store.recent", Scope: "orders/{id}", Exempt: []string{s.app}})
+		for _, c := range []struct {
+			object, bypass string
+			checks         []string
+		}{
+			{"SCHEMA store", "DROP TABLE store.recent", []string{"owner"}},
+			{"SCHEMA leaf", "DROP TABLE leaf.latest", []string{"owner"}},
+			{"SCHEMA top", "DROP TABLE top.orders", []string{"owner"}},
+			{"TABLE top.orders", "ALTER TABLE top.orders DETACH PARTITION store.recent", []string{"owner"}},
+			{"DATABASE " + s.name, "DROP TABLE drafts", []string{"owner", "owner"}},
+		} {
+			s.exec(superuser, fmt.Sprintf("ALTER %s OWNER TO %s", c.object, s.worker))
+			s.exec(superuser, fmt.Sprintf("GRANT CONNECT ON DATABASE %s TO %s", s.name, s.owner))
+			s.accepts("", "BEGIN; "+c.bypass+"; ROLLBACK")
+			s.wantGaps(c.checks...)
+			for _, trusted := range []string{s.app, s.owner} {
+				s.exec(superuser, fmt.Sprintf("ALTER %s OWNER TO %s", c.object, trusted))
+				s.wantGaps()
+			}
+		}
+	})
+}
+
+func TestTheAdviceForARenamedTableClearsItsObstacle(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		const advice = "protect its new name, if it has one, then unprotect the old"
+		old := s.watch.Protections[0]
+		s.exec(s.owner, "ALTER TABLE drafts RENAME TO sketches")
+		if fix := s.wantGaps("trigger")[0].Fix; !strings.Contains(fix, advice) {
+			s.t.Error(fix)
+		}
+		s.protect(wire.Protection{Resource: "sketches", Scope: old.Scope})
+		s.wantObstacle(s.observe().Obstacles, "drafts", advice)
+		s.must(s.target.Unprotect(s.ctx, old))
+		s.watch.Protections = s.watch.Protections[1:]
+		s.wantClear(s.observe().Obstacles)
+		s.rejects("", "DELETE FROM sketches", fence.GrantRequired)
+		s.accepts(s.open("drafts"), "DELETE FROM sketches")
+	})
+}
+
 func TestAuditFindsCreateRoleWhereItIsAGap(t *testing.T) {
 	s := newShop(t, testserver.SharedOldPostgres(t))
 	s.exec(superuser, fmt.Sprintf("ALTER ROLE %s CREATEROLE", s.worker))

@@ -207,6 +207,28 @@ func TestMoreGrantsThanLockSlotsCloseAtOnce(t *testing.T) {
 	s.wantValue("SELECT count(*) FROM picket.grants", "0")
 }
 
+func TestAHoldLeavesATransactionThatHasOnlyLockedRows(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		const lock = "SELECT FROM drafts WHERE id = 17 FOR UPDATE"
+		grant := s.open("drafts/17")
+		paused := s.begin(s.worker, pgx.ReadCommitted, grant, lock)
+		s.wantClear(s.hold("drafts/17", grant))
+		s.install(target.Batch{})
+		next := s.open("drafts/17")
+		if err := s.try(s.worker, next, "SET lock_timeout = '50ms'; "+update17); sqlState(err) != "55P03" {
+			s.t.Fatalf("the successor got %v, want a wait for the row", err)
+		}
+		_, err := paused.Exec(s.ctx, update17)
+		wantError(s.t, pgfence.Translate(err), fence.StaleOrUnknownEpoch)
+
+		// The manual's remedy.
+		s.exec(superuser, fmt.Sprintf("ALTER ROLE %s SET idle_in_transaction_session_timeout = '1s'", s.worker))
+		s.begin(s.worker, pgx.ReadCommitted, next, lock)
+		s.wantClear(s.hold("drafts/17", next))
+		s.accepts(s.open("drafts/17"), "SET lock_timeout = '1min'; "+update17)
+	})
+}
+
 func TestObserveModeTakesNoLocksAndFailsNothing(t *testing.T) {
 	eachShop(t, func(s *shop) {
 		s.protect(wire.Protection{Resource: "drafts", Scope: "drafts/{body}", Mode: wire.Observe})

@@ -74,6 +74,15 @@ func (s snapshot) fault(p wire.Protection) string {
 	}
 }
 
+// remedy says what clears a fault. A protection is kept by name, so protecting
+// a renamed table leaves the old name's fault standing.
+func remedy(fault string) string {
+	if fault == "the table was dropped or renamed" { // from picket.fault
+		return "protect its new name, if it has one, then unprotect the old"
+	}
+	return "run picket protect again"
+}
+
 // observe ends the writes under closed grants, and then reads the state. A
 // caller that knows of closed grants saves it the first look.
 func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) (target.Report, error) {
@@ -96,7 +105,7 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) 
 	}
 	for _, p := range watch.Protections {
 		if fault := s.fault(p); fault != "" {
-			obstacles = append(obstacles, target.Obstacle{Scope: prefix(p), Resource: p.Resource, Detail: fmt.Sprintf("%s: %s; run picket protect again", p.Resource, fault)})
+			obstacles = append(obstacles, target.Obstacle{Scope: prefix(p), Resource: p.Resource, Detail: fmt.Sprintf("%s: %s; %s", p.Resource, fault, remedy(fault))})
 		}
 	}
 	report := target.Report{Owner: s.Owner, Position: s.Position, Boot: s.Boot, Obstacles: obstacles}
