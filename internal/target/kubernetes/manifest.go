@@ -95,7 +95,10 @@ func (a address) role(namespace, name string, rules []tree, subject tree) []*man
 }
 
 func render(comment string, manifests []*manifest) (string, error) {
-	text := "# " + comment + "\n"
+	text := ""
+	for line := range strings.SplitSeq(comment, "\n") {
+		text += strings.TrimSpace("# "+line) + "\n"
+	}
 	for _, m := range manifests {
 		data, err := yaml.Marshal(m.Object)
 		if err != nil {

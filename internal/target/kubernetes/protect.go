@@ -226,6 +226,15 @@ func (t *Target) strip(ctx context.Context, p protected) error {
 	return fmt.Errorf("removing the fence's annotations from %s: %w", p.Resource, err)
 }
 
+// applyAdvice gives the order that [Target.Protect] keeps, and one kubectl apply does not.
+const applyAdvice = `Apply with kubectl apply -f -, then run picket protect without --print-yaml.
+
+The role lets every unexpired grant token of this target write the object, and only the
+policy narrows that. Applied together, the role can be in force about a second before the
+policy, or without it if the policy fails to apply. To leave no such window, apply the
+ValidatingAdmissionPolicy and its binding, wait until the policy denies a write with
+--dry-run=server, and only then apply the role and its binding.`
+
 // Script returns YAML for kubectl apply, or with remove for kubectl delete.
 func (t *Target) Script(ctx context.Context, protection wire.Protection, remove bool) (string, error) {
 	if !remove {
@@ -233,7 +242,7 @@ func (t *Target) Script(ctx context.Context, protection wire.Protection, remove 
 		if err != nil {
 			return "", err
 		}
-		return render("Apply with kubectl apply -f -, then run picket protect without --print-yaml.", t.manifests(p))
+		return render(applyAdvice, t.manifests(p))
 	}
 	p, err := t.locate(ctx, protection)
 	if err != nil {
