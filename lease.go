@@ -249,7 +249,11 @@ func (l *Lease) lose(err error) {
 // been lost or the server could not be told; a second call returns the same.
 func (l *Lease) Release() error {
 	l.release.Do(func() {
-		l.checkTime()
+		if l.checkTime(); l.adopted { // it sends no release, whose rejection would tell of a loss
+			if _, _, err := l.look(); errors.Is(err, ErrFenced) {
+				l.lose(err)
+			}
+		}
 		l.end(ErrReleased)
 		cause := context.Cause(l.ctx)
 		if l.adopted {

@@ -155,8 +155,10 @@ func TestAnAdoptedLeaseNeitherRenewsNorReleases(t *testing.T) {
 	must(t, ok(child.AdoptFromEnv(ctx))(t).Release())
 	lease := ok(child.AdoptFromEnv(ctx))(t)
 	ok(lease.Put(lease, "drafts/17", 1))(t)
+	unaware := ok(child.AdoptFromEnv(ctx))(t)
 
 	server.Advance(time.Minute)
+	is(t, unaware.Release(), picket.ErrSuperseded)
 	is(t, causeOf(t, lease), picket.ErrSuperseded)
 	is(t, failure(child.AdoptFromEnv(ctx)), picket.ErrFenced)
 	equal(t, link.count("/v1/renew")+link.count("/v1/release"), 0)
