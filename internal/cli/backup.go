@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -44,10 +42,8 @@ Never back the witness up with it: the witness is what notices a restore.`,
 			}
 			return c.Backup(ctx, a.stdout)
 		}
-		if info, err := os.Stat(result.File); err == nil && !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a regular file; name the file to create", result.File)
-		} else if err == nil && !*force {
-			return fmt.Errorf("%s exists; choose another name, or give --force", result.File)
+		if err := mayCreate(result.File, *force); err != nil {
+			return err
 		}
 		digest := sha256.New()
 		err := writeAtomically(result.File, func(w io.Writer) error { return c.Backup(ctx, io.MultiWriter(w, digest, &result)) })

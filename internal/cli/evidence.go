@@ -262,12 +262,3 @@ func printVerified(p *printer, r evidence.Report, witnessed bool) {
 		p.line("The witness saw exactly this log.")
 	}
 }
-
-func mayCreate(file string, force bool) error {
-	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file; name the file to create", file)
-	} else if err == nil && !force {
-		return fmt.Errorf("%s exists; choose another name, or give --force", file)
-	}
-	return nil
-}

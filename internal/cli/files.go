@@ -110,6 +110,15 @@ func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
 	return out, nil
 }
 
+func mayCreate(file string, force bool) error {
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name the file to create", file)
+	} else if err == nil && !force {
+		return fmt.Errorf("%s exists; choose another name, or give --force", file)
+	}
+	return nil
+}
+
 // writeAtomically makes path, readable by its owner alone, appear whole or not at all.
 func writeAtomically(path string, write func(io.Writer) error) error {
 	dir := filepath.Dir(path)
