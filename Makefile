@@ -40,7 +40,7 @@ mutants: build test-tools
 FUZZTIME ?= 30s
 fuzz:
 	@git grep -o '^func Fuzz[A-Za-z]*' | while IFS=': ' read -r file _ name; do \
-		go test -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) "./$$(dirname "$$file")" || exit; done
+		go test -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x "./$$(dirname "$$file")" || exit; done
 
 BENCH ?= .
 bench: build test-tools

@@ -143,4 +143,5 @@ func FuzzScopesAndGrants(f *testing.F) {
 	})
 }
 
-func init() { _ = flag.Set("rapid.seed", "1") }
+// The seed replays a failure, so no file need be left behind, least of all by a mutant.
+func init() { _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true") }
