@@ -43,8 +43,10 @@ fuzz:
 		go test -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x "./$$(dirname "$$file")" || exit; done
 
 BENCH ?= .
+# conda-forge's etcd is old, and the comparison deserves a current one.
 bench: build test-tools
-	cd bench && go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h
+	go build -C bench -o ../bin/peers/etcd go.etcd.io/etcd/server/v3
+	cd bench && PICKET_TEST_TOOLS="$(CURDIR)/bin/peers:$(TOOLS)" go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h
 
 lint: lint-go lint-parts
 

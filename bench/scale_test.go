@@ -130,6 +130,7 @@ func BenchmarkLongLog(b *testing.B) {
 		return []work{func(context.Context) error {
 			s.Stop(b)
 			s.Start(b)
+			testserver.Eventually(b, "the server to be ready", s.Ready)
 			return nil
 		}}
 	})
