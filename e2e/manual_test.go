@@ -152,15 +152,15 @@ func TestTheEvidencePage(t *testing.T) {
 	s.mentions(p.run("picket prune", "picket evidence export", "picket evidence verify"), "were pruned", "The witness saw")
 }
 
-// The README's commands run as they stand, with the tokens that init saved, but for the database's address.
+// The README's commands run as they stand, with the tokens that init saved, but for the database's address and logins.
 func TestTheReadme(t *testing.T) {
 	slow(t)
 	s := newSite(t, "")
 	testserver.Check(t, s.Process.Await(func() bool { return strings.Contains(s.Process.Output(), "is serving") }))
 	db := testserver.SharedPostgres(t)
-	owner, worker := db.NewRole(t, "IN ROLE pg_signal_backend"), db.NewRole(t)
+	owner, worker, app := db.NewRole(t, "IN ROLE pg_signal_backend"), db.NewRole(t), db.NewRole(t)
 	database := db.NewDatabase(t, "OWNER "+owner)
-	db.SQL(t, database, "CREATE ROLE webapp LOGIN; SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
+	db.SQL(t, database, "SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
 		"INSERT INTO drafts VALUES (17, 0); GRANT SELECT, UPDATE ON drafts TO "+worker)
 	readme, err := os.ReadFile("../README.md")
 	testserver.Check(t, err)
@@ -169,7 +169,7 @@ func TestTheReadme(t *testing.T) {
 		script += block[1]
 	}
 	cmd := exec.Command("sh", "-euc", "unset PICKET_TOKEN\n"+strings.NewReplacer("postgres://owner@localhost/shop", "'"+db.URL(owner, database)+"'",
-		"psql shop", testserver.Program(t, "psql")+" '"+db.URL(worker, database)+"'").Replace(script))
+		"webapp", app, "psql shop", testserver.Program(t, "psql")+" '"+db.URL(worker, database)+"'").Replace(script))
 	cmd.Dir, cmd.Env = s.Dir, s.Env()
 	out, err := cmd.CombinedOutput()
 	if s.mentions(string(out), "applied: drafts/17", "Orders look wrong", "UPDATE 1"); err != nil {

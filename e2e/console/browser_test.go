@@ -63,7 +63,7 @@ func newTab(t testing.TB) *tab {
 			}
 			if message.Type != chromedp.ConsoleDebug {
 				b.mu.Lock()
-				b.logged = append(b.logged, message.Text)
+				b.logged = append(b.logged, message.Text+" "+message.URL)
 				b.mu.Unlock()
 			}
 		}

@@ -56,6 +56,7 @@ func TestRolesAndOtherSites(t *testing.T) {
 		}
 	}))
 	defer neighbour.Close()
+	b.expectLog("/favicon.ico") // the refusal is shown as a page of its own, with no icon
 	b.do(chromedp.Navigate(neighbour.URL + "/console/"))
 	b.click("Send")
 	b.see("body", "another site's page")
