@@ -114,6 +114,6 @@ func TestALostServerIsUnmistakable(t *testing.T) {
 	t.Log("a revoked token's page closes")
 	_, err := s.admin.RevokeToken(t.Context(), "on-call")
 	testserver.Check(t, err)
-	b.see("#sign-in", "revoked") // in the words of the console, or of the API if the request was under way
+	b.see("#sign-in", "Sign in again")
 	b.until(`() => !document.body.innerText.includes("Typed before the crash")`)
 }

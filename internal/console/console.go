@@ -104,7 +104,7 @@ func (c *console) forward(w http.ResponseWriter, r *http.Request) error {
 	}
 	if errors.Is(err, fence.Unauthenticated) || errors.Is(err, fence.Forbidden) {
 		c.sessions.end(s)
-		return fence.Errorf(fence.Unauthenticated, "The credential of this session has expired or was revoked. Sign in again.")
+		return fence.Errorf(fence.Unauthenticated, "The credential of this session has expired or was revoked.")
 	}
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ const (
 	headerKey = "Picket-Session-Key"
 )
 
-var errSignedOut = fence.Errorf(fence.Unauthenticated, "The session has ended, or the server has restarted. Sign in again.")
+var errSignedOut = fence.Errorf(fence.Unauthenticated, "The session has ended, or the server has restarted.")
 
 // sessionID is the hash of a session's two secrets, and a request needs both.
 // One is in a cookie that no script can read. The other, the key, is in storage

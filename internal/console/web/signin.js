@@ -34,7 +34,7 @@ export function askToSignIn(why) {
   const form = h(
     "form",
     { onsubmit },
-    why && note(why),
+    why && note(`${why} Sign in again.`),
     field("Token", token, "A Picket token, or an ID token from your OIDC provider."),
     errors,
     buttons(
