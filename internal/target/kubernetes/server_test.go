@@ -187,7 +187,9 @@ func TestTwoClustersAndARestore(t *testing.T) {
 	west.rejects(tokens["west"], "limits", fence.StaleOrUnknownEpoch)
 	west.accepts(later["west"], "limits")
 
+	p.Stop() // a poll that the outage cut in half would leave west obstructed instead
 	west.Stop()
+	p.Start()
 	p.hold("infra")
 	p.contained("infra", "partial east/limits=acknowledged west/limits=unreachable")
 	east.rejects(later["east"], "limits", fence.ReceiverHeld)

@@ -227,6 +227,12 @@ func TestRestoredFileWaitsForAdmission(t *testing.T) {
 
 			s.server.Start()
 			s.await(wire.Partial, map[string]string{"shop": wire.Sealed})
+			file := got(sqlite.Driver.Open(s.shop.url()))
+			defer file.Close()
+			testserver.Eventually(t, "the server's decision to reach the file", func() bool {
+				report, err := file.Observe(t.Context(), target.Watch{})
+				return err == nil && report.Seal != target.Unsealed
+			})
 			s.write(s.shop, a, fence.ReceiverSealed)
 			s.admit()
 			s.await(wire.Full, shopAcknowledged)
