@@ -70,7 +70,7 @@ func (c *Client) attempt(parent context.Context, base string, k *call) (reply, *
 	if succeeded && k.sink != nil {
 		return reply{}, stream(base, k.sink, response.Body, timer, limit)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	body, err := readReply(response)
 	switch {
 	case err != nil:
 		return reply{}, unreachable(base, cmp.Or(context.Cause(ctx), err), true)
@@ -80,6 +80,15 @@ func (c *Client) attempt(parent context.Context, base string, k *call) (reply, *
 		return reply{}, refused(base, k, response, body)
 	}
 	return reply{header: response.Header, body: body, sentAt: sentAt}, nil
+}
+
+func readReply(response *http.Response) ([]byte, error) {
+	if size := response.ContentLength; size > 0 && size <= maxReplyBytes {
+		body := make([]byte, size)
+		_, err := io.ReadFull(response.Body, body)
+		return body, err
+	}
+	return io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 }
 
 func (c *Client) newRequest(ctx context.Context, base string, k *call) (*http.Request, error) {

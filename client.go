@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/transport"
 )
 
 // DefaultURL is where picket serve listens unless told otherwise.
@@ -170,7 +171,7 @@ func parseURL(text string) (string, error) {
 	return strings.TrimRight(u.String(), "/"), nil
 }
 
-func newTransport(config Config) (*http.Transport, error) {
+func newTransport(config Config) (http.RoundTripper, error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	if config.TLS != nil {
 		settings = config.TLS.Clone()
@@ -196,7 +197,7 @@ func newTransport(config Config) (*http.Transport, error) {
 	}
 	// HTTP/1.1 alone: an attempt that times out takes its connection with it,
 	// where HTTP/2 would send the next renewal down the same dead one.
-	return &http.Transport{
+	return transport.New(&http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     settings,
@@ -204,5 +205,5 @@ func newTransport(config Config) (*http.Transport, error) {
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     45 * time.Second,
 		DisableCompression:  true,
-	}, nil
+	}), nil
 }
