@@ -157,14 +157,15 @@ type call struct {
 	code     fence.Code // the refusal, if any
 }
 
+var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
+
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if path := r.URL.Path; a.console != nil && (path == "/" || path == "/console" || strings.HasPrefix(path, "/console/")) {
 		a.console.ServeHTTP(w, r)
 		return
 	}
 	header := w.Header()
-	header["X-Content-Type-Options"] = []string{"nosniff"}
-	header["Cache-Control"] = []string{"no-store"}
+	header["X-Content-Type-Options"], header["Cache-Control"] = noSniff, noStore
 	c := &call{api: a, w: w, r: r}
 	a.inFlight.Add(1)
 	defer c.finish(time.Now())

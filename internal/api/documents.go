@@ -43,7 +43,7 @@ func serveDocument(c *call) error {
 }
 
 func (c *call) setETag(revision int64) {
-	c.w.Header().Set("ETag", `"`+strconv.FormatInt(revision, 10)+`"`)
+	c.w.Header()["Etag"] = []string{`"` + strconv.FormatInt(revision, 10) + `"`}
 }
 
 func writeRoute(id, method, summary string) *route {

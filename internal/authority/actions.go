@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -44,10 +45,13 @@ func (x *action) finished() bool {
 
 // Digest identifies a request in events and receipts.
 func Digest(r fence.Request) string {
-	h := sha256.New()
-	fmt.Fprintf(h, "%q %q %q %q %q\n", r.Target, r.Method, r.Path, r.ContentType, r.IfMatch)
-	h.Write([]byte(r.Body))
-	return hex.EncodeToString(h.Sum(nil))
+	text := make([]byte, 0, 1024)
+	for _, field := range []string{r.Target, r.Method, r.Path, r.ContentType, r.IfMatch} {
+		text = append(strconv.AppendQuote(text, field), ' ')
+	}
+	text[len(text)-1] = '\n'
+	sum := sha256.Sum256(append(text, r.Body...))
+	return hex.EncodeToString(sum[:])
 }
 
 func (a *Authority) indexAction(x *action) {

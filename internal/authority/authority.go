@@ -16,6 +16,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -56,8 +57,9 @@ type Output struct {
 // Authority is the fence's state.
 type Authority struct {
 	head head
-	boot string // random, so that two copies of one ledger never write the same history
-	seq  int64  // of the last event
+	boot string    // random, so that two copies of one ledger never write the same history
+	seq  int64     // of the last event
+	hmac hash.Hash // with the grant key
 
 	marks    index[*mark]
 	policies index[wire.Policy]
@@ -121,6 +123,15 @@ func (a *Authority) End() Output {
 	a.out, a.past, a.moved = Output{}, nil, false
 	clear(a.written)
 	return out
+}
+
+// Recycle takes back an output that is no longer used, between steps, for its memory.
+func (a *Authority) Recycle(out Output) {
+	if len(a.out.Events)+len(a.out.Records) == 0 && cap(out.Events)+cap(out.Records) < 4096 {
+		clear(out.Events)
+		clear(out.Records)
+		a.out.Events, a.out.Records = out.Events[:0], out.Records[:0]
+	}
 }
 
 // Epoch returns the last epoch drawn.

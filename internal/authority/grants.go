@@ -38,12 +38,16 @@ func (r request) key() string { return r.executor + "\n" + r.id }
 func byGrantEpoch(a, b *grant) int { return cmp.Compare(a.Epoch, b.Epoch) }
 
 func (a *Authority) mac(parts ...string) string {
-	m := hmac.New(sha256.New, a.head.GrantKey)
-	for _, part := range parts {
-		m.Write([]byte(part))
-		m.Write([]byte{0})
+	if a.hmac == nil {
+		a.hmac = hmac.New(sha256.New, a.head.GrantKey)
 	}
-	return hex.EncodeToString(m.Sum(nil)[:macBytes])
+	text := make([]byte, 0, 128)
+	for _, part := range parts {
+		text = append(append(text, part...), 0)
+	}
+	a.hmac.Reset()
+	a.hmac.Write(text)
+	return hex.EncodeToString(a.hmac.Sum(text[:0])[:macBytes])
 }
 
 const macBytes = 16

@@ -25,7 +25,11 @@ var ErrPruned = errors.New("that part of the evidence log was pruned")
 
 // Log is the growing end of the log, for one goroutine. It runs ahead of the
 // ledger: after a failed commit, open a new one.
-type Log struct{ edge edge }
+type Log struct {
+	edge edge
+	// next is encoded where it is, which saves a copy on the heap for each event.
+	next wire.Event
+}
 
 // Open reads the right edge of the stored tree.
 func Open(ctx context.Context, r ledger.Reader) (*Log, error) {
@@ -37,14 +41,15 @@ func Open(ctx context.Context, r ledger.Reader) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the evidence log at event %d: %w", last, err)
 	}
-	return &Log{e}, nil
+	return &Log{edge: e}, nil
 }
 
 // Append gives e the next seq and returns the row to store. It does no I/O.
 // A pruned event must set EventsThrough, or later exports will not verify.
 func (l *Log) Append(e wire.Event) ledger.Event {
 	e.Seq, e.Time = l.edge.size+1, e.Time.UTC()
-	body, err := json.Marshal(&e)
+	l.next = e
+	body, err := json.Marshal(&l.next)
 	if err != nil { // only a year that RFC 3339 cannot write
 		e.Time = time.Unix(0, 0)
 		return l.Append(e)

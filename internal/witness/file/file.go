@@ -7,6 +7,7 @@
 package file
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type fileWitness struct {
 	lock *flock.Flock
 	// unsynced means that a write failed, so the file may show a record that is not on disk.
 	unsynced bool
+	// written is the file as of our last write, which need not be decoded again.
+	written contents
 }
 
 // Open returns the witness at a path. It creates nothing.
@@ -124,11 +127,14 @@ func (w *fileWitness) read() (contents, error) {
 		return contents{}, fmt.Errorf("reading the witness: %w", err)
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes))
-	if err != nil {
+	data := bytes.NewBuffer(make([]byte, 0, len(w.written.data)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(f, maxFileBytes)); err != nil {
 		return contents{}, fmt.Errorf("reading the witness: %w", err)
 	}
-	c, err := decodeFile(data)
+	if data.Len() > 0 && bytes.Equal(data.Bytes(), w.written.data) {
+		return w.written, nil
+	}
+	c, err := decodeFile(data.Bytes())
 	if err != nil {
 		return contents{}, fmt.Errorf("%s: %w", w.path, err)
 	}
@@ -140,10 +146,15 @@ func (w *fileWitness) write(c contents, r witness.Record) error {
 	if err != nil {
 		return err
 	}
+	w.written = contents{}
 	if w.unsynced || len(record) > capacity(c.slotBytes) {
 		err = w.replace(encodeFile(record))
 	} else {
-		err = w.overwrite(encodeSlot(record, c.spare, c.slotBytes), c.spare*c.slotBytes)
+		slot, offset := encodeSlot(record, c.spare, c.slotBytes), c.spare*c.slotBytes
+		if err = w.overwrite(slot, offset); err == nil {
+			copy(c.data[offset:], slot)
+			w.written = contents{c.data, r, c.slotBytes, 1 - c.spare}
+		}
 	}
 	if w.unsynced = err != nil; w.unsynced {
 		return fmt.Errorf("writing the witness: %w", err)

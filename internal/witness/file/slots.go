@@ -42,6 +42,7 @@ const (
 
 // contents is what a file holds, and where the next record goes.
 type contents struct {
+	data      []byte
 	record    witness.Record
 	slotBytes int
 	spare     int
@@ -78,7 +79,7 @@ func decodeFile(data []byte) (contents, error) {
 	if err := checkSectors(data); err != nil {
 		return contents{}, err
 	}
-	c := contents{slotBytes: len(data) / 2}
+	c := contents{data: data, slotBytes: len(data) / 2}
 	for slot := range 2 {
 		encoded, whole := decodeSlot(data[slot*c.slotBytes:][:c.slotBytes])
 		if !whole {
