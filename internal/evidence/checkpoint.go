@@ -34,13 +34,21 @@ func NewKey(ledgerID string) (signerKey, publicKey string, err error) {
 	return signerKey, publicKey, nil
 }
 
-// Sign returns the checkpoint of a tree.
-func Sign(signerKey string, tree tlog.Tree) (checkpoint string, err error) {
-	signer, err := note.NewSigner(signerKey)
+// Signer signs checkpoints. It is safe for concurrent use.
+type Signer struct{ key note.Signer }
+
+// NewSigner reads the secret half of a pair from [NewKey].
+func NewSigner(signerKey string) (Signer, error) {
+	key, err := note.NewSigner(signerKey)
 	if err != nil {
-		return "", errors.New("the ledger's evidence key is damaged")
+		return Signer{}, errors.New("the ledger's evidence key is damaged")
 	}
-	signed, err := note.Sign(&note.Note{Text: checkpointText(signer.Name(), tree)}, signer)
+	return Signer{key}, nil
+}
+
+// Sign returns the checkpoint of a tree.
+func (s Signer) Sign(tree tlog.Tree) (checkpoint string, err error) {
+	signed, err := note.Sign(&note.Note{Text: checkpointText(s.key.Name(), tree)}, s.key)
 	return string(signed), err
 }
 

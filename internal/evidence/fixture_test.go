@@ -88,14 +88,19 @@ func (f *fixture) prune(through int64, recorded bool) {
 	})
 }
 
-// tamper runs SQL on the ledger's file.
+// tamper runs SQL on the ledger's file, once its tables have every event.
 func (f *fixture) tamper(statement string) {
+	if err := f.ledger.Tidy(true, func() bool { return false }); err != nil {
+		f.Fatal(err)
+	}
 	db := must(sql.Open("sqlite", filepath.Join(f.dir, "ledger.db")))
 	defer db.Close()
 	must(db.Exec(statement))
 }
 
-func (f *fixture) checkpoint(size int) string { return must(Sign(f.signer, f.trees[size])) }
+func (f *fixture) checkpoint(size int) string {
+	return must(must(NewSigner(f.signer)).Sign(f.trees[size]))
+}
 
 // exportAt returns the lines of an export, so that line i of a complete one is event i.
 func (f *fixture) exportAt(size int, filter ledger.EventFilter) []string {

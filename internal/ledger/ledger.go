@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -44,6 +45,10 @@ type Ledger interface {
 	// Reserve returns nil if the disk space set aside for holds is in place,
 	// taking it again if need be, and otherwise ErrFull. It is cheap to call.
 	Reserve() error
+	// Tidy does a millisecond or two of the work that commits have put off, or less once
+	// wanted reports that the ledger is. Call it between transactions. With idle it also
+	// does work that would be cheaper later. A failure loses nothing.
+	Tidy(idle bool, wanted func() bool) error
 	// Backup writes a consistent copy that opens as a ledger, or returns ErrUnsupported.
 	Backup(ctx context.Context, w io.Writer) error
 	Close() error
@@ -75,7 +80,8 @@ type Event struct {
 
 // Tx reads its own writes. Its methods return no errors: after the first
 // failure they do nothing and find nothing, and Commit returns that failure.
-// So nothing read from a Tx may be acted on before it commits.
+// So nothing read from a Tx may be acted on before it commits. Bytes that
+// go in or come out may be shared with the ledger, and must not be changed.
 type Tx interface {
 	Get(kind, key string) ([]byte, bool)
 	Put(r Record)
@@ -107,7 +113,7 @@ type Prune struct {
 	EventsThrough int64
 }
 
-// Reader reads committed state.
+// Reader reads committed state. The bytes that it returns must not be changed.
 type Reader interface {
 	// Records calls fn for each record of a kind.
 	Records(ctx context.Context, kind string, fn func(key string, value []byte) error) error
@@ -140,4 +146,12 @@ type EventFilter struct {
 	// Newest takes the last Limit matches instead of the first.
 	Newest bool
 	Limit  int
+}
+
+// Matches reports whether the filter selects an event, whatever its Limit.
+func (f EventFilter) Matches(e Event) bool {
+	return e.Seq > f.After && (f.Before <= 0 || e.Seq < f.Before) &&
+		(f.Actor == "" || f.Actor == e.Actor) && (f.Kind == "" || f.Kind == e.Kind) &&
+		(f.Since.IsZero() || !e.Time.Before(f.Since)) && (f.Until.IsZero() || e.Time.Before(f.Until)) &&
+		(len(f.Scopes) == 0 || slices.ContainsFunc(f.Scopes, e.Scope.Overlaps))
 }

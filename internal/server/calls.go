@@ -7,7 +7,6 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
-	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/wire"
 )
 
@@ -37,15 +36,6 @@ func laneFor(id auth.Identity, forStaff lane) lane {
 		return ordinary
 	}
 	return forStaff
-}
-
-// step is what a request sees while the writer runs it.
-type step struct {
-	*authority.Authority
-	tx ledger.Tx
-	w  *writer
-	// full is set while the disk's reserve is in use. What remains is for holds.
-	full error
 }
 
 // op is one request to the writer.

@@ -98,7 +98,7 @@ func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery
 		return nil, err
 	}
 	tree := s.published.Load().tree
-	checkpoint, err := evidence.Sign(s.signerKey, tree)
+	checkpoint, err := s.signer.Sign(tree)
 	if err != nil {
 		return nil, readError(err)
 	}

@@ -57,8 +57,9 @@ type Config struct {
 
 // Server is a running authority. Its methods are safe for concurrent use, and their errors are [*fence.Error].
 type Server struct {
-	cfg                            Config
-	ledgerID, signerKey, publicKey string
+	cfg                 Config
+	ledgerID, publicKey string
+	signer              evidence.Signer
 
 	lanes     [laneCount]chan *op
 	published atomic.Pointer[snapshot]
@@ -96,6 +97,10 @@ func Init(ctx context.Context, l ledger.Ledger, w witness.Witness) (string, erro
 	if g.SignerKey, g.PublicKey, err = evidence.NewKey(g.Ledger); err != nil {
 		return "", err
 	}
+	signer, err := evidence.NewSigner(g.SignerKey)
+	if err != nil {
+		return "", err
+	}
 	log, err := evidence.Open(ctx, l)
 	if err != nil {
 		return "", err
@@ -111,7 +116,7 @@ func Init(ctx context.Context, l ledger.Ledger, w witness.Witness) (string, erro
 	if err := commit(tx, log, out); err != nil {
 		return "", err
 	}
-	record, err := witnessRecord(g.Ledger, g.SignerKey, 1, a.Testimony(), log.Tree())
+	record, err := witnessRecord(g.Ledger, signer, 1, a.Testimony(), log.Tree())
 	if err != nil {
 		return "", err
 	}
@@ -138,7 +143,12 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err := w.load(ctx); err != nil {
 		return nil, err
 	}
-	s.ledgerID, s.signerKey, s.publicKey = w.a.Keys()
+	ledgerID, signerKey, publicKey := w.a.Keys()
+	signer, err := evidence.NewSigner(signerKey)
+	if err != nil {
+		return nil, err
+	}
+	s.ledgerID, s.signer, s.publicKey = ledgerID, signer, publicKey
 	if err := s.witness.checkOwner(ctx); err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func (l *witnessLoop) testify(ctx, talk context.Context, look bool) error {
 	}
 	testimony := now.testimony
 	if testimony.Position != l.stored.Position || now.tree.N != l.events.Load() {
-		next, err := witnessRecord(l.s.ledgerID, l.s.signerKey, l.stored.Serial+1, testimony, now.tree)
+		next, err := witnessRecord(l.s.ledgerID, l.s.signer, l.stored.Serial+1, testimony, now.tree)
 		if err != nil {
 			return err
 		}
@@ -193,8 +193,8 @@ func (l *witnessLoop) sighting(ctx context.Context, record witness.Record, missi
 	return s, err
 }
 
-func witnessRecord(ledgerID, signerKey string, serial int64, t authority.Testimony, tree tlog.Tree) (witness.Record, error) {
-	checkpoint, err := evidence.Sign(signerKey, tree)
+func witnessRecord(ledgerID string, signer evidence.Signer, serial int64, t authority.Testimony, tree tlog.Tree) (witness.Record, error) {
+	checkpoint, err := signer.Sign(tree)
 	return witness.Record{
 		Version: witness.FormatVersion, Serial: serial, Ledger: ledgerID,
 		Position: t.Position, Checkpoint: checkpoint, Targets: t.Targets,

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,16 +16,11 @@ import (
 
 const (
 	tickEvery = 20 * time.Millisecond
-	// A group takes no more requests after groupBudget, which bounds how long a hold waits behind it.
-	groupBudget = 10 * time.Millisecond
-	maxGroup    = 1024
 	// After urgentStreak groups of the urgent lane, the others get a turn.
 	urgentStreak = 4
 	// After a hold the writer waits witnessPause for the witness's answer, which would otherwise queue behind a group.
-	witnessPause = 2 * time.Millisecond
-	// ledgerTimeout bounds one group's work on the ledger.
-	ledgerTimeout = 30 * time.Second
-	reloadEvery   = 200 * time.Millisecond
+	witnessPause = 5 * time.Millisecond
+	reloadEvery  = 200 * time.Millisecond
 )
 
 // writer is the goroutine that owns the authority.
@@ -40,10 +33,13 @@ type writer struct {
 	loadedAt   time.Time
 	trouble    error
 	lostSeal   *wire.Seal
+	untidy     bool
 
-	group   []*op
-	parked  []*op
-	tickets map[authority.Ticket]*op
+	// givesWay is false for an urgent group, and for the turn that the others get after a streak of those.
+	givesWay bool
+	group    []*op
+	parked   []*op
+	tickets  map[authority.Ticket]*op
 
 	statusAt    time.Time
 	statusStale bool
@@ -54,7 +50,7 @@ func (w *writer) run(ctx context.Context) {
 	w.s.runners.update(w.a.Connections(), nil)
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
-	lanes, streak, held := &w.s.lanes, 0, false
+	lanes, streak, held, quiet := &w.s.lanes, 0, false, false
 	for ctx.Err() == nil && w.s.err == nil {
 		var first *op
 		from := ordinary
@@ -80,120 +76,34 @@ func (w *writer) run(ctx context.Context) {
 				if w.a != nil && w.s.anonymous.Load() == 0 {
 					w.settle()
 					w.refreshStatus()
+					w.tidy(quiet)
+					quiet = true
 					continue
 				}
 			}
 		}
+		w.givesWay = from != urgent && streak < urgentStreak
 		if streak++; from != urgent {
 			streak = 0
 		}
 		before := w.s.published.Load().testimony.Position.Epoch
 		w.runGroup(ctx, first, from)
 		held = from == urgent && w.a != nil && w.a.Epoch() > before
-	}
-}
-
-// runGroup runs first, and whatever else its lanes hold, in one transaction.
-func (w *writer) runGroup(ctx context.Context, first *op, from lane) {
-	clear(w.group)
-	if w.group = w.group[:0]; first != nil {
-		w.group = append(w.group, first)
-	}
-	out, err := w.step(ctx, from)
-	if errors.Is(err, ledger.ErrFull) && from == urgent { // the ledger has freed its reserve
-		w.fail(ctx, err, nil)
-		out, err = w.step(ctx, from)
-	}
-	if err != nil {
-		w.fail(ctx, err, w.group)
-		return
-	}
-	w.lostSeal = nil
-	w.publish(out)
-	w.answer(out)
-}
-
-// next takes another request for a group, or returns nil.
-func (w *writer) next(from lane) *op {
-	lanes := &w.s.lanes
-	switch {
-	case from == urgent && len(lanes[urgent]) > 0:
-		return <-lanes[urgent]
-	case from == urgent:
-	case len(lanes[prompt]) > 0 && (len(w.group)%2 == 0 || len(lanes[ordinary]) == 0):
-		return <-lanes[prompt]
-	case len(lanes[ordinary]) > 0:
-		return <-lanes[ordinary]
-	}
-	return nil
-}
-
-func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err error) {
-	if w.a == nil {
-		if o := w.next(from); o != nil {
-			w.group = append(w.group, o)
-		}
-		return out, w.trouble
-	}
-	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
-	defer cancel()
-	tx, err := w.s.cfg.Ledger.Begin(ctx)
-	if err != nil {
-		return out, err
-	}
-	defer func() {
-		// One bad request or record must not take the fence down with it.
-		if r := recover(); r != nil {
-			tx.Rollback()
-			err = fmt.Errorf("a step failed: %v", r)
-			w.s.cfg.Log.Error("a step failed", "panic", r, "stack", string(debug.Stack()))
-		}
-	}()
-	st := w.begin(tx)
-	began := time.Now()
-	for i := 0; i < len(w.group) || i < maxGroup && time.Since(began) < groupBudget; i++ {
-		if i == len(w.group) {
-			o := w.next(from)
-			if o == nil {
-				break
-			}
-			w.group = append(w.group, o)
-		}
-		if o := w.group[i]; o.ctx.Err() == nil {
-			o.run(st)
+		if quiet = false; from != urgent {
+			w.tidy(false)
 		}
 	}
-	out = w.a.End()
-	return out, commit(tx, w.log, out)
 }
 
-func (w *writer) begin(tx ledger.Tx) *step {
-	st := &step{Authority: w.a, tx: tx, w: w}
-	if w.s.cfg.Ledger.Reserve() != nil {
-		st.full = errDiskFull
-	}
-	now := w.s.now()
-	now.Lapsed = w.s.witness.lapsed()
-	w.a.Begin(now, tx)
-	if w.lostSeal != nil {
-		w.a.KeepSeal(*w.lostSeal)
-	}
-	if w.s.anonymous.Load() > 0 {
-		w.a.Unauthenticated("sign in", w.s.anonymous.Swap(0))
-	}
-	return st
-}
+func (w *writer) urgentWaits() bool { return len(w.s.lanes[urgent]) > 0 }
 
-var errDiskFull = fence.Errorf(fence.Unavailable, "The ledger's disk is full, and the space that is left is kept for holds. Free some space, then try again.")
-
-func commit(tx ledger.Tx, log *evidence.Log, out authority.Output) error {
-	for _, r := range out.Records {
-		tx.Put(ledger.Record(r))
+// tidy lets the ledger catch up while the answers are on their way.
+func (w *writer) tidy(idle bool) {
+	err := w.s.cfg.Ledger.Tidy(idle, w.urgentWaits)
+	if err != nil && !w.untidy {
+		w.s.cfg.Log.Error("the ledger cannot file its journal; nothing is lost", "error", err)
 	}
-	for _, e := range out.Events {
-		tx.Append(log.Append(e))
-	}
-	return tx.Commit()
+	w.untidy = err != nil
 }
 
 // answer ends the requests of a committed group, and those that waited for it.

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -69,7 +68,7 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 		rest, applied := writes[len(results):], 0
 		o := &op{}
 		o.run = func(st *step) {
-			for began := time.Now(); applied < len(rest) && (applied == 0 || time.Since(began) < groupBudget); applied++ {
+			for ; applied < len(rest) && (applied == 0 || st.hasRoom() && !st.w.inTheWay()); applied++ {
 				rest[applied].apply(st, id)
 				o.needsLock = o.needsLock || rest[applied].result.Err == nil
 			}
@@ -130,6 +129,7 @@ func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	}
 	next.Seq = st.Wrote(permit, next.Revision, w.Key, w.digest)
 	st.tx.PutRevision(next)
+	st.load += writeLoad + len(body)
 	for _, key := range keys {
 		st.tx.PutReceipt(wire.Receipt{
 			Path: next.Path, Key: key, Revision: next.Revision, Epoch: next.Epoch, Executor: id.Name,

@@ -33,6 +33,7 @@ func writes(b *testing.B, l ledger.Ledger, group int64, key func(int64) string) 
 				write(tx, draft(seq%64), seq, key(seq))
 			}
 		})
+		OK(b, l.Tidy(false, Never))
 	}
 	b.ReportMetric(float64(group)*float64(b.N)/b.Elapsed().Seconds(), "writes/s")
 }

@@ -1,6 +1,7 @@
 package ledgertest
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -94,6 +95,7 @@ func testFollower(t *testing.T, b Backend) {
 		var err error
 		for seq := int64(1); seq <= size && err == nil; seq++ {
 			err = Try(l, func(tx ledger.Tx) { tx.Append(event(seq, []fence.Scope{"/", "a", "a/b"}[seq%3])) })
+			err = errors.Join(err, l.Tidy(seq%40 == 0, Never))
 		}
 		written <- err
 	}()

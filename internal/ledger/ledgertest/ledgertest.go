@@ -124,6 +124,9 @@ func Commit(t testing.TB, l ledger.Ledger, fn func(tx ledger.Tx)) {
 	OK(t, Try(l, fn))
 }
 
+// Never is a wanted for Tidy.
+func Never() bool { return false }
+
 // Last returns the last seq.
 func Last(t testing.TB, l ledger.Reader) int64 {
 	t.Helper()

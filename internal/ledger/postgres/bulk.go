@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,56 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
-	"github.com/picket/picket/wire"
 )
-
-type pair [2]string
-
-// pending is the writes that the database has not seen. It copies their bytes,
-// which the caller may reuse.
-type pending struct {
-	records  map[pair]ledger.Record
-	newest   map[fence.Scope]wire.Revision
-	receipts map[pair]wire.Receipt
-
-	eventRows, revisionRows, receiptRows []tables.Row
-}
-
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
-}
-
-func (p *pending) Put(r ledger.Record) {
-	r.Value = bytes.Clone(r.Value)
-	set(&p.records, pair{r.Kind, r.Key}, r)
-}
-
-func (p *pending) Append(e ledger.Event) {
-	e.Body = bytes.Clone(e.Body)
-	p.eventRows = append(p.eventRows, tables.EventRow(e))
-}
-
-func (p *pending) PutRevision(r wire.Revision) {
-	r.Body, r.Time = bytes.Clone(r.Body), r.Time.UTC()
-	set(&p.newest, r.Path, r)
-	p.revisionRows = append(p.revisionRows, tables.RevisionRow(r))
-}
-
-func (p *pending) PutReceipt(r wire.Receipt) {
-	r.Time = r.Time.UTC()
-	set(&p.receipts, pair{string(r.Path), r.Key}, r)
-	p.receiptRows = append(p.receiptRows, tables.ReceiptRow(r))
-}
-
-func (p *pending) empty() bool {
-	return len(p.records)+len(p.eventRows)+len(p.revisionRows)+len(p.receiptRows) == 0
-}
 
 var (
 	deleteRecords   = newBulk("DELETE FROM records WHERE (kind, key) IN (%s)", "bb")
@@ -68,20 +19,13 @@ var (
 	insertReceipts  = newBulk("INSERT INTO receipts ("+tables.ReceiptColumns+") %s", "bbiiibbbb")
 )
 
-func (p *pending) queue(batch *pgx.Batch) {
-	var deleted, kept []tables.Row
-	for _, r := range p.records {
-		if r.Value == nil {
-			deleted = append(deleted, tables.Row{r.Kind, r.Key})
-		} else {
-			kept = append(kept, tables.RecordRow(r))
-		}
-	}
+func queue(batch *pgx.Batch, c *tables.Changes) {
+	kept, deleted := tables.SplitRecords(c.Rows[tables.Records])
 	deleteRecords.queue(batch, deleted)
 	upsertRecords.queue(batch, kept)
-	insertEvents.queue(batch, p.eventRows)
-	insertRevisions.queue(batch, p.revisionRows)
-	insertReceipts.queue(batch, p.receiptRows)
+	insertEvents.queue(batch, c.Rows[tables.Events])
+	insertRevisions.queue(batch, c.Rows[tables.Revisions])
+	insertReceipts.queue(batch, c.Rows[tables.Receipts])
 }
 
 // bulk is a statement that takes many rows, as one array a column.

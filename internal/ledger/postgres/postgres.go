@@ -185,6 +185,9 @@ func (s *store) read(ctx context.Context, sql string, args ...any) ([]tables.Row
 // Reserve does nothing: the database's disk is its administrator's to watch.
 func (s *store) Reserve() error { return nil }
 
+// Tidy has nothing to do: each commit goes straight to the tables.
+func (s *store) Tidy(bool, func() bool) error { return nil }
+
 func (s *store) Backup(context.Context, io.Writer) error {
 	return fmt.Errorf("a backup is %w; use pg_dump --schema %s, or back up the whole database", ledger.ErrUnsupported, schema)
 }

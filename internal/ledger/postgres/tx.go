@@ -17,7 +17,7 @@ import (
 // the commit, nobody else has written since they were made.
 type tx struct {
 	store *store
-	pending
+	tables.Changes
 	begun bool // the database has a transaction open, as for Prune
 	err   error
 }
@@ -111,23 +111,20 @@ func (t *tx) first(sql string, args ...any) (row tables.Row) {
 }
 
 func (t *tx) Get(kind, key string) ([]byte, bool) {
-	if r, ok := t.records[pair{kind, key}]; ok && t.err == nil {
-		return r.Value, r.Value != nil
+	if row := t.Record(kind, key); row != nil && t.err == nil {
+		return row.Value()
 	}
-	if row := t.first(tables.SelectRecord, kind, key); row != nil {
-		return row.Bytes(0), true
-	}
-	return nil, false
+	return t.first(tables.SelectRecord, kind, key).Value()
 }
 
 func (t *tx) Latest(path fence.Scope, withBody bool) (wire.Revision, bool) {
-	r, ok := t.newest[path]
-	if !ok && !withBody {
-		t.store.mu.Lock()
-		r, ok = t.store.latest[path]
-		t.store.mu.Unlock()
+	if row := t.Newest(path); row != nil && t.err == nil {
+		return row.Revision(), true
 	}
-	if ok && t.err == nil {
+	t.store.mu.Lock()
+	r, ok := t.store.latest[path]
+	t.store.mu.Unlock()
+	if ok && !withBody && t.err == nil {
 		return r, true
 	}
 	sql := tables.SelectLatest
@@ -141,8 +138,8 @@ func (t *tx) Latest(path fence.Scope, withBody bool) (wire.Revision, bool) {
 }
 
 func (t *tx) Receipt(path fence.Scope, key string) (wire.Receipt, bool) {
-	if r, ok := t.receipts[pair{string(path), key}]; ok && t.err == nil {
-		return r, true
+	if row := t.ReceiptOf(path, key); row != nil && t.err == nil {
+		return row.Receipt(), true
 	}
 	if row := t.first(tables.SelectReceipt, string(path), key); row != nil {
 		return row.Receipt(), true
@@ -178,20 +175,18 @@ func (t *tx) send(ctx context.Context, c *pgx.Conn, commit bool) error {
 		batch.Queue("BEGIN")
 		batch.Queue("SELECT check_term($1, $2, $3)", s.lease.term, s.lease.holder, s.session)
 	}
-	t.queue(batch)
+	queue(batch, &t.Changes)
 	if commit {
 		batch.Queue("COMMIT")
 	}
-	for _, r := range t.newest {
-		s.latest.Put(r)
-	}
-	t.pending, t.begun = pending{}, !commit
+	s.latest.Learn(t.Rows[tables.Revisions])
+	t.Changes, t.begun = tables.Changes{}, !commit
 	return c.SendBatch(ctx, batch).Close()
 }
 
 func (t *tx) Commit() error {
 	t.use(func(ctx context.Context, c *pgx.Conn) error {
-		if t.begun || !t.empty() {
+		if t.begun || t.Len() > 0 {
 			return t.send(ctx, c, true)
 		}
 		// Without a lock, which would cost a write to the database's log.

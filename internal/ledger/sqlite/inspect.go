@@ -177,7 +177,7 @@ func beginRun(ctx context.Context, c *conn) error {
 	const checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
 	number := fmt.Sprintf("PRAGMA user_version = %d", rows[0].Int(0)+1)
 	for _, sql := range []string{
-		"PRAGMA journal_mode = WAL", "PRAGMA wal_autocheckpoint = 12000", "PRAGMA journal_size_limit = 67108864",
+		"PRAGMA journal_mode = WAL", fmt.Sprint("PRAGMA wal_autocheckpoint = ", walPages), "PRAGMA journal_size_limit = 67108864",
 		"BEGIN IMMEDIATE", "COMMIT", checkpoint, number, checkpoint, number,
 	} {
 		rows, err := c.query(ctx, sql)
@@ -196,7 +196,8 @@ func beginRun(ctx context.Context, c *conn) error {
 // probe reads both ends of every table and index.
 func probe(ctx context.Context, c *conn) error {
 	for _, edge := range []string{
-		"residence ORDER BY rowid", "records ORDER BY rowid", "records ORDER BY kind", "records WHERE ended IS NOT NULL ORDER BY ended",
+		"residence ORDER BY rowid", "journal ORDER BY id",
+		"records ORDER BY rowid", "records ORDER BY kind", "records WHERE ended IS NOT NULL ORDER BY ended",
 		"events ORDER BY seq", "events ORDER BY scope",
 		"revisions ORDER BY rowid", "revisions ORDER BY path", "revisions ORDER BY time",
 		"receipts ORDER BY rowid", "receipts ORDER BY key", "receipts ORDER BY time",

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,11 +33,12 @@ func TestKillLosesNoCommit(t *testing.T) {
 		for l := backend.Reopen(t, dir); ; {
 			lt.Fill(t, l, 50, 1)
 			fmt.Println("committed", lt.Last(t, l))
+			lt.OK(t, l.Tidy(false, lt.Never))
 		}
 	}
 	l, dir := backend.New(t)
 	lt.OK(t, l.Close())
-	for _, commits := range []int{1, 7, 30, 300} { // the last passes a checkpoint
+	for _, commits := range []int{1, 7, 30, 300} { // the third dies while filing, and the last passes a checkpoint
 		p := testserver.Run(t, child(t, dir))
 		lt.OK(t, p.Await(func() bool { return strings.Count(p.Output(), "committed") >= commits }))
 		backend.Refuses(t, dir, ledger.ErrLocked, "Stop that server")
@@ -105,8 +105,6 @@ func TestASizeLimitFreesTheReserve(t *testing.T) {
 	testserver.Eventually(t, "the reserve", func() bool { return l.Reserve() == nil })
 	lt.Equal(t, "size of the reserve", len(read(t, dir, reserveName)), reserveBytes)
 }
-
-func hold(tx ledger.Tx) { tx.Put(ledger.Record{Kind: "hold", Key: rand.Text(), Value: []byte("stop")}) }
 
 // overflow writes more than fits, none of which may stay.
 func overflow(t *testing.T, l ledger.Ledger) {

@@ -40,6 +40,12 @@ func (r *reserve) take() error {
 	return fmt.Errorf("%w: the space set aside for holds is in use. Make %d MiB free on the disk of %s", ledger.ErrFull, 2*reserveBytes>>20, r.path)
 }
 
+func (r *reserve) inPlace() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.taken
+}
+
 // fill asks for twice the reserve and gives half back, so that it never takes
 // again the very room that was freed for a hold.
 func (r *reserve) fill() error {

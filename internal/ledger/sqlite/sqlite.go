@@ -5,6 +5,11 @@
 // with another copy's write-ahead log is refused and left as it is. Opening
 // reads only the edges of each table, so damage elsewhere is an error when it
 // is first read.
+//
+// A small commit is one row of the table journal, which costs a few pages where
+// its own rows and their indexes would cost dozens. Its rows are filed in their
+// tables later, many at a time. Until then they are the backlog, which every
+// read consults.
 package sqlite
 
 import (
@@ -33,9 +38,7 @@ const (
 	walSuffix   = "-wal"
 )
 
-// pageBytes is small because each write changes a page in each of three
-// indexes, and a commit's cost is mostly that of writing those pages out.
-const pageBytes = 1024
+const pageBytes = 4096
 
 //go:embed migrations
 var migrations embed.FS
@@ -44,16 +47,24 @@ type store struct {
 	tables.Reader
 	tables.Mover
 	path    string
-	file    fs.FileInfo
+	opened  fs.FileInfo
 	lock    *flock.Flock
 	readers *pool
 	reserve reserve
+	backlog backlog
+	ahead   *checkpointer
 
 	mu     sync.Mutex
 	writer *conn // nil once closed
 	open   *tx
 	pruner tables.Pruner
 	latest tables.Latest
+	// version is SQLite's data_version, which only another program's commit changes.
+	version int64
+	vacant  vacancy
+	// Each transaction reuses these.
+	changes tables.Changes
+	entry   []byte
 }
 
 // Exists reports whether the folder has a ledger file, usable or not.
@@ -124,7 +135,7 @@ func OpenForMove(ctx context.Context, dir string) (ledger.Movable, error) {
 		return nil, err
 	}
 	s := &store{path: path, latest: tables.Latest{}, reserve: reserve{path: filepath.Join(filepath.Dir(path), reserveName)}}
-	if s.file, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if s.opened, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w at %s. Check the data folder, or restore a backup there; for a first start, run: picket init", ledger.ErrMissing, path)
 	} else if err != nil {
 		return nil, err
@@ -155,15 +166,21 @@ func (s *store) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.ahead, err = startCheckpointer(s.path); err != nil {
+		return err
+	}
 	s.readers = newPool(s.path)
 	s.Query, s.Transact = s.readers.query, s.transact
 	_ = s.reserve.take() // without it the server still starts, for holds
-	return nil
+	if _, err := s.changedOutside(); err != nil {
+		return err
+	}
+	return s.backlog.load(ctx, s.writer.query)
 }
 
 func (s *store) connect(ctx context.Context) (err error) {
 	if s.writer == nil {
-		if s.writer, err = dial(s.path, "synchronous(full)", "fullfsync(on)", "cache_size(-8192)"); err != nil {
+		if s.writer, err = dial(s.path, "synchronous(full)", "fullfsync(on)", "cache_size(-8192)", "temp_store(memory)"); err != nil {
 			return err
 		}
 	}
@@ -188,16 +205,26 @@ func (s *store) Location() string { return s.path }
 
 func (s *store) Reserve() error { return s.reserve.take() }
 
+// Close leaves in the journal only what cannot be filed.
 func (s *store) Close() error {
+	for s.readers != nil && s.tidy(true, never) == nil {
+		continue
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var err error
 	if s.readers != nil {
 		s.readers.close()
 	}
-	if s.writer != nil {
-		err = s.writer.close()
-		s.writer = nil
+	s.backlog.doubt()
+	if s.ahead != nil {
+		s.ahead.stop()
+		defer s.ahead.file.Close()
+		err, s.ahead = s.ahead.err(), nil
 	}
+	if s.writer != nil && err == nil { // closing deletes the log
+		err = s.writer.close()
+	}
+	s.writer = nil
 	return errors.Join(err, s.lock.Close())
 }

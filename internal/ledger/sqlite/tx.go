@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
@@ -12,12 +13,25 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// tx touches the database only once it is used.
+// tx keeps its writes in memory until it commits, and touches the database only once it has to.
 type tx struct {
 	store *store
+	*tables.Changes
 	begun bool
+	// direct sends the writes past the journal, to the tables. The journal checks no
+	// keys, so it takes only rows that the look-ups below have shown to be new.
+	direct bool
+	newest struct {
+		path     fence.Scope
+		revision int64
+	}
+	absent [][2]string // the last few receipts, by path and key
+	// filed says that this transaction has filed the backlog.
+	filed bool
 	err   error
 }
+
+var errEnded = errors.New("the transaction has ended")
 
 func (s *store) Begin(ctx context.Context) (ledger.Tx, error) {
 	s.mu.Lock()
@@ -30,7 +44,10 @@ func (s *store) Begin(ctx context.Context) (ledger.Tx, error) {
 	case s.open != nil:
 		return nil, errors.New("the ledger already has an open transaction")
 	}
-	s.open = &tx{store: s}
+	if err := s.backlog.load(context.WithoutCancel(ctx), s.writer.query); err != nil {
+		return nil, explain(s.path, err)
+	}
+	s.open = &tx{store: s, Changes: &s.changes}
 	return s.open, nil
 }
 
@@ -39,7 +56,7 @@ func (s *store) transact(ctx context.Context, fn func(tables.Query) error) error
 	if err != nil {
 		return err
 	}
-	t.(*tx).use(func(c *conn) error { return fn(c.query) })
+	t.(*tx).inTables(fn)
 	return t.Commit()
 }
 
@@ -52,15 +69,49 @@ func (t *tx) use(fn func(c *conn) error) {
 		t.err = errClosed
 	}
 	if t.err == nil && !t.begun {
-		t.err, t.begun = c.exec("BEGIN IMMEDIATE"), true
+		t.err = t.begin(c)
 	}
 	if t.err == nil {
 		t.err = fn(c)
 	}
 }
 
-func (t *tx) exec(sql string, args ...any) {
-	t.use(func(c *conn) error { return c.exec(sql, args...) })
+func (t *tx) begin(c *conn) error {
+	if err := t.store.ahead.err(); err != nil {
+		return err
+	}
+	t.begun = true
+	if err := c.exec("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	// Whatever another program broke must fail this commit, and not the filing after its answer.
+	changed, err := t.store.changedOutside()
+	if changed {
+		t.direct = true
+		t.store.forget()
+	}
+	return err
+}
+
+func (s *store) changedOutside() (bool, error) {
+	rows, err := s.writer.query(context.Background(), "PRAGMA data_version")
+	if err != nil {
+		return false, err
+	}
+	before := s.version
+	s.version = rows[0].Int(0)
+	return s.version != before, nil
+}
+
+// unfiled looks in the transaction's own writes, and then in the backlog.
+func (t *tx) unfiled(look func(*tables.Changes) tables.Row) (row tables.Row) {
+	if t.err != nil {
+		return nil
+	}
+	if row = look(t.Changes); row == nil && !t.filed {
+		row = t.store.backlog.find(look)
+	}
+	return row
 }
 
 // first returns the first row of a query, or nil.
@@ -76,71 +127,146 @@ func (t *tx) first(sql string, args ...any) (row tables.Row) {
 }
 
 func (t *tx) Get(kind, key string) ([]byte, bool) {
-	if row := t.first(tables.SelectRecord, kind, key); row != nil {
-		return row.Bytes(0), true
+	row := t.unfiled(func(c *tables.Changes) tables.Row { return c.Record(kind, key) })
+	if row == nil {
+		row = t.first(tables.SelectRecord, kind, key)
 	}
-	return nil, false
-}
-
-func (t *tx) Put(r ledger.Record) {
-	if r.Value == nil {
-		t.exec(tables.DeleteRecord, r.Kind, r.Key)
-	} else {
-		t.exec(tables.UpsertRecord, tables.RecordRow(r)...)
-	}
-}
-
-func (t *tx) Append(e ledger.Event)     { t.exec(tables.InsertEvent, tables.EventRow(e)...) }
-func (t *tx) PutReceipt(r wire.Receipt) { t.exec(tables.InsertReceipt, tables.ReceiptRow(r)...) }
-
-func (t *tx) PutRevision(r wire.Revision) {
-	t.use(func(c *conn) error {
-		t.store.latest.Put(r)
-		return c.exec(tables.InsertRevision, tables.RevisionRow(r)...)
-	})
+	return row.Value()
 }
 
 func (t *tx) Latest(path fence.Scope, withBody bool) (wire.Revision, bool) {
-	if r, ok := t.store.latest[path]; ok && !withBody && t.err == nil {
-		return r, true
+	r, ok := t.latest(path, withBody)
+	t.newest.path, t.newest.revision = path, r.Revision
+	return r, ok
+}
+
+func (t *tx) latest(path fence.Scope, withBody bool) (wire.Revision, bool) {
+	row := t.unfiled(func(c *tables.Changes) tables.Row { return c.Newest(path) })
+	if row == nil && withBody {
+		row = t.first(tables.SelectLatestBody, string(path))
+	} else if row == nil {
+		if r, ok := t.store.latest[path]; ok && t.err == nil {
+			return r, true
+		}
+		row = t.first(tables.SelectLatest, string(path))
 	}
-	sql := tables.SelectLatest
-	if withBody {
-		sql = tables.SelectLatestBody
+	if row == nil {
+		return wire.Revision{}, false
 	}
-	if row := t.first(sql, string(path)); row != nil {
-		return row.Revision(), true
-	}
-	return wire.Revision{}, false
+	return row.Revision(), true
+}
+
+func (t *tx) PutRevision(r wire.Revision) {
+	t.direct = t.direct || r.Path != t.newest.path || r.Revision <= t.newest.revision
+	t.newest.path = ""
+	t.Changes.PutRevision(r)
 }
 
 func (t *tx) Receipt(path fence.Scope, key string) (wire.Receipt, bool) {
-	if row := t.first(tables.SelectReceipt, string(path), key); row != nil {
+	row, vacant := t.unfiled(func(c *tables.Changes) tables.Row { return c.ReceiptOf(path, key) }), &t.store.vacant
+	if row == nil {
+		t.use(func(c *conn) error {
+			if vacant.has(key) {
+				return nil
+			}
+			return vacant.seek(c, key)
+		})
+	}
+	if row == nil && !vacant.has(key) {
+		row = t.first(tables.SelectReceipt, string(path), key)
+	}
+	if row != nil {
 		return row.Receipt(), true
 	}
+	t.absent = append(t.absent[max(0, len(t.absent)-3):], [2]string{string(path), key})
 	return wire.Receipt{}, false
 }
 
+func (t *tx) PutReceipt(r wire.Receipt) {
+	before := len(t.absent)
+	t.absent = slices.DeleteFunc(t.absent, func(a [2]string) bool { return a == [2]string{string(r.Path), r.Key} })
+	t.direct = t.direct || len(t.absent) == before
+	t.Changes.PutReceipt(r)
+}
+
 func (t *tx) Prune(p ledger.Prune, limit int) (pruned wire.Pruned) {
-	t.use(func(c *conn) (err error) {
-		pruned, err = t.store.pruner.Prune(context.Background(), c.query, p, limit)
+	t.inTables(func(query tables.Query) (err error) {
+		pruned, err = t.store.pruner.Prune(context.Background(), query, p, limit)
 		return err
 	})
 	return pruned
 }
 
-func (t *tx) Commit() error {
+// inTables runs fn once the tables have the backlog, and the writes so far.
+func (t *tx) inTables(fn func(tables.Query) error) {
+	t.use(func(c *conn) error {
+		if err := t.file(); err != nil {
+			return err
+		}
+		return fn(c.query)
+	})
+}
+
+func (t *tx) file() (err error) {
 	s := t.store
-	if t.begun {
-		t.use(func(c *conn) error {
-			if err := c.exec("COMMIT"); err != nil {
-				return err
-			}
-			t.begun = false
-			return s.checkInPlace()
-		})
+	if !t.filed {
+		t.filed, err = true, s.fileBacklog()
 	}
-	err := t.end()
+	if err == nil {
+		s.backlog.noteSeq(t.Changes)
+		err = s.fileAll(inIndexOrder(t.Changes), false)
+	}
+	t.Reset()
+	s.backlog.stuck = err != nil
+	return err
+}
+
+func (t *tx) Commit() error {
+	if t.begun || t.Len() > 0 {
+		t.use(t.commit)
+	}
+	return t.store.failure(t.end())
+}
+
+func (t *tx) commit(c *conn) (err error) {
+	s, b := t.store, &t.store.backlog
+	switch {
+	case t.filed || t.Len() > 0 && !t.fitsJournal():
+		err = t.file()
+	case t.Len() > 0:
+		s.entry = appendEntry(s.entry[:0], t.Changes)
+		err = c.exec("INSERT INTO journal VALUES ($1, $2)", b.last+1, s.entry)
+	}
+	if err != nil {
+		return err
+	}
+	if err := b.commit(c, t.Changes, t.filed); err != nil {
+		return err
+	}
+	if t.begun = false; t.filed {
+		s.ahead.kick()
+	}
+	return s.checkInPlace()
+}
+
+func (t *tx) fitsJournal() bool {
+	b := &t.store.backlog
+	for i, row := range t.Rows[tables.Events] {
+		if row.Int(0) != b.lastSeq+1+int64(i) || row.Bytes(6) == nil {
+			return false
+		}
+	}
+	switch {
+	case t.direct || fullBacklog.reachedBy(&b.recent):
+		return false
+	case b.stuck: // documents are refused with the reason, and the journal is kept for holds
+		return len(t.Rows[tables.Revisions])+len(t.Rows[tables.Receipts]) == 0
+	}
+	return !largeCommit.reachedBy(t.Changes)
+}
+
+// failure explains an error, and makes room for holds if the disk is full.
+func (s *store) failure(err error) error {
 	if isFull(err) {
 		s.reserve.free()
 	}
@@ -162,18 +288,25 @@ func (t *tx) end() error {
 		err = errClosed
 	} else if t.begun {
 		_ = s.writer.exec("ROLLBACK") // fails if SQLite has rolled back by itself
-		s.pruner = tables.Pruner{}
-		clear(s.latest)
+		s.forget()
+		s.backlog.doubt()
 	}
-	s.open, t.err = nil, errors.New("the transaction has ended")
+	t.Reset()
+	s.open, t.Changes, t.err = nil, &tables.Changes{}, errEnded
 	return err
+}
+
+// forget drops what the writer remembers of the tables.
+func (s *store) forget() {
+	s.pruner, s.vacant = tables.Pruner{}, vacancy{}
+	clear(s.latest)
 }
 
 // checkInPlace fails if the file was deleted or replaced under the server,
 // whose commits would then go to a file that nobody can open again.
 func (s *store) checkInPlace() error {
 	now, err := os.Stat(s.path)
-	if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(now, s.file) {
+	if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(now, s.opened) {
 		return fmt.Errorf("the file was deleted or replaced while in use, as if %w. Stop the server before a restore", ledger.ErrDeposed)
 	}
 	return err

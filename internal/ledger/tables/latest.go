@@ -11,11 +11,14 @@ const maxLatest = 50_000
 // written, which saves it a query a write. Clear it after a rollback.
 type Latest map[fence.Scope]wire.Revision
 
-// Put remembers a revision without its body.
-func (l Latest) Put(r wire.Revision) {
+// Learn remembers revisions, without their bodies. Those of one document must be in order.
+func (l Latest) Learn(revisions []Row) {
 	if len(l) >= maxLatest {
 		clear(l)
 	}
-	r.Body, r.Time = nil, r.Time.UTC()
-	l[r.Path] = r
+	for i, row := range revisions {
+		if i+1 == len(revisions) || revisions[i+1].Text(0) != row.Text(0) {
+			l[row.scope(0)] = row[:len(row)-1].Revision()
+		}
+	}
 }

@@ -16,16 +16,11 @@ import (
 
 // Statements that a transaction and the Reader both use.
 const (
-	SelectRecord     = "SELECT value FROM records WHERE kind = $1 AND key = $2"
+	SelectRecord     = "SELECT " + RecordColumns + " FROM records WHERE kind = $1 AND key = $2"
 	SelectLatest     = "SELECT " + RevisionColumns + " FROM revisions WHERE path = $1 ORDER BY revision DESC LIMIT 1"
 	SelectLatestBody = "SELECT " + RevisionColumns + ", body FROM revisions WHERE path = $1 ORDER BY revision DESC LIMIT 1"
 	SelectReceipt    = "SELECT " + ReceiptColumns + " FROM receipts WHERE path = $1 AND key = $2"
 	selectExtent     = "SELECT (SELECT seq FROM events WHERE body IS NOT NULL ORDER BY seq LIMIT 1), (SELECT max(seq) FROM events)"
-	UpsertRecord     = "INSERT INTO records (" + RecordColumns + ") VALUES ($1, $2, $3, $4) ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value, ended = excluded.ended"
-	DeleteRecord     = "DELETE FROM records WHERE kind = $1 AND key = $2"
-	InsertEvent      = "INSERT INTO events (" + EventColumns + ") VALUES ($1, $2, $3, $4, $5, $6, $7)"
-	InsertRevision   = "INSERT INTO revisions (" + RevisionColumns + ", body) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
-	InsertReceipt    = "INSERT INTO receipts (" + ReceiptColumns + ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
 )
 
 // page is how many rows one query of a long read takes, so that none keeps a
@@ -71,6 +66,11 @@ func (r Reader) Extent(ctx context.Context) (first, last int64, err error) {
 
 // Hashes returns stored hashes by their tlog indexes.
 func (r Reader) Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error) {
+	return r.HashesWith(ctx, indexes, nil)
+}
+
+// HashesWith is Hashes for a ledger whose newest events are not in the table yet, but in elsewhere.
+func (r Reader) HashesWith(ctx context.Context, indexes []int64, elsewhere map[int64]Row) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, 0, len(indexes))
 	for chunk := range slices.Chunk(indexes, page) {
 		seqs := make([]int64, len(chunk))
@@ -78,9 +78,7 @@ func (r Reader) Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error
 			if index < 0 {
 				return nil, fmt.Errorf("no hash has the index %d", index)
 			}
-			// A subtree's hash is stored with its last leaf.
-			level, n := tlog.SplitStoredHashIndex(index)
-			seqs[i] = (n + 1) << level
+			seqs[i] = SeqOfHash(index)
 		}
 		rows, err := r.Query(ctx, "SELECT seq, hashes FROM events WHERE seq IN ("+list(seqs)+")")
 		if err != nil {
@@ -93,6 +91,11 @@ func (r Reader) Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error
 			}
 		}
 		for i, index := range chunk {
+			if row := elsewhere[seqs[i]]; row != nil {
+				if stored[seqs[i]], err = row.hashes(5); err != nil {
+					return nil, err
+				}
+			}
 			level, _ := tlog.SplitStoredHashIndex(index)
 			if level >= len(stored[seqs[i]]) {
 				return nil, fmt.Errorf("the ledger has no hash %d: event %d is pruned or was never written", index, seqs[i])
@@ -101,6 +104,12 @@ func (r Reader) Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error
 		}
 	}
 	return hashes, nil
+}
+
+// SeqOfHash returns the event that a hash is stored with: the last leaf of its subtree.
+func SeqOfHash(index int64) int64 {
+	level, n := tlog.SplitStoredHashIndex(max(index, 0))
+	return (n + 1) << level
 }
 
 func list(numbers []int64) string {

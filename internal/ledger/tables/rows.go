@@ -58,6 +58,18 @@ func (r Row) Time(i int) time.Time {
 	return time.Time{}
 }
 
+func (r Row) size() (n int) {
+	for _, value := range r {
+		switch v := value.(type) {
+		case string:
+			n += len(v)
+		case []byte:
+			n += len(v)
+		}
+	}
+	return n
+}
+
 var earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
 
 // Nanos returns a time as it is stored. Times out of range keep their order.
@@ -84,7 +96,15 @@ func RecordRow(r ledger.Record) Row {
 	if !r.Ended.IsZero() {
 		ended = Nanos(r.Ended)
 	}
-	return Row{r.Kind, r.Key, r.Value, ended}
+	return Row{r.Kind, r.Key, nullable(r.Value), ended}
+}
+
+// Value reads the value in [RecordColumns], and reports whether there is one.
+func (r Row) Value() ([]byte, bool) {
+	if r == nil {
+		return nil, false
+	}
+	return r.Bytes(2), r[2] != nil
 }
 
 // EventRow returns the values of [EventColumns].
@@ -97,9 +117,16 @@ func EventRow(e ledger.Event) Row {
 }
 
 // Event reads [EventColumns].
-func (r Row) Event() (ledger.Event, error) {
-	hashes, err := r.hashes(5)
-	return ledger.Event{Seq: r.Int(0), Time: r.Time(1), Kind: r.Text(2), Scope: r.scope(3), Actor: r.Text(4), Hashes: hashes, Body: r.Bytes(6)}, err
+func (r Row) Event() (e ledger.Event, err error) {
+	e = r.Heading()
+	e.Hashes, err = r.hashes(5)
+	e.Body = r.Bytes(6)
+	return e, err
+}
+
+// Heading reads those of [EventColumns] that filters look at.
+func (r Row) Heading() ledger.Event {
+	return ledger.Event{Seq: r.Int(0), Time: r.Time(1), Kind: r.Text(2), Scope: r.scope(3), Actor: r.Text(4)}
 }
 
 func (r Row) hashes(i int) ([]tlog.Hash, error) {

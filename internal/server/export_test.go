@@ -1,0 +1,4 @@
+package server
+
+// UrgentWaits reports whether a hold, or news for one, is queued.
+func (s *Server) UrgentWaits() bool { return len(s.lanes[urgent]) > 0 }

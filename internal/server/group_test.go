@@ -1,0 +1,100 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/ledger/sqlite"
+	"github.com/picket/picket/internal/server"
+	"github.com/picket/picket/internal/testserver"
+	"github.com/picket/picket/wire"
+)
+
+// watched calls wrote for each revision, with its number within its transaction.
+type watched struct {
+	ledger.Ledger
+	wrote func(nth int)
+}
+
+type watchedTx struct {
+	ledger.Tx
+	wrote func(nth int)
+	count int
+}
+
+func (w watched) Begin(ctx context.Context) (ledger.Tx, error) {
+	tx, err := w.Ledger.Begin(ctx)
+	return &watchedTx{Tx: tx, wrote: w.wrote}, err
+}
+
+func (w *watchedTx) PutRevision(r wire.Revision) {
+	w.count++
+	w.wrote(w.count)
+	w.Tx.PutRevision(r)
+}
+
+func (r *rig) watch(wrote func(nth int)) {
+	r.stop()
+	r.ledger = watched{must(sqlite.Open(r.ctx, r.dir))(r.t), wrote}
+	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Clock: r.clock, Poll: time.Hour}))(r.t)
+}
+
+func TestOneCommitTakesFewLargeDocuments(t *testing.T) {
+	r := newRig(t)
+	a := r.own(r.a, "drafts/17")
+	var most atomic.Int64
+	r.watch(func(nth int) { most.Store(max(most.Load(), int64(nth))) })
+	large := put(a, `"`+strings.Repeat("x", 300<<10)+`"`, "")
+	results := must(r.Batch(r.ctx, r.a, wire.BatchRequest{Writes: slices.Repeat([]wire.Write{large}, 8)}))(t)
+	if last := results[7]; most.Load() > 2 || last.Written.Revision != 8 {
+		t.Errorf("one commit took %d, and the last result is %+v", most.Load(), last)
+	}
+}
+
+func TestAHoldDoesNotWaitForTheRestOfABatch(t *testing.T) {
+	r := newRig(t)
+	a := r.own(r.a, "drafts/17")
+	reached, queued := make(chan struct{}), make(chan struct{})
+	var writes int
+	r.watch(func(nth int) {
+		if writes++; writes == 3 {
+			close(reached)
+			<-queued
+		} else if writes == 4 && nth > 1 {
+			t.Error("the batch went on while a hold waited")
+		}
+	})
+	done := make(chan []server.Result)
+	go func() {
+		results, _ := r.Batch(r.ctx, r.a, wire.BatchRequest{Writes: slices.Repeat([]wire.Write{put(a, "1", "")}, 10)})
+		done <- results
+	}()
+	<-reached
+	held := make(chan error)
+	go func() { held <- refused(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "drafts", Reason: "test"})) }()
+	for !r.UrgentWaits() { // a slower wait would outlast the group anyway
+		runtime.Gosched()
+	}
+	close(queued)
+	want(t, errors.Join((<-done)[2].Err, <-held), "")
+	want(t, r.write(r.a, put(a, "1", "")), fence.ReceiverHeld)
+}
+
+func TestAnIdleServerFilesItsJournal(t *testing.T) {
+	r := newRig(t)
+	want(t, r.write(r.a, put(r.own(r.a, "drafts/17"), "1", "k")), "")
+	db := r.otherProgram()
+	testserver.Eventually(t, "the receipt to reach its table", func() bool {
+		var entries, receipts int
+		testserver.Check(t, db.QueryRow("SELECT (SELECT count(*) FROM journal), count(*) FROM receipts").Scan(&entries, &receipts))
+		return entries == 0 && receipts == 1
+	})
+}
