@@ -5,7 +5,7 @@ import pytest
 from celery import Celery
 
 import picket
-from picket import _json
+from picket import _json, _keys
 
 
 @pytest.mark.parametrize(
@@ -70,3 +70,11 @@ def test_stop_on_final_lets_the_model_see_only_what_it_may_retry():
     for kind in (picket.FencedError, picket.OutcomeUnknownError):
         with pytest.raises(kind):
             picket.stop_on_final(None, kind("code", "Stop."))
+
+
+def test_keys_rise_with_time_and_differ_within_an_instant(monkeypatch):
+    keys = []
+    for ms in [15, 16, 16, 2**44]:
+        monkeypatch.setattr(_keys.time, "time_ns", lambda ms=ms: ms * 1_000_000)
+        keys.append(_keys.new_key())
+    assert keys[0] < min(keys[1:3]) < max(keys[1:3]) < keys[3]

@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
 import { type ClientOptions, checkOptions } from "./config.js";
 import { type CallOptions, Documents, Reader, type WriteRequest } from "./documents.js";
 import { FencedError, RefusedError } from "./errors.js";
 import { stringify } from "./json.js";
 import { type Held, Keeper, type Term } from "./keeper.js";
+import { newKey } from "./keys.js";
 import { type Claim, Lease } from "./lease.js";
 import { Secret } from "./secret.js";
 import { type Call, post, type Reply, Transport } from "./transport.js";
@@ -54,7 +54,7 @@ function acquireCall(scope: string | Claim, options: AcquireOptions): Call {
     ...(typeof scope === "string"
       ? { scope }
       : { scope: scope.scope, claim: scope.secret.reveal() }),
-    request_id: randomUUID(),
+    request_id: newKey(),
     // To the server 0 means the default, which for a lifetime is no end at all.
     ttl_ms: milliseconds("ttlMs", options.ttlMs, 1),
     lifetime_ms: milliseconds("lifetimeMs", options.lifetimeMs, 1),
@@ -122,7 +122,7 @@ export class Client extends Reader implements AsyncDisposable {
   /** Claims an approved action. The same `requestId` returns the claim after a restart. */
   async claim(action: string, options: CallOptions & { requestId?: string } = {}): Promise<Claim> {
     checkOptions(options, ["requestId", "signal"]);
-    const { requestId = randomUUID(), signal } = options;
+    const { requestId = newKey(), signal } = options;
     const call = post("/v1/claims", { action, request_id: requestId });
     const { value } = await this.#transport.send<{
       claim: string;

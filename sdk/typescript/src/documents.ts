@@ -1,9 +1,9 @@
 // The built-in documents. Every write has a key, so repeating it changes nothing twice.
 
-import { randomUUID } from "node:crypto";
 import { checkOptions } from "./config.js";
 import { RefusedError } from "./errors.js";
 import { stringify } from "./json.js";
+import { newKey } from "./keys.js";
 import { urlPath } from "./scope.js";
 import type { Call, Reply, Transport } from "./transport.js";
 
@@ -147,7 +147,7 @@ export class Documents extends Reader {
 
   protected async write(request: WriteRequest, options: WriteOptions = {}): Promise<Written> {
     checkOptions(options, ["key", "ifRevision", "ifAbsent", "signal"]);
-    const { key = randomUUID(), ifRevision, ifAbsent, signal } = options;
+    const { key = newKey(), ifRevision, ifAbsent, signal } = options;
     const { method, path, body } = request;
     const headers = { ...this.#proof };
     for (const [name, value] of Object.entries({

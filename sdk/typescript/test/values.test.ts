@@ -1,6 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import * as picket from "../src/index.js";
 import { parse, stringify } from "../src/json.js";
+import { newKey } from "../src/keys.js";
 
 const { ExactNumber, segment } = picket;
 
@@ -47,4 +48,15 @@ test("frameworks are told to stop only by what is final", () => {
     expect(error.status).toBe(status);
     expect(() => picket.stopOnFinal(undefined, error)).toThrow(error);
   }
+});
+
+test("keys rise with time, and differ within an instant", () => {
+  const now = vi.spyOn(Date, "now");
+  const keys = [15, 16, 2 ** 44, 2 ** 44].map((ms) => {
+    now.mockReturnValue(ms);
+    return newKey();
+  });
+  now.mockRestore();
+  expect(keys.toSorted().slice(0, 2)).toEqual(keys.slice(0, 2));
+  expect(new Set(keys).size).toBe(4);
 });

@@ -1,7 +1,6 @@
 import math
 import os
 import re
-import secrets
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -10,6 +9,7 @@ from typing import Self, Unpack
 from . import _json
 from ._documents import Documents, Reader
 from ._errors import FencedError, RefusedError
+from ._keys import new_key
 from ._lease import AcquireOptions, Claim, Lease
 from ._secret import Secret
 from ._transport import Call, ClientOptions, Transport, check_options, post
@@ -26,7 +26,7 @@ def _milliseconds(name: str, seconds: float) -> int:
 
 def _acquire_call(scope: str | Claim, options: AcquireOptions) -> Call:
     check_options(options, AcquireOptions)
-    fields: dict[str, object] = {"scope": scope, "request_id": secrets.token_hex(16)}
+    fields: dict[str, object] = {"scope": scope, "request_id": new_key()}
     if isinstance(scope, Claim):
         fields |= {"scope": scope.scope, "claim": scope.secret.reveal()}
     for name in ("ttl", "lifetime"):
@@ -94,7 +94,7 @@ class Client(Reader):
 
     async def claim(self, action: str, *, request_id: str | None = None) -> Claim:
         """Claim an approved action. The same `request_id` returns the claim after a restart."""
-        request_id = request_id or secrets.token_hex(16)
+        request_id = request_id or new_key()
         call = post("/v1/claims", action=action, request_id=request_id)
         call.writes = (action, request_id)
         given = (await self._transport.send(call)).value

@@ -1,7 +1,6 @@
 """The built-in documents. Every write has a key, so repeating it changes nothing twice."""
 
 import re
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Any, Literal
 
 from . import _json
 from ._errors import RefusedError
+from ._keys import new_key
 from ._scope import url_path
 from ._transport import Call, Reply, Transport
 
@@ -143,7 +143,7 @@ class Documents(Reader):
         if_match: str | None,
         if_absent: bool = False,
     ) -> Written:
-        key = secrets.token_hex(16) if key is None else key
+        key = new_key() if key is None else key
         given = {
             "Content-Type": content_type,
             "Idempotency-Key": key,
