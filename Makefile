@@ -11,7 +11,7 @@ PARTS := $(dir $(wildcard sdk/Makefile examples/*/Makefile))
 # golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
 GOTEST := go test -count=1 -timeout=15m -vet=off -p=3
 # The packages whose goroutines share state. The drivers would double the time, mostly in compiling.
-RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server witness/file)
+RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server transport witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 5, "turns for each contender")
-	turn   = flag.Duration("turn", 3*time.Second, "the length of a turn")
+	rounds = flag.Int("rounds", 9, "turns for each contender")
+	turn   = flag.Duration("turn", 2*time.Second, "the length of a turn")
 	only   = flag.String("only", "", "run only the contenders whose names match this")
 )
 
