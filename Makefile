@@ -6,8 +6,6 @@
 # make tools  installs the test servers and linters; see scripts/tools
 
 TOOLS := $(shell scripts/tools --path)
-# The SDKs and examples that are not Go have a Makefile with test and lint.
-PARTS := $(dir $(wildcard sdk/Makefile examples/*/Makefile))
 # golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
 GOTEST := go test -count=1 -timeout=15m -vet=off -p=3
 # The packages whose goroutines share state. The drivers would double the time, mostly in compiling.
@@ -15,17 +13,15 @@ RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server tra
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
-each-part = status=0; for part in $(PARTS); do PATH="$(TOOLS):$$PATH" $(MAKE) -C $$part $(1) || status=1; done; exit $$status
+.PHONY: test test-go test-sdk lint lint-go lint-sdk race sim mutants fuzz bench build tools test-tools
 
-.PHONY: test test-go test-parts lint lint-go lint-parts race sim mutants fuzz bench build tools test-tools
-
-test: test-go test-parts
+test: test-go test-sdk
 
 test-go: build test-tools
 	@scripts/each-module $(GOTEST) ./...
 
-test-parts: build test-tools
-	@$(call each-part,test)
+test-sdk: build test-tools
+	@$(MAKE) -C sdk test
 
 race: build test-tools
 	$(GOTEST) -race -short $(RACE)
@@ -48,15 +44,15 @@ bench: build test-tools
 	go build -C bench -o ../bin/peers/etcd go.etcd.io/etcd/server/v3
 	cd bench && PICKET_TEST_TOOLS="$(CURDIR)/bin/peers:$(TOOLS)" go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h
 
-lint: lint-go lint-parts
+lint: lint-go lint-sdk
 
 lint-go:
 	@scripts/tools lint
 	@PATH="$(TOOLS):$$PATH" scripts/each-module golangci-lint run --allow-serial-runners ./...
 
-lint-parts:
+lint-sdk:
 	@scripts/tools python
-	@$(call each-part,lint)
+	@$(MAKE) -C sdk lint
 
 build:
 	go build -o bin/ ./cmd/picket

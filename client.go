@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/internal/transport"
 )
 
@@ -177,7 +178,7 @@ func newTransport(config Config) (http.RoundTripper, error) {
 		settings = config.TLS.Clone()
 	}
 	if config.CAFile != "" {
-		pem, err := readText(config.CAFile)
+		pem, err := files.ReadSmall(config.CAFile)
 		if err != nil {
 			return nil, fence.Errorf(fence.Invalid, "Cannot read the CA file: %v", err)
 		}

@@ -1,18 +1,14 @@
 package picket
 
 import (
-	"bytes"
 	"crypto/tls"
-	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync/atomic"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/files"
 )
-
-const maxSecretFileBytes = 4 << 20
 
 // tokenSource keeps the token in a closure, where no formatting verb finds it.
 func tokenSource(config Config) (func() string, error) {
@@ -40,7 +36,7 @@ func tokenSource(config Config) (func() string, error) {
 }
 
 func readToken(path string) (string, error) {
-	text, err := readText(path)
+	text, err := files.ReadSmall(path)
 	if err != nil {
 		return "", fence.Errorf(fence.Invalid, "Cannot read the token file: %v", err)
 	}
@@ -63,11 +59,11 @@ func readCertificate(certFile, keyFile string) (*tls.Certificate, error) {
 	if certFile == "" || keyFile == "" {
 		return nil, fence.Errorf(fence.Invalid, "A client certificate needs both its certificate file and its key file.")
 	}
-	cert, err := readText(certFile)
+	cert, err := files.ReadSmall(certFile)
 	if err != nil {
 		return nil, fence.Errorf(fence.Invalid, "Cannot read the client certificate: %v", err)
 	}
-	key, err := readText(keyFile)
+	key, err := files.ReadSmall(keyFile)
 	if err != nil {
 		return nil, fence.Errorf(fence.Invalid, "Cannot read the client certificate's key: %v", err)
 	}
@@ -76,25 +72,4 @@ func readCertificate(certFile, keyFile string) (*tls.Certificate, error) {
 		return nil, fence.Errorf(fence.Invalid, "%s and %s are not a certificate and its key: %v", certFile, keyFile, err)
 	}
 	return &pair, nil
-}
-
-// readText reads a token or PEM file. Both are ASCII, so dropping the byte
-// order mark and the zero bytes decodes the UTF-16 that PowerShell writes.
-func readText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxSecretFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxSecretFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxSecretFileBytes)
-	}
-	for _, mark := range []string{"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
-		text = bytes.TrimPrefix(text, []byte(mark))
-	}
-	return bytes.ReplaceAll(text, []byte{0}, nil), nil
 }

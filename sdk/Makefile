@@ -10,7 +10,7 @@ RUN ?= .
 .PHONY: test lint build
 
 # The stories mostly wait, so more of them run at once than there are cores.
-test: build mcp/node_modules/.package-lock.json
+test: build scenarios/mcp/node_modules/.package-lock.json
 	PICKET_TEST_SDKS=1 go test -count=1 -timeout=15m -parallel=8 -run='$(RUN)' ./scenarios
 
 lint: $(MODULES)

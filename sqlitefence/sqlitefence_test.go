@@ -338,6 +338,26 @@ func TestApprovedStatement(t *testing.T) {
 	s.want(fmt.Sprintf(`SELECT n = %d FROM drafts WHERE id = 17`, int64(big)), 1)
 }
 
+func TestApprovedStatementInTheCallersTransaction(t *testing.T) {
+	s := newShop(t)
+	request, err := sqlitefence.Statement{SQL: `UPDATE drafts SET n = 99 WHERE id = 17`}.Request("shop", "drafts/17")
+	s.must(err)
+	other, err := sqlitefence.Statement{SQL: `UPDATE drafts SET n = 100 WHERE id = 17`}.Request("shop", "drafts/17")
+	s.must(err)
+	grant := s.grant(fence.Entry{Scope: "drafts/17", Action: "raise", Request: &request}).Grant
+	for kept, end := range []func(*sql.Tx) error{(*sql.Tx).Rollback, (*sql.Tx).Commit} {
+		tx, err := s.db.BeginTx(t.Context(), nil)
+		s.must(err)
+		_, refusal := sqlitefence.ApplyTx(t.Context(), tx, grant, other)
+		applied, err := sqlitefence.ApplyTx(t.Context(), tx, grant, request)
+		if s.must(errors.Join(err, end(tx))); !applied || fence.CodeOf(refusal) != fence.RequestMismatch {
+			t.Fatalf("applied %v; the other request got %v", applied, refusal)
+		}
+		s.want(`SELECT n = 99 FROM drafts WHERE id = 17`, kept)
+		s.want(`SELECT count(*) FROM picket_receipts`, kept)
+	}
+}
+
 func TestFenceThatCannotBeReadIsNoPermission(t *testing.T) {
 	for damage, want := range map[string]string{
 		`UPDATE picket_state SET version = 2`:      "upgrade",

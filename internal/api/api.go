@@ -108,13 +108,13 @@ func (a *API) Authenticate(r *http.Request) (auth.Identity, error) {
 	if err != nil {
 		return auth.Identity{}, err
 	}
-	return a.authenticate(s, r, "sign-in")
+	return a.authenticate(s, r)
 }
 
-func (a *API) authenticate(s *server.Server, r *http.Request, operation string) (auth.Identity, error) {
+func (a *API) authenticate(s *server.Server, r *http.Request) (auth.Identity, error) {
 	id, err := a.identify(s, r)
 	if errors.Is(err, fence.Unauthenticated) || errors.Is(err, fence.Forbidden) {
-		s.Unauthenticated(operation)
+		s.Unauthenticated()
 	}
 	return id, err
 }
@@ -190,7 +190,7 @@ func (c *call) serve() (err error) {
 	if c.server, err = c.api.active(); err != nil {
 		return &httpError{error: err, header: http.Header{wire.HeaderStandby: {"true"}}}
 	}
-	if c.id, err = c.api.authenticate(c.server, c.r, c.route.id); err != nil {
+	if c.id, err = c.api.authenticate(c.server, c.r); err != nil {
 		return err
 	}
 	if err := c.admit(); err != nil {

@@ -34,12 +34,11 @@ func start(t *testing.T, configure ...func(*daemon.Config)) *world {
 	w := &world{t: t}
 	w.Server = daemontest.Start(t, daemontest.Options{Clock: clock.NewFake(), Drivers: []target.Driver{sqlite.Driver},
 		Configure: func(c *daemon.Config) {
-			c.Console = func(a *api.API) http.Handler { w.api = a; return nil }
 			for _, f := range configure {
 				f(c)
 			}
 		}})
-	w.admin = w.as(w.Token)
+	w.api, w.admin = w.Daemon.API(), w.as(w.Token)
 	return w
 }
 

@@ -59,7 +59,7 @@ func TestNothingInARequestIsIgnoredOrRewritten(t *testing.T) {
 
 func TestUnknownRoutesAndWrongMethods(t *testing.T) {
 	w := start(t)
-	for _, path := range []string{"/", "/v1", "/v1/status/", "/v1//status", "/v1/x/../status", "/v1/targets/a/b", "/v1/effects//finish"} {
+	for _, path := range []string{"/x", "/v1", "/v1/status/", "/v1//status", "/v1/x/../status", "/v1/targets/a/b", "/v1/effects//finish"} {
 		w.admin.get(path).refused(404, fence.NotFound)
 	}
 	if allow := w.admin.post("/v1/documents/d", `1`).refused(405, fence.Invalid).header.Get("Allow"); allow != "DELETE, GET, PATCH, PUT" {

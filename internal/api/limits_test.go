@@ -160,28 +160,6 @@ func TestAFailedStreamNeverLooksComplete(t *testing.T) {
 	}
 }
 
-func TestAConsoleIsMountedAndActsForASession(t *testing.T) {
-	w := start(t, func(c *daemon.Config) {
-		c.Console = func(a *api.API) http.Handler {
-			return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-				r = r.Clone(r.Context())
-				r.Header.Set("Authorization", "Bearer "+r.Header.Get("Session"))
-				if id, err := a.Authenticate(r); err != nil || r.URL.Path == "/" {
-					_, _ = fmt.Fprint(out, id.Name, string(fence.CodeOf(err)))
-					return
-				}
-				r.URL.Path = strings.TrimPrefix(r.URL.Path, "/console")
-				a.ServeHTTP(out, r)
-			})
-		}
-	})
-	browser, session := w.as(""), w.WorkerToken("a")
-	browser.get("/console/").is("unauthenticated")
-	browser.do("GET", "/", "", "Session", session).is("a")
-	browser.do("GET", "/console/v1/whoami", "", "Session", session).has("name", "a")
-	browser.do("GET", "/v1/whoami", "", "Session", session).refused(401, fence.Unauthenticated)
-}
-
 func TestMetricsFollowTheServerAndNameWhatTheAlertsNeed(t *testing.T) {
 	w := start(t)
 	a := w.worker("users-text")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -127,8 +128,8 @@ func isWrite(operation string) bool {
 }
 
 // Unauthenticated records requests that proved no identity.
-func (a *Authority) Unauthenticated(operation string, count int64) {
-	e := wire.Event{Kind: wire.EventRejected, Actor: anonymous, Operation: operation, Code: fence.Unauthenticated}
+func (a *Authority) Unauthenticated(count int64) {
+	e := wire.Event{Kind: wire.EventRejected, Actor: anonymous, Operation: "sign in", Code: fence.Unauthenticated}
 	if count > 1 {
 		e.Count = count
 	}
@@ -154,4 +155,37 @@ func (a *Authority) ReportRejection(id auth.Identity, r wire.RejectionReport) (e
 		Scope: scope, Code: r.Code, SubmittedEpoch: r.Epoch, Reported: true,
 	})
 	return nil
+}
+
+// TargetRejected records a refusal that reached the server outside a report, as a cluster's audit log does.
+func (a *Authority) TargetRejected(name string, r target.Rejection) {
+	if t, err := a.target(name); err == nil {
+		a.targetRejected(t, r)
+	}
+}
+
+func (a *Authority) targetRejected(t *receiver, r target.Rejection) {
+	e := wire.Event{
+		Kind: wire.EventRejected, Target: t.Name, Operation: operationWrite, Code: fence.Code(clip(string(r.Code), maxName)),
+		Actor: t.Name + ":" + clip(cmp.Or(r.Login, anonymous), maxKey), SubmittedEpoch: r.Epoch, Subject: clip(r.Resource, maxKey),
+	}
+	if r.Observed {
+		e.Kind = wire.EventWouldReject
+	}
+	if r.Count > 1 {
+		e.Count = r.Count
+	}
+	// The executor is that of the epoch which the writer claimed, not a proven identity.
+	var claimed fence.Scope
+	if g := a.byEpoch[r.Epoch]; g != nil {
+		claimed, e.Executor = g.Scope, g.Executor
+	} else if ended := a.endedAt(r.Epoch); ended != nil {
+		claimed, e.Executor = ended.Scope, ended.Executor
+	}
+	scope, _ := fence.ParseScope(string(r.Scope))
+	e.Scope = cmp.Or(scope, claimed)
+	if e.Scope == "" && len(t.prefixes) == 1 {
+		e.Scope = t.prefixes[0]
+	}
+	a.reject(e)
 }

@@ -1,6 +1,6 @@
-// Package backends is the one list of every ledger, witness and target driver.
-// Only the command imports it, so that pickettest and most tests link neither
-// the Kubernetes nor the etcd client.
+// Package backends lists the kinds of target, and the ledgers and witnesses that
+// are not a local file. Only the command imports it, so that pickettest and most
+// tests link neither the Kubernetes nor the etcd client.
 package backends
 
 import (

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/internal/files"
 )
 
 func init() { register(groupServer, newBackup) }
@@ -46,7 +47,7 @@ Never back the witness up with it: the witness is what notices a restore.`,
 			return err
 		}
 		digest := sha256.New()
-		err := writeAtomically(result.File, func(w io.Writer) error { return c.Backup(ctx, io.MultiWriter(w, digest, &result)) })
+		err := files.Replace(result.File, func(w io.Writer) error { return c.Backup(ctx, io.MultiWriter(w, digest, &result)) })
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/picket/picket/internal/backends"
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/evidence"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/wire"
 )
 
@@ -91,7 +92,7 @@ the key that the server names: an export that fails is kept, and the exit code i
 		if a.rawStdout = file == "" || file == "-"; a.rawStdout {
 			err = a.toStdout(download)
 		} else if err = mayCreate(file, *force); err == nil {
-			err = writeAtomically(file, download)
+			err = files.Replace(file, download)
 		}
 		if err == nil && got.failure != nil {
 			err = fmt.Errorf("the export was written, and does not verify: %w", got.failure)

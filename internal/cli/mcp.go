@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/internal/daemon"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/internal/mcp"
 	"github.com/picket/picket/wire"
 )
@@ -107,7 +107,7 @@ func (a *app) mcp(ctx context.Context, o mcpOptions) (err error) {
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, server.Close)() // which also ends the calls that wait
-	secrets, err := os.ReadFile(o.secrets)
+	secrets, err := files.ReadSmall(o.secrets)
 	if err != nil {
 		return fmt.Errorf("read --secrets: %w", err)
 	}

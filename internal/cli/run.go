@@ -15,6 +15,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
 )
 
 func init() { register(groupWork, newRun) }
@@ -122,7 +123,7 @@ func (a *app) runConfig(ctx context.Context) (picket.Config, error) {
 		return config, err
 	}
 	if info, err := os.Stat(config.TokenFile); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
-		token, err := a.readText(ctx, config.TokenFile, maxURLBytes)
+		token, err := a.readText(ctx, config.TokenFile, target.MaxURLBytes)
 		config.Token, config.TokenFile = strings.TrimSpace(string(token)), ""
 		return config, err
 	}

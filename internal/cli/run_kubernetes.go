@@ -12,6 +12,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/wire"
 )
 
@@ -111,7 +112,7 @@ func tokenPath(dir string, c wire.Credential) string {
 
 func writeTokens(dir string, credentials []wire.Credential) error {
 	for _, c := range credentials {
-		if err := writeSecret(tokenPath(dir, c), []byte(c.Token)); err != nil {
+		if err := files.ReplaceWith(tokenPath(dir, c), []byte(c.Token)); err != nil {
 			return fmt.Errorf("write the credential for %s: %w", c.Target, err)
 		}
 	}
@@ -136,5 +137,5 @@ func writeKubeconfig(path string, credentials []wire.Credential) error {
 	if err != nil {
 		return err
 	}
-	return writeSecret(path, text)
+	return files.ReplaceWith(path, text)
 }

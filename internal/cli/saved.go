@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/picket/picket/internal/files"
 )
 
 const (
@@ -76,7 +78,7 @@ func readSaved(path string) (entry saved, err error) {
 	if err != nil {
 		return entry, err
 	}
-	if text, err = decodeText(text); err == nil {
+	if text, err = files.Decode(text); err == nil {
 		err = json.Unmarshal(text, &entry)
 	}
 	if entry.Version > savedVersion {
@@ -124,7 +126,7 @@ func (k *keyring) save(entry saved) error {
 	if err := os.MkdirAll(k.dir, 0o700); err != nil {
 		return err
 	}
-	if err := writeSecret(k.path(entry), append(text, '\n')); err != nil {
+	if err := files.ReplaceWith(k.path(entry), append(text, '\n')); err != nil {
 		return err
 	}
 	k.entries = append(slices.DeleteFunc(k.entries, func(e saved) bool { return e.Ledger == entry.Ledger }), entry)

@@ -127,7 +127,7 @@ func (a *app) initialiseOnce(ctx context.Context, o serveOptions) (*initResult, 
 // followServer points this ledger's saved tokens, and no other's, at the daemon.
 // It reports whether there are any.
 func (a *app) followServer(d *daemon.Daemon) bool {
-	s := d.Server()
+	s := d.API().Server()
 	if s == nil { // a standby has not read the ledger
 		return false
 	}

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	maxURLBytes   = 16 << 10
 	directTimeout = 2 * time.Minute
 )
 
@@ -75,7 +74,7 @@ func absoluteURL(text string) (string, error) {
 func (a *app) driverFor(ctx context.Context, source wire.TargetSource) (driver target.Driver, url string, err error) {
 	switch url = source.URL; {
 	case source.URLFile != "":
-		text, err := a.readText(ctx, source.URLFile, maxURLBytes)
+		text, err := a.readText(ctx, source.URLFile, target.MaxURLBytes)
 		if err != nil {
 			return driver, "", err
 		}
@@ -90,15 +89,11 @@ func (a *app) driverFor(ctx context.Context, source wire.TargetSource) (driver t
 	if url, err = absoluteURL(strings.TrimSpace(url)); err != nil {
 		return driver, "", err
 	}
-	scheme, _, found := strings.Cut(url, ":")
-	var schemes []string
-	for _, driver := range backends.Drivers() {
-		if found && slices.Contains(driver.Schemes, strings.ToLower(scheme)) {
-			return driver, url, nil
-		}
-		schemes = append(schemes, driver.Schemes...)
+	driver, schemes := target.DriverFor(backends.Drivers(), url)
+	if driver.Open == nil {
+		return driver, "", fmt.Errorf("this takes the target's URL, not its name; a URL begins with one of: %s", join(schemes))
 	}
-	return driver, "", fmt.Errorf("this takes the target's URL, not its name; a URL begins with one of: %s", join(schemes))
+	return driver, url, nil
 }
 
 func (a *app) printSetup(ctx context.Context, source wire.TargetSource) error {

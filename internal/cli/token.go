@@ -18,7 +18,7 @@ import (
 )
 
 func init() {
-	register(groupSetUp, newWhoami, func(a *app) *cobra.Command {
+	register(groupSetUp, func(a *app) *cobra.Command {
 		return group("token", "Create, list, rotate and revoke tokens", newTokenCreate(a), newTokenList(a), newTokenRotate(a), newTokenRevoke(a))
 	})
 }
@@ -170,29 +170,6 @@ func newTokenRevoke(a *app) *cobra.Command {
 			p.line("\nA server that runs and is not sealed keeps trying. To close a target now: picket target seal URL")
 		}))
 	})
-}
-
-func newWhoami(a *app) *cobra.Command {
-	var worker bool
-	cmd := &cobra.Command{Use: "whoami", Short: "Show who the server takes you for", Args: positional}
-	cmd.Flags().BoolVar(&worker, "worker", false, "ask with the token that picket run would use")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		as := asOperator
-		if worker {
-			as = asWorker
-		}
-		return a.call(as, func(ctx context.Context, c *picket.Client, _ []string) error {
-			id, err := c.Whoami(ctx)
-			if err != nil {
-				return err
-			}
-			return a.emit(id, func(p *printer) {
-				p.fields("Name", id.Name, "Roles", join(id.Roles), "Scopes", join(id.Scopes), "Logins", loginsOf(id),
-					"Server", join(c.URLs()), "Token from", a.advice.savedIn)
-			})
-		})(cmd, args)
-	}
-	return cmd
 }
 
 func (a *app) emitSecret(verb string, t wire.Token) error {

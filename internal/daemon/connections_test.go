@@ -53,7 +53,7 @@ func (s *crowded) queue(id string) {
 	s.dial(fmt.Sprintf("POST /v1/acquire HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", s.WorkerToken("b"), len(body), body))
 }
 
-func (s *crowded) waiters() int { return s.Daemon.Server().Health().Waiters }
+func (s *crowded) waiters() int { return s.Daemon.API().Server().Health().Waiters }
 
 func (s *crowded) awaitLimit() {
 	testserver.Eventually(s.t, "the surplus to be closed", func() bool { return s.open.Load() <= maxConnections })

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"time"
 
 	"github.com/picket/picket/internal/api"
@@ -53,9 +52,6 @@ type Config struct {
 	Clock        clock.Clock
 	Log          *slog.Logger
 	Version      string
-
-	// Console, if set, replaces the web console at "/" and "/console/".
-	Console func(*api.API) http.Handler
 }
 
 // NewLogger returns a logger for --log-format (text, json) and --log-level
@@ -144,11 +140,7 @@ func prepare(config Config) (_ *Daemon, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Console != nil {
-		d.api.Mount(config.Console(d.api))
-	} else {
-		d.api.Mount(console.New(d.api, config.Clock))
-	}
+	d.api.Mount(console.New(d.api, config.Clock))
 	d.listener, err = listen(config, d.api, outside.ClientCAs())
 	return d, err
 }
@@ -156,8 +148,8 @@ func prepare(config Config) (_ *Daemon, err error) {
 // URL is where a client on this machine reaches the daemon.
 func (d *Daemon) URL() string { return d.listener.url }
 
-// Server returns the active server, or nil while the daemon stands by.
-func (d *Daemon) Server() *server.Server { return d.api.Server() }
+// API returns the handler, which has the active server unless the daemon stands by.
+func (d *Daemon) API() *api.API { return d.api }
 
 // Wait serves until ctx ends or the daemon fails, and shuts it down.
 func (d *Daemon) Wait(ctx context.Context) error {
@@ -176,7 +168,7 @@ func (d *Daemon) Close() error {
 	return d.err
 }
 
-func (d *Daemon) activate(ctx context.Context) (*authority, error) {
+func (d *Daemon) activate(ctx context.Context) (*instance, error) {
 	c := d.config
 	a, err := d.places.open(ctx, server.Config{
 		Drivers: c.Backends.Drivers, Clock: c.Clock, Log: d.log, Version: c.Version,
@@ -206,7 +198,7 @@ func (d *Daemon) standBy(why error) {
 }
 
 // run alternates between serving and standing by until the daemon is stopped.
-func (d *Daemon) run(ctx context.Context, a *authority) {
+func (d *Daemon) run(ctx context.Context, a *instance) {
 	defer close(d.done)
 	for ctx.Err() == nil {
 		if a == nil {
@@ -236,7 +228,7 @@ func (d *Daemon) run(ctx context.Context, a *authority) {
 	}
 }
 
-func (d *Daemon) takeOver(ctx context.Context) *authority {
+func (d *Daemon) takeOver(ctx context.Context) *instance {
 	for pause(ctx, retryInterval) {
 		a, err := d.activate(ctx)
 		if err == nil {
@@ -250,7 +242,7 @@ func (d *Daemon) takeOver(ctx context.Context) *authority {
 }
 
 // watch returns why the server stopped by itself, or nil when ctx ends.
-func (d *Daemon) watch(ctx context.Context, a *authority) error {
+func (d *Daemon) watch(ctx context.Context, a *instance) error {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for {
@@ -267,7 +259,7 @@ func (d *Daemon) watch(ctx context.Context, a *authority) error {
 
 // rememberWitness follows a move to another witness, but only once that one has
 // vouched for the ledger: a mistyped flag must not stick.
-func (d *Daemon) rememberWitness(a *authority) {
+func (d *Daemon) rememberWitness(a *instance) {
 	if !d.places.unremembered {
 		return
 	}

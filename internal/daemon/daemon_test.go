@@ -182,14 +182,14 @@ func TestOneServerAtATimeAndOfflineTokens(t *testing.T) {
 	t.Parallel()
 	s := daemontest.Start(t, daemontest.Options{})
 	request := wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Recovery}}
-	if _, err := daemon.CreateToken(t.Context(), s.Config.Store, request); !errors.Is(err, ledger.ErrLocked) {
+	if _, err := createOffline(t.Context(), s.Config.Store, request); !errors.Is(err, ledger.ErrLocked) {
 		t.Errorf("offline access beside a server: %v", err)
 	}
 	refused(t, startErr(t, s.Config), "--listen")
 	s.Stop()
 	clone := filepath.Join(t.TempDir(), "clone")
 	testserver.Check(t, os.CopyFS(clone, os.DirFS(s.Data)))
-	token, err := daemon.CreateToken(t.Context(), s.Config.Store, request)
+	token, err := createOffline(t.Context(), s.Config.Store, request)
 	testserver.Check(t, err)
 	s.Start()
 	awaitReadyz(t, s.URL, isReady)

@@ -15,9 +15,11 @@ import (
 	"testing"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/postgres"
+	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/internal/witness"
 	"github.com/picket/picket/internal/witness/file"
@@ -109,7 +111,7 @@ func recoverInit(t *testing.T, store daemon.Store, left string) {
 		}
 		refused(t, err, "picket token create rescue --role admin --role operator --role recovery")
 		testserver.Eventually(t, "the ledger to be free", func() bool {
-			token, err = daemon.CreateToken(t.Context(), store, wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Admin, wire.Operator, wire.Recovery}})
+			token, err = createOffline(t.Context(), store, wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Admin, wire.Operator, wire.Recovery}})
 			return !errors.Is(err, ledger.ErrLocked)
 		})
 	}
@@ -131,4 +133,12 @@ func recoverInit(t *testing.T, store daemon.Store, left string) {
 	if err := initErr(t, store); !errors.Is(err, daemon.ErrInitialised) || errors.Is(err, daemon.ErrNeverServed) {
 		t.Errorf("an init once it has served: %v", err)
 	}
+}
+
+func createOffline(ctx context.Context, store daemon.Store, request wire.TokenRequest) (token wire.Token, err error) {
+	err = daemon.Offline(ctx, store, func(s *server.Server) error {
+		token, err = s.CreateToken(ctx, auth.Local, request)
+		return err
+	})
+	return token, err
 }

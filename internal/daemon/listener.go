@@ -10,12 +10,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/picket/picket/internal/auth/outside"
+	"github.com/picket/picket/internal/files"
 )
 
 // listener is the socket and the HTTP server on it. It speaks HTTP/1.1 alone:
@@ -150,14 +150,14 @@ type keyPair struct {
 func (k *keyPair) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	cert, certErr := os.ReadFile(k.certFile)
-	key, keyErr := os.ReadFile(k.keyFile)
+	cert, certErr := files.ReadSmall(k.certFile)
+	key, keyErr := files.ReadSmall(k.keyFile)
 	seen := string(cert) + "\x00" + string(key)
 	if seen == k.seen {
 		return k.good, nil
 	}
 	k.seen = seen
-	pair, err := tls.X509KeyPair(outside.TrimBOM(cert), outside.TrimBOM(key))
+	pair, err := tls.X509KeyPair(cert, key)
 	switch err = cmp.Or(certErr, keyErr, err); {
 	case err == nil:
 		k.good = &pair

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/target"
@@ -174,16 +175,7 @@ func (p places) remember() error {
 	if err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(p.ledger, settingsFile+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(append(text, '\n'))
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), filepath.Join(p.ledger, settingsFile))
+	return files.ReplaceWith(filepath.Join(p.ledger, settingsFile), append(text, '\n'))
 }
 
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+)://`)

@@ -40,7 +40,7 @@ type gate struct {
 // by which the server may be reached.
 func (s *Server) Handler(secrets string, hosts []string) (http.Handler, error) {
 	g := &gate{hosts: append([]string{"localhost"}, hosts...), callers: map[[sha256.Size]byte]*sdk.Server{}}
-	for i, line := range strings.Split(strings.TrimPrefix(secrets, "\ufeff"), "\n") {
+	for i, line := range strings.Split(secrets, "\n") {
 		secret := strings.TrimSpace(line)
 		if secret == "" || secret[0] == '#' {
 			continue

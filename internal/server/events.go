@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"time"
 
@@ -113,18 +112,4 @@ func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery
 		return nil, err
 	}
 	return func(w io.Writer) error { return evidence.Export(ctx, w, s.cfg.Ledger, checkpoint, s.publicKey, f) }, nil
-}
-
-// Backup returns a function that writes a consistent copy of the ledger.
-func (s *Server) Backup(ctx context.Context, id auth.Identity) (func(io.Writer) error, error) {
-	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.BackedUp(id) }); err != nil {
-		return nil, err
-	}
-	return func(w io.Writer) error {
-		err := s.cfg.Ledger.Backup(ctx, w)
-		if errors.Is(err, ledger.ErrUnsupported) {
-			return fence.Errorf(fence.Invalid, "%v", err)
-		}
-		return err
-	}, nil
 }

@@ -132,7 +132,7 @@ func (w *writer) begin(tx ledger.Tx) *step {
 		w.a.KeepSeal(*w.lostSeal)
 	}
 	if w.s.anonymous.Load() > 0 {
-		w.a.Unauthenticated("sign in", w.s.anonymous.Swap(0))
+		w.a.Unauthenticated(w.s.anonymous.Swap(0))
 	}
 	return st
 }

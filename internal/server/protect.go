@@ -54,7 +54,7 @@ func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, r
 	}
 	// The exact name works even when the resource is gone; for another spelling, ask the target.
 	i := find(req.Resource)
-	if i < 0 && authority.ValidKey("resource", req.Resource, maxURLBytes) == nil {
+	if i < 0 && authority.ValidKey("resource", req.Resource, target.MaxURLBytes) == nil {
 		if planned, err := t.Plan(planning, wire.Protection{Resource: req.Resource, Scope: "any", Mode: wire.Enforce}); err == nil {
 			i = find(planned.Resource)
 		}

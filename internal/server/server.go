@@ -277,7 +277,7 @@ func (s *Server) Confirm(ctx context.Context, id auth.Identity) error {
 
 // Unauthenticated counts a failed sign-in for the evidence. Strangers get no
 // place in the writer's queues, and their text does not reach the log.
-func (s *Server) Unauthenticated(string) { s.anonymous.Add(1) }
+func (s *Server) Unauthenticated() { s.anonymous.Add(1) }
 
 // Sync returns once everything that is due by the clock is committed.
 func (s *Server) Sync(ctx context.Context) error {

@@ -1,20 +1,15 @@
 package server
 
 import (
-	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
-
-const maxURLBytes = 16 << 10
 
 // resolve reads a target's URL and finds its driver. Its errors never repeat the URL.
 func (s *Server) resolve(source wire.TargetSource) (target.Driver, string, error) {
@@ -22,15 +17,11 @@ func (s *Server) resolve(source wire.TargetSource) (target.Driver, string, error
 	if err != nil {
 		return target.Driver{}, "", err
 	}
-	scheme, _, _ := strings.Cut(url, ":")
-	var known []string
-	for _, d := range s.cfg.Drivers {
-		if slices.Contains(d.Schemes, scheme) {
-			return d, url, nil
-		}
-		known = append(known, d.Schemes...)
+	driver, schemes := target.DriverFor(s.cfg.Drivers, url)
+	if driver.Open == nil {
+		return driver, "", fence.Errorf(fence.Invalid, "the target's URL must start with one of these and a colon: %s", strings.Join(schemes, ", "))
 	}
-	return target.Driver{}, "", fence.Errorf(fence.Invalid, "the target's URL must start with one of these and a colon: %s", strings.Join(known, ", "))
+	return driver, url, nil
 }
 
 func readSource(source wire.TargetSource) (url string, err error) {
@@ -48,8 +39,8 @@ func readSource(source wire.TargetSource) (url string, err error) {
 			return "", fence.Errorf(fence.Invalid, "url_file: the server cannot read it: %v", err)
 		}
 	}
-	if len(url) > maxURLBytes {
-		return "", fence.Errorf(fence.Invalid, "the target's URL is longer than %d bytes", maxURLBytes)
+	if len(url) > target.MaxURLBytes {
+		return "", fence.Errorf(fence.Invalid, "the target's URL is longer than %d bytes", target.MaxURLBytes)
 	}
 	return strings.TrimSpace(url), nil
 }
@@ -58,11 +49,6 @@ func readURLFile(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever
 		return "", &os.PathError{Op: "open", Path: path, Err: os.ErrInvalid}
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxURLBytes+1))
+	text, err := files.ReadSmall(path)
 	return string(text), err
 }

@@ -11,6 +11,8 @@ package target
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -38,6 +40,21 @@ type Driver struct {
 	// SetupScript returns what Setup would create, for teams that apply it
 	// themselves. It connects to nothing, and is nil if the kind has none.
 	SetupScript func(url string) (string, error)
+}
+
+// MaxURLBytes bounds a target's URL.
+const MaxURLBytes = 16 << 10
+
+// DriverFor returns the driver of a URL's scheme, or else the schemes that have one.
+func DriverFor(drivers []Driver, url string) (_ Driver, known []string) {
+	scheme, _, found := strings.Cut(url, ":")
+	for _, d := range drivers {
+		if found && slices.Contains(d.Schemes, strings.ToLower(scheme)) {
+			return d, nil
+		}
+		known = append(known, d.Schemes...)
+	}
+	return Driver{}, known
 }
 
 // Target is a connection to one target. Observe and Install are never called

@@ -222,3 +222,20 @@ func (s *PostgresServer) NewRole(t testing.TB, options ...string) string {
 	s.SQL(t, "postgres", "CREATE ROLE "+name+" LOGIN "+strings.Join(options, " "))
 	return name
 }
+
+var sharedOldPostgres = sync.OnceValues(func() (*PostgresServer, error) {
+	s, err := StartPostgres(PostgresOptions{Bin: DebianPostgres})
+	if err == nil {
+		atExit(s.Close)
+	}
+	return s, err
+})
+
+// SharedOldPostgres is [SharedPostgres] for the oldest supported version.
+func SharedOldPostgres(t testing.TB) *PostgresServer {
+	t.Helper()
+	SharedPostgres(t) // for its check of TestMain
+	s, err := sharedOldPostgres()
+	Check(t, err)
+	return s
+}

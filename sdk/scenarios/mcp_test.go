@@ -28,9 +28,9 @@ func TestMCPWithTheTypeScriptClient(t *testing.T) {
 
 	env := append(r.env(), "PICKET_TEST_SECRET="+secret)
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
-		succeed(t, command(inRepository(t, "sdk/mcp"), env, node, "story.mjs", revision))
+		succeed(t, command(inRepository(t, "sdk/scenarios/mcp"), env, node, "story.mjs", revision))
 		expect("stdio/"+revision+"/kept", wire.Vacant)
-		succeed(t, command(inRepository(t, "sdk/mcp"), env, node, "story.mjs", revision, endpoint.FindString(server.Output())))
+		succeed(t, command(inRepository(t, "sdk/scenarios/mcp"), env, node, "story.mjs", revision, endpoint.FindString(server.Output())))
 		expect("http/"+revision+"/kept", wire.Open)
 	}
 	must(t, server.Signal(syscall.SIGTERM))

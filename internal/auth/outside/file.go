@@ -9,7 +9,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,13 +16,11 @@ import (
 	"go.yaml.in/yaml/v2"
 
 	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/wire"
 )
 
-const (
-	fileVersion  = 1
-	maxFileBytes = 1 << 20
-)
+const fileVersion = 1
 
 type fileConfig struct {
 	Version      int                 `yaml:"version"`
@@ -74,7 +71,7 @@ func Load(path string, clock clock.Clock, log *slog.Logger) (*Identities, error)
 var goType = regexp.MustCompile(` (in type|into) (\[\])?outside\.\w+`)
 
 func parse(path string) (config fileConfig, err error) {
-	text, err := readFile(path)
+	text, err := files.ReadSmall(path)
 	if err != nil {
 		return config, err
 	}
@@ -137,7 +134,7 @@ func (ids *Identities) addAuthority(c certificateConfig, taken map[string]bool) 
 }
 
 func readCAs(path string, pools ...*x509.CertPool) error {
-	text, err := readFile(path)
+	text, err := files.ReadSmall(path)
 	if err != nil {
 		return fmt.Errorf("ca_file: %w", err)
 	}
@@ -155,23 +152,3 @@ func relativeTo(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
-
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return readBounded(f)
-}
-
-func readBounded(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("it is longer than %d bytes", maxFileBytes)
-	}
-	return TrimBOM(text), err
-}
-
-// TrimBOM drops the byte order mark that some editors put before a PEM or token file.
-func TrimBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -19,6 +20,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/files"
 )
 
 const (
@@ -178,7 +180,7 @@ func (k *keys) get(ctx context.Context, location string, into any) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("GET %s answered %d; check issuer, jwks_url and token_file", location, response.StatusCode)
 	}
-	body, err := readBounded(response.Body)
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, 1<<20))
 	if err == nil {
 		err = json.Unmarshal(body, into)
 	}
@@ -193,7 +195,7 @@ func (k *keys) authorization() (http.Header, error) {
 	if k.config.TokenFile == "" {
 		return http.Header{}, nil
 	}
-	token, err := readFile(k.config.TokenFile)
+	token, err := files.ReadSmall(k.config.TokenFile)
 	if err != nil {
 		return nil, fmt.Errorf("token_file: %w", err)
 	}

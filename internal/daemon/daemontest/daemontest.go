@@ -134,7 +134,7 @@ func (s *Server) Advance(d time.Duration) {
 	}
 	controllable.Advance(d)
 	if s.Daemon != nil {
-		s.check(s.Daemon.Server().Sync(context.Background()))
+		s.check(s.Daemon.API().Server().Sync(context.Background()))
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
+	"github.com/picket/picket/internal/pgconnect"
 )
 
 const (
@@ -48,13 +48,11 @@ var errClosed = errors.New("the ledger is closed")
 
 type database struct{ config *pgxpool.Config }
 
-// parse never repeats the URL. It refuses one in which a piece of the password
-// could be taken for the host or the database, whose names errors do show.
+// parse never repeats the URL.
 func parse(url string) (database, error) {
 	malformed := errors.New("the ledger's URL is malformed, or names a file that cannot be read. " +
 		"Give postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any of @ / ? # % within its parts")
-	scheme, rest, _ := strings.Cut(url, "://")
-	if at := strings.LastIndexByte(rest, '@'); scheme != "postgres" && scheme != "postgresql" || at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
+	if !pgconnect.Unambiguous(url) {
 		return database{}, malformed
 	}
 	config, err := pgxpool.ParseConfig(url)
@@ -142,13 +140,6 @@ func toBytes(v any) []byte {
 	return b
 }
 
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
-}
-
 // answered reports whether the database refused a statement and kept the connection.
 func answered(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
@@ -160,7 +151,7 @@ func (db database) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch sqlState(err) {
+	switch pgconnect.State(err) {
 	case diskFull:
 		err = fmt.Errorf("%w: %w. Free some space", ledger.ErrFull, err)
 	case lockNotAvailable:

@@ -24,6 +24,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -96,10 +97,10 @@ func Connect(ctx context.Context, address string) (*pgx.Conn, error) {
 // splitURL refuses a URL in which a password could be mistaken for another part.
 func splitURL(address string) (*url.URL, bool) {
 	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "postgres" && u.Scheme != "postgresql") || !strings.HasPrefix(address, u.Scheme+"://") {
+	if err != nil || !pgconnect.Unambiguous(address) {
 		return nil, false
 	}
-	return u, !strings.Contains(u.EscapedPath()+u.RawQuery, "@") && !strings.Contains(address, "#")
+	return u, !strings.Contains(address, "#")
 }
 
 func parseURL(address string) (*pgxpool.Config, error) {
@@ -191,7 +192,7 @@ func checkFormat(ctx context.Context, tx pgx.Tx) error {
 	var version int
 	var standby bool
 	err := tx.QueryRow(ctx, `SELECT version, pg_is_in_recovery() FROM picket.state`).Scan(&version, &standby)
-	switch state := sqlState(err); {
+	switch state := pgconnect.State(err); {
 	case state == undefinedTable, state == undefinedSchema, errors.Is(err, pgx.ErrNoRows):
 		return target.ErrNotInstalled
 	case err != nil:
@@ -202,11 +203,4 @@ func checkFormat(ctx context.Context, tx pgx.Tx) error {
 		return errStandby
 	}
 	return nil
-}
-
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -73,7 +74,7 @@ func (t *Target) describe(ctx context.Context, resource string, columns, logins 
 		}
 		var oid *int64
 		err := tx.QueryRow(ctx, `SELECT pg_catalog.to_regclass($1)::pg_catalog.oid::pg_catalog.int8`, resource).Scan(&oid)
-		if state := sqlState(err); strings.HasPrefix(state, "42") || state == "0A000" || strings.HasPrefix(state, "22") {
+		if state := pgconnect.State(err); strings.HasPrefix(state, "42") || state == "0A000" || strings.HasPrefix(state, "22") {
 			return fence.Errorf(fence.Invalid, "cannot look up the table %q: %v", resource, err)
 		} else if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/target"
 )
 
@@ -150,7 +151,7 @@ func (t *Target) alter(ctx context.Context, what, statements string) error {
 			_, err := tx.Exec(ctx, "SET LOCAL synchronous_commit = on;\n"+ddlLockTimeout+statements)
 			return err
 		})
-		if state := sqlState(err); state != lockNotAvailable && state != deadlockDetected {
+		if state := pgconnect.State(err); state != lockNotAvailable && state != deadlockDetected {
 			return err
 		}
 		select {

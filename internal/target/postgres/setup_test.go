@@ -22,7 +22,8 @@ func TestNoErrorOrAddressShowsAPassword(t *testing.T) {
 	for _, form := range []string{
 		"postgres://u:hunter2@HOST/db", "postgresql://u@HOST/db?password=hunter2", "postgres://u@HOST/db?sslpassword=hunter2&sslmode=odd",
 		"postgres://u:12/hunter2@HOST/db", "postgres://u:12?hunter2@HOST/db", "postgres://u:12#hunter2@HOST/db",
-		"postgres://u:%zzhunter2@HOST/db", "postgres://u:a@hunter2@HOST/db?connect_timeout=x", "postgres:u:hunter2@HOST", "password=hunter2",
+		"postgres://u:%zzhunter2@HOST/db", "postgres://u:a@hunter2@HOST/db?connect_timeout=x", "postgres://u:a@hunter2@HOST/db",
+		"postgres:u:hunter2@HOST", "password=hunter2",
 	} {
 		url := strings.Replace(form, "HOST", fmt.Sprint("127.0.0.1:", port), 1)
 		opened, err := postgres.Driver.Open(url)

@@ -1,16 +1,18 @@
 package etcd
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/picket/picket/internal/files"
 )
 
 var options = []string{"tls", "ca", "cert", "key", "password_file"}
@@ -67,8 +69,8 @@ func parse(text string) (location, error) {
 // password and tls read their files at each connection, so that those can be rotated.
 func (l location) password() (string, error) {
 	if path := l.options.Get("password_file"); path != "" {
-		text, err := os.ReadFile(path)
-		return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
+		text, err := files.ReadSmall(path)
+		return strings.TrimRight(string(text), "\r\n"), err
 	}
 	password, _ := l.user.Password()
 	return password, nil
@@ -80,7 +82,7 @@ func (l location) tls() (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if path := l.options.Get("ca"); path != "" {
-		pem, err := os.ReadFile(path)
+		pem, err := files.ReadSmall(path)
 		if err != nil {
 			return nil, err
 		}
@@ -89,8 +91,10 @@ func (l location) tls() (*tls.Config, error) {
 		}
 	}
 	if l.options.Has("cert") {
-		pair, err := tls.LoadX509KeyPair(l.options.Get("cert"), l.options.Get("key"))
-		if err != nil {
+		cert, certErr := files.ReadSmall(l.options.Get("cert"))
+		key, keyErr := files.ReadSmall(l.options.Get("key"))
+		pair, err := tls.X509KeyPair(cert, key)
+		if err := cmp.Or(certErr, keyErr, err); err != nil {
 			return nil, err
 		}
 		config.Certificates = []tls.Certificate{pair}

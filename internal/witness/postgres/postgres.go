@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/witness"
 )
 
@@ -54,7 +54,7 @@ type postgresWitness struct {
 // several installations share a database. It connects at first use.
 func Open(location string) (witness.Witness, error) {
 	config, err := pgx.ParseConfig(location)
-	if err != nil || location == "" {
+	if err != nil || !pgconnect.Unambiguous(location) {
 		// pgx's error can quote a password.
 		return nil, errors.New("the witness's URL is malformed, or names a file that cannot be read; " +
 			"write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
@@ -74,7 +74,7 @@ func (w *postgresWitness) Lock(ctx context.Context) (time.Duration, error) {
 	w.locked = true
 	err := w.call(ctx, func(ctx context.Context) error {
 		done, err := w.conn.Exec(ctx, lockSQL, w.name, w.holder, witness.LeaseTerm.Seconds())
-		if hasCode(err, undefinedTable) {
+		if pgconnect.State(err) == undefinedTable {
 			_, createErr := w.conn.Exec(ctx, createSQL) // it fails, too, if another server is creating it
 			if done, err = w.conn.Exec(ctx, lockSQL, w.name, w.holder, witness.LeaseTerm.Seconds()); err != nil {
 				return errors.Join(createErr, err)
@@ -104,7 +104,7 @@ func (w *postgresWitness) Load(ctx context.Context) (record witness.Record, err 
 
 func (w *postgresWitness) load(ctx context.Context) (stored string, held bool, err error) {
 	err = w.conn.QueryRow(ctx, loadSQL, w.name, w.holder).Scan(&stored, &held)
-	if errors.Is(err, pgx.ErrNoRows) || hasCode(err, undefinedTable) {
+	if errors.Is(err, pgx.ErrNoRows) || pgconnect.State(err) == undefinedTable {
 		err = fmt.Errorf("%w: there is no such row in picket_witness", witness.ErrMissing)
 	}
 	return stored, held, err
@@ -168,9 +168,4 @@ func (w *postgresWitness) disconnect(ctx context.Context) {
 		_ = w.conn.Close(ctx)
 		w.conn = nil
 	}
-}
-
-func hasCode(err error, code string) bool {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && pgErr.Code == code
 }

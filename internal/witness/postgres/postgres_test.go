@@ -52,7 +52,8 @@ func TestARefusalIsNotAMissingRecordAndTellsNoSecret(t *testing.T) {
 			t.Errorf("Load in %s: %v", database, err)
 		}
 	}
-	for _, location := range []string{"", "postgres://u:secret@h:port/db", "postgres://h/db?password=secret&sslmode=x", "postgres://h/db?witness="} {
+	for _, location := range []string{"", "postgres://u:secret@h:port/db", "postgres://u:a@secret@h/db", "postgres://u:12/secret@h/db",
+		"postgres://h/db?password=secret&sslmode=x", "postgres://h/db?witness="} {
 		if _, err := Open(location); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("Open(%q): %v", location, err)
 		}

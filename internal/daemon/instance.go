@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/witness"
-	"github.com/picket/picket/wire"
 )
 
 const (
@@ -19,36 +17,13 @@ const (
 	retryInterval   = 200 * time.Millisecond
 )
 
-// Offline runs fn on a server that has no listener and contacts no target. It
-// fails while another server has the ledger. Call its methods as [auth.Local].
-func Offline(ctx context.Context, store Store, fn func(*server.Server) error) error {
-	p, err := store.resolve()
-	if err != nil {
-		return err
-	}
-	a, err := p.open(ctx, server.Config{Drivers: store.Backends.Drivers, Offline: true})
-	if err != nil {
-		return err
-	}
-	return errors.Join(fn(a.Server), a.close())
-}
-
-// CreateToken makes a token with the server stopped: the way back in when every token is lost.
-func CreateToken(ctx context.Context, store Store, request wire.TokenRequest) (token wire.Token, err error) {
-	err = Offline(ctx, store, func(s *server.Server) error {
-		token, err = s.CreateToken(ctx, auth.Local, request)
-		return err
-	})
-	return token, err
-}
-
-// authority is a running server with the ledger and witness that it uses.
-type authority struct {
+// instance is a running server with the ledger and witness that it uses.
+type instance struct {
 	*server.Server
 	config server.Config
 }
 
-func (p places) open(ctx context.Context, config server.Config) (_ *authority, err error) {
+func (p places) open(ctx context.Context, config server.Config) (_ *instance, err error) {
 	if config.Witness, err = p.openWitness(p.witness); err != nil {
 		return nil, err
 	}
@@ -56,7 +31,7 @@ func (p places) open(ctx context.Context, config server.Config) (_ *authority, e
 		_ = config.Witness.Close()
 		return nil, err
 	}
-	a := &authority{config: config}
+	a := &instance{config: config}
 	if _, last, err := config.Ledger.Extent(ctx); err == nil && last == 0 {
 		_ = a.closeStore()
 		return nil, fmt.Errorf("%w at %s, only empty tables. If its init was interrupted, run picket init again; otherwise restore a backup",
@@ -73,10 +48,10 @@ func (p places) open(ctx context.Context, config server.Config) (_ *authority, e
 	return a, nil
 }
 
-func (a *authority) close() error { return errors.Join(a.Close(), a.closeStore()) }
+func (a *instance) close() error { return errors.Join(a.Close(), a.closeStore()) }
 
 // closeStore frees the witness first, so that whoever gets the ledger next need not wait for it.
-func (a *authority) closeStore() error {
+func (a *instance) closeStore() error {
 	return errors.Join(a.config.Witness.Close(), a.config.Ledger.Close())
 }
 

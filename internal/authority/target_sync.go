@@ -299,39 +299,6 @@ func cleanObstacles(reported []target.Obstacle) (obstacles []target.Obstacle) {
 	return obstacles
 }
 
-// TargetRejected records a refusal that reached the server outside a report, as a cluster's audit log does.
-func (a *Authority) TargetRejected(name string, r target.Rejection) {
-	if t, err := a.target(name); err == nil {
-		a.targetRejected(t, r)
-	}
-}
-
-func (a *Authority) targetRejected(t *receiver, r target.Rejection) {
-	e := wire.Event{
-		Kind: wire.EventRejected, Target: t.Name, Operation: operationWrite, Code: fence.Code(clip(string(r.Code), maxName)),
-		Actor: t.Name + ":" + clip(cmp.Or(r.Login, anonymous), maxKey), SubmittedEpoch: r.Epoch, Subject: clip(r.Resource, maxKey),
-	}
-	if r.Observed {
-		e.Kind = wire.EventWouldReject
-	}
-	if r.Count > 1 {
-		e.Count = r.Count
-	}
-	// The executor is that of the epoch which the writer claimed, not a proven identity.
-	var claimed fence.Scope
-	if g := a.byEpoch[r.Epoch]; g != nil {
-		claimed, e.Executor = g.Scope, g.Executor
-	} else if ended := a.endedAt(r.Epoch); ended != nil {
-		claimed, e.Executor = ended.Scope, ended.Executor
-	}
-	scope, _ := fence.ParseScope(string(r.Scope))
-	e.Scope = cmp.Or(scope, claimed)
-	if e.Scope == "" && len(t.prefixes) == 1 {
-		e.Scope = t.prefixes[0]
-	}
-	a.reject(e)
-}
-
 // clip bounds text that comes from outside.
 func clip(text string, limit int) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text[:min(len(text), limit)], "\x00", ""), "")

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/picket/picket/wire"
+)
+
+const (
+	// The bytes of bodies in flight, for workers and for everyone else.
+	workerMemory = 128 << 20
+	staffMemory  = 64 << 20
+	// freeBytes is less than a connection's own buffers. Such a body is not
+	// counted, so renewals and releases never queue behind documents.
+	freeBytes  = 4 << 10
+	memoryWait = 5 * time.Second
+)
+
+type memory struct{ workers, staff *semaphore.Weighted }
+
+func newMemory() memory {
+	return memory{workers: semaphore.NewWeighted(workerMemory), staff: semaphore.NewWeighted(staffMemory)}
+}
+
+func (c *call) pool() *semaphore.Weighted {
+	if c.id.Has(wire.Worker) {
+		return c.api.memory.workers
+	}
+	return c.api.memory.staff
+}
+
+// isHold is true only for a caller who may hold: to anyone else the route is like any other.
+func (c *call) isHold() bool { return c.route.id == "hold" && c.id.Has(wire.Operator) }
+
+// reserve waits a short while for room for one body.
+func (c *call) reserve(bytes int64) error {
+	if bytes <= freeBytes || c.isHold() {
+		return nil
+	}
+	if !c.pool().TryAcquire(bytes) {
+		ctx, cancel := context.WithTimeout(c.r.Context(), memoryWait)
+		defer cancel()
+		if c.pool().Acquire(ctx, bytes) != nil {
+			return retryAfter(time.Second, "The server is handling as many large bodies as it can hold.")
+		}
+	}
+	c.reserved += bytes
+	return nil
+}
+
+// keep gives back all of the reservation beyond bytes.
+func (c *call) keep(bytes int64) {
+	if c.reserved > bytes {
+		c.pool().Release(c.reserved - bytes)
+		c.reserved = bytes
+	}
+}
