@@ -60,7 +60,7 @@ func (c *Client) attempt(parent context.Context, base string, k *call) (reply, *
 	// RoundTrip follows no redirect, so neither token nor grant goes anywhere else.
 	response, err := c.transport.RoundTrip(request)
 	// net/http repeats a keyed request by itself when a kept connection breaks.
-	k.unknown = k.unknown || (trace.got.Load() > 1 && k.method != http.MethodGet)
+	k.unknown = k.unknown || (trace.asked.Load() > 1 && trace.got.Load() > 0 && k.method != http.MethodGet)
 	if err != nil {
 		return reply{}, unreachable(base, cmp.Or(context.Cause(ctx), err), trace.maybeSent())
 	}

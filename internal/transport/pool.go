@@ -2,8 +2,10 @@ package transport
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +30,18 @@ func newConn(o origin, socket, stream net.Conn) *conn {
 	c := &conn{Conn: stream, origin: o, socket: socket, limit: io.LimitedReader{R: stream}, w: bufio.NewWriter(stream)}
 	c.r = bufio.NewReader(&c.limit)
 	return c
+}
+
+// drained reports whether nothing came after the reply, not even in a TLS record that has been read ahead.
+func (c *conn) drained() bool {
+	if c.Conn == c.socket {
+		return c.r.Buffered() == 0
+	}
+	if c.SetReadDeadline(time.Unix(1, 0)) != nil {
+		return false
+	}
+	_, err := c.r.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded) && c.SetReadDeadline(time.Time{}) == nil
 }
 
 // close skips TLS's farewell, which a peer that does not read could stall.
@@ -56,7 +70,8 @@ func (p *pool) take(o origin) *conn {
 		c := conns[last]
 		p.conns[o] = slices.Delete(conns, last, last+1)
 		p.mu.Unlock()
-		if quiet(c.socket) {
+		// The wall clock counts the time that this machine was suspended.
+		if time.Since(c.idleSince.Round(0)) < p.timeout && quiet(c.socket) {
 			return c
 		}
 		c.close()

@@ -162,7 +162,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.r.Read(p)
 	switch {
-	case err == io.EOF && b.reusable && b.c.r.Buffered() == 0 && b.stop():
+	case err == io.EOF && b.reusable && b.c.drained() && b.stop():
 		b.t.idle.put(b.c)
 		b.c, b.err = nil, err
 	case err != nil:

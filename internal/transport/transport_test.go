@@ -48,6 +48,7 @@ func newRig(t *testing.T, secure bool, routes map[string]http.HandlerFunc) *rig 
 			r.closed.Add(1)
 		}
 	}
+	r.Listener = corkedListener{r.Listener}
 	settings := &tls.Config{}
 	if secure {
 		r.StartTLS()
@@ -96,6 +97,34 @@ func (r *rig) want(what string, count *atomic.Int32, n int32) {
 	}
 }
 
+// corked is a connection that can gather its writes.
+type corked struct {
+	net.Conn
+	gathered []byte
+}
+
+func (c *corked) cork() { c.gathered = []byte{} }
+
+func (c *corked) uncork() {
+	_, _ = c.Conn.Write(c.gathered)
+	c.gathered = nil
+}
+
+func (c *corked) Write(p []byte) (int, error) {
+	if c.gathered == nil {
+		return c.Conn.Write(p)
+	}
+	c.gathered = append(c.gathered, p...)
+	return len(p), nil
+}
+
+type corkedListener struct{ net.Listener }
+
+func (l corkedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return &corked{Conn: conn}, err
+}
+
 // raw answers with exactly these bytes, and then hangs up or keeps the connection open.
 func raw(t *testing.T, reply string, hangUp bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
@@ -105,7 +134,16 @@ func raw(t *testing.T, reply string, hangUp bool) http.HandlerFunc {
 			return
 		}
 		defer conn.Close()
-		if _, _ = io.WriteString(conn, reply); !hangUp {
+		// Under TLS each part is a record, and all of them arrive together.
+		socket := conn
+		if secure, ok := conn.(*tls.Conn); ok {
+			socket = secure.NetConn()
+		}
+		socket.(*corked).cork()
+		for part := range strings.SplitSeq(reply, "|") {
+			_, _ = io.WriteString(conn, part)
+		}
+		if socket.(*corked).uncork(); !hangUp {
 			_, _ = io.Copy(io.Discard, conn)
 		}
 	}
@@ -182,7 +220,7 @@ func TestNoReplyReachesAnotherRequest(t *testing.T) {
 		hangUp bool
 		want   string // or else an error
 	}{
-		"a second reply":     {ok + ok, false, "ok"},
+		"a second reply":     {ok + "|" + ok, false, "ok"},
 		"a hint first":       {"HTTP/1.1 103 Early Hints\r\n\r\n" + ok + "!", false, "ok"},
 		"told to close":      {"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok", false, "ok"},
 		"ended by the close": {"HTTP/1.0 200 OK\r\n\r\nok", true, "ok"},
@@ -192,11 +230,13 @@ func TestNoReplyReachesAnotherRequest(t *testing.T) {
 		"endless hints":      {strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", maxHeaderBytes/10), false, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, false, map[string]http.HandlerFunc{"/odd": raw(t, c.reply, c.hangUp)})
-			if got, err := r.send(http.MethodPost, "/odd", "", ""); (err == nil) != (c.want != "") || err == nil && got != c.want {
-				t.Errorf("got %q, %v", got, err)
+			for _, secure := range []bool{false, true} {
+				r := newRig(t, secure, map[string]http.HandlerFunc{"/odd": raw(t, c.reply, c.hangUp)})
+				if got, err := r.send(http.MethodPost, "/odd", "", ""); (err == nil) != (c.want != "") || err == nil && got != c.want {
+					t.Errorf("got %q, %v", got, err)
+				}
+				r.echo("mine")
 			}
-			r.echo("mine")
 		})
 	}
 	r := newRig(t, false, nil)
@@ -221,6 +261,13 @@ func TestIdleConnectionsAreFewAndExpire(t *testing.T) {
 	r.want("closed beyond the limit", &r.closed, 1)
 	r.transport.CloseIdleConnections()
 	r.want("closed on request", &r.closed, 3)
+
+	r.echo("x")
+	for _, conns := range r.transport.idle.conns {
+		conns[0].idleSince = time.Now().Add(-2 * time.Hour) // as after a suspend, which stops the timer
+	}
+	r.echo("x")
+	r.want("closed when it was next wanted", &r.closed, 4)
 
 	r = newRig(t, false, nil)
 	r.transport.idle.timeout = time.Millisecond
