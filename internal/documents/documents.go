@@ -7,6 +7,7 @@
 package documents
 
 import (
+	"bytes"
 	"mime"
 	"strings"
 
@@ -161,6 +162,9 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 	body := doc.appendTo(make([]byte, 0, len(current.Body)+64))
 	if len(body) > wire.MaxDocumentBytes {
 		return nil, tooLarge(len(body))
+	}
+	if cap(body) > 2*len(body) { // the ledger keeps it for a while, and counts only its length
+		body = bytes.Clone(body)
 	}
 	return body, nil
 }

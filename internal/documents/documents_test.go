@@ -245,3 +245,14 @@ func TestTheManualsExamples(t *testing.T) {
 		check(t, row[1], patchOf("", row[2]), row[3])
 	}
 }
+
+func TestASmallResultKeepsNoLargeBuffer(t *testing.T) {
+	change, err := Parse(wire.Write{Method: "PATCH", ContentType: wire.MergePatch, Body: `{"a":null}`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	body, err := change.Apply(&wire.Revision{Body: []byte(`{"a":"` + strings.Repeat("x", 1<<19) + `"}`)})
+	if string(body) != "{}" || cap(body) > 64 || err != nil {
+		t.Errorf("got %.20s in %d bytes, %v", body, cap(body), err)
+	}
+}

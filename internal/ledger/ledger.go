@@ -45,9 +45,10 @@ type Ledger interface {
 	// Reserve returns nil if the disk space set aside for holds is in place,
 	// taking it again if need be, and otherwise ErrFull. It is cheap to call.
 	Reserve() error
-	// Tidy does a millisecond or two of the work that commits have put off, or less once
-	// wanted reports that the ledger is. Call it between transactions. With idle it also
-	// does work that would be cheaper later. A failure loses nothing.
+	// Tidy does a little of the work that commits have put off, and unless it is far behind
+	// stops once wanted reports that the ledger is. Call it between transactions. With idle it
+	// also does work that would be cheaper later. While it fails, so would a commit with
+	// documents, but what has committed is safe and other commits go on.
 	Tidy(idle bool, wanted func() bool) error
 	// Backup writes a consistent copy that opens as a ledger, or returns ErrUnsupported.
 	Backup(ctx context.Context, w io.Writer) error

@@ -51,7 +51,9 @@ type op struct {
 	reply  authority.Reply
 	// needsLock marks a write that must not be acknowledged without the witness's lock.
 	needsLock bool
-	done      chan error
+	// pressing marks an operator's request in the urgent lane.
+	pressing bool
+	done     chan error
 }
 
 var (
@@ -113,7 +115,7 @@ type then[T any] func(a *authority.Authority, overdue bool) (value T, finished b
 func callThen[T any](s *Server, ctx context.Context, l lane, timeout time.Duration, fn func(*step) (then[T], error)) (T, error) {
 	var value, zero T
 	var refusal error
-	o := &op{}
+	o := &op{pressing: l == urgent}
 	o.run = func(st *step) {
 		var rest then[T]
 		if rest, refusal = fn(st); refusal != nil {

@@ -47,6 +47,9 @@ func (w *writer) runGroup(ctx context.Context, first *op, from lane) {
 	if w.group = w.group[:0]; first != nil {
 		w.group = append(w.group, first)
 	}
+	if w.a == nil && first != nil && first.pressing { // however recently other requests have failed
+		w.reload(ctx)
+	}
 	out, err := w.step(ctx, from)
 	if errors.Is(err, ledger.ErrFull) && from == urgent { // the ledger has freed its reserve
 		w.fail(ctx, err, nil)
@@ -56,7 +59,7 @@ func (w *writer) runGroup(ctx context.Context, first *op, from lane) {
 		w.fail(ctx, err, w.group)
 		return
 	}
-	w.lostSeal = nil
+	w.lostSeal, w.quiet = nil, w.quiet && len(out.Events) == 0
 	w.publish(out)
 	w.answer(out)
 	w.a.Recycle(out)
@@ -79,8 +82,10 @@ func (w *writer) next(from lane) *op {
 
 func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err error) {
 	if w.a == nil {
-		if o := w.next(from); o != nil {
-			w.group = append(w.group, o)
+		if len(w.group) == 0 {
+			if o := w.next(from); o != nil {
+				w.group = append(w.group, o)
+			}
 		}
 		return out, w.trouble
 	}

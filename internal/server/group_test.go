@@ -3,6 +3,7 @@ package server_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -72,6 +73,9 @@ func TestAHoldDoesNotWaitForTheRestOfABatch(t *testing.T) {
 			t.Error("the batch went on while a hold waited")
 		}
 	})
+	for range 5 { // urgent work that kept nobody waiting earns the batch no turn of its own
+		must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "orders", Reason: "test"}))(t)
+	}
 	done := make(chan []server.Result)
 	go func() {
 		results, _ := r.Batch(r.ctx, r.a, wire.BatchRequest{Writes: slices.Repeat([]wire.Write{put(a, "1", "")}, 10)})
@@ -97,4 +101,29 @@ func TestAnIdleServerFilesItsJournal(t *testing.T) {
 		testserver.Check(t, db.QueryRow("SELECT (SELECT count(*) FROM journal), count(*) FROM receipts").Scan(&entries, &receipts))
 		return entries == 0 && receipts == 1
 	})
+}
+
+func TestWritesThatKeepFailingKeepNoHoldOut(t *testing.T) {
+	for _, unfiled := range []bool{false, true} {
+		r := newRig(t)
+		a := r.own(r.a, "drafts/17")
+		db := r.otherProgram()
+		// With unfiled, the tables break only for a write that the journal has already taken.
+		must(db.Exec("CREATE TRIGGER broken BEFORE INSERT ON revisions WHEN NEW.body = x'32' BEGIN SELECT RAISE(ABORT, 'disk error'); END"))(t)
+		if unfiled {
+			want(t, errors.Join(r.write(r.a, put(a, "1", "")), r.write(r.a, put(a, "2", ""))), "")
+			testserver.Eventually(t, "writes to stop", func() bool {
+				return strings.Contains(fence.DetailOf(r.write(r.a, put(wire.Lease{Scope: a.Scope}, "3", ""))), "takes no documents")
+			})
+		}
+		for i := range 3 {
+			want(t, r.write(r.a, put(a, "2", "")), fence.Unavailable)
+			want(t, refused(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: fmt.Sprint("orders/", i), Reason: "test"})), "")
+		}
+		if unfiled && r.body("drafts/17") != "2" {
+			t.Error("an acknowledged write is gone")
+		}
+		must(db.Exec("DROP TRIGGER broken"))(t)
+		testserver.Eventually(t, "a write", func() bool { return r.write(r.a, put(a, "2", "")) == nil })
+	}
 }

@@ -33,7 +33,10 @@ type writer struct {
 	loadedAt   time.Time
 	trouble    error
 	lostSeal   *wire.Seal
-	untidy     bool
+	// untidy refuses document writes while the ledger cannot file them, since a failed commit would disturb holds.
+	untidy error
+	// quiet says that nothing was written since the last tick.
+	quiet bool
 
 	// givesWay is false for an urgent group, and for the turn that the others get after a streak of those.
 	givesWay bool
@@ -50,7 +53,7 @@ func (w *writer) run(ctx context.Context) {
 	w.s.runners.update(w.a.Connections(), nil)
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
-	lanes, streak, held, quiet := &w.s.lanes, 0, false, false
+	lanes, streak, held := &w.s.lanes, 0, false
 	for ctx.Err() == nil && w.s.err == nil {
 		var first *op
 		from := ordinary
@@ -63,7 +66,7 @@ func (w *writer) run(ctx context.Context) {
 				from = urgent
 			case <-time.After(witnessPause):
 			}
-		case len(lanes[prompt])+len(lanes[ordinary]) > 0 || w.a != nil && w.a.Due(w.s.now()):
+		case w.othersWait():
 		default:
 			select {
 			case first = <-lanes[urgent]:
@@ -76,34 +79,42 @@ func (w *writer) run(ctx context.Context) {
 				if w.a != nil && w.s.anonymous.Load() == 0 {
 					w.settle()
 					w.refreshStatus()
-					w.tidy(quiet)
-					quiet = true
+					w.tidy(ctx, w.quiet)
+					w.quiet = true
 					continue
 				}
 			}
 		}
 		w.givesWay = from != urgent && streak < urgentStreak
-		if streak++; from != urgent {
+		if streak++; from != urgent || !w.othersWait() {
 			streak = 0
 		}
 		before := w.s.published.Load().testimony.Position.Epoch
 		w.runGroup(ctx, first, from)
 		held = from == urgent && w.a != nil && w.a.Epoch() > before
-		if quiet = false; from != urgent {
-			w.tidy(false)
+		if from != urgent {
+			w.tidy(ctx, false)
 		}
 	}
 }
 
 func (w *writer) urgentWaits() bool { return len(w.s.lanes[urgent]) > 0 }
 
+func (w *writer) othersWait() bool {
+	return len(w.s.lanes[prompt])+len(w.s.lanes[ordinary]) > 0 || w.a != nil && w.a.Due(w.s.now())
+}
+
 // tidy lets the ledger catch up while the answers are on their way.
-func (w *writer) tidy(idle bool) {
-	err := w.s.cfg.Ledger.Tidy(idle, w.urgentWaits)
-	if err != nil && !w.untidy {
-		w.s.cfg.Log.Error("the ledger cannot file its journal; nothing is lost", "error", err)
+func (w *writer) tidy(ctx context.Context, idle bool) {
+	switch err := w.s.cfg.Ledger.Tidy(idle, w.urgentWaits); {
+	case err == nil:
+		w.untidy = nil
+	case errors.Is(err, ledger.ErrDeposed):
+		w.fail(ctx, err, nil)
+	case w.untidy == nil:
+		w.s.cfg.Log.Error("the ledger cannot file its journal, and takes no documents until it can", "error", err)
+		w.untidy = fence.Errorf(fence.Unavailable, "The ledger takes no documents for now, and did not take this one: %v", err)
 	}
-	w.untidy = err != nil
 }
 
 // answer ends the requests of a committed group, and those that waited for it.
@@ -161,12 +172,7 @@ func (w *writer) fail(ctx context.Context, cause error, group []*op) {
 	if errors.Is(cause, ledger.ErrDeposed) {
 		w.s.err = cause
 	} else if time.Since(w.loadedAt) > reloadEvery || errors.Is(cause, ledger.ErrFull) {
-		if err := w.load(ctx); err != nil {
-			w.trouble = err
-		} else {
-			w.s.runners.update(w.a.Connections(), nil)
-			w.s.witness.kick()
-		}
+		w.reload(ctx)
 	}
 	if w.a == nil {
 		w.publishTrouble()
@@ -183,6 +189,15 @@ func (w *writer) fail(ctx context.Context, cause error, group []*op) {
 	}
 	w.parked = nil
 	clear(w.tickets)
+}
+
+func (w *writer) reload(ctx context.Context) {
+	if err := w.load(ctx); err != nil {
+		w.trouble = err
+		return
+	}
+	w.s.runners.update(w.a.Connections(), nil)
+	w.s.witness.kick()
 }
 
 func (w *writer) load(ctx context.Context) error {

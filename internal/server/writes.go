@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/picket/picket/fence"
@@ -92,8 +93,8 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 func (w *write) apply(st *step, id auth.Identity) { w.result.Written, w.result.Err = w.try(st, id) }
 
 func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
-	if st.full != nil {
-		return wire.Written{}, st.full
+	if err := cmp.Or(st.full, st.w.untidy); err != nil {
+		return wire.Written{}, err
 	}
 	permit, err := st.CheckWrite(id, &w.Write, func(path fence.Scope) int64 {
 		latest, _ := st.tx.Latest(path, false)

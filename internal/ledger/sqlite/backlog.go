@@ -21,7 +21,6 @@ type backlog struct {
 	left          [tables.Count][]tables.Row // of older, to be filed
 	olderID, last int64                      // the newest entry in older, and in the journal
 	lastSeq       int64                      // no event has a higher seq
-	stuck         bool                       // the last attempt to file failed
 }
 
 // load reads the journal, unless that is known.
@@ -117,7 +116,8 @@ func (s *store) view(ctx context.Context, fn func(*backlog)) error {
 		if b.mu.RUnlock(); known {
 			return nil
 		}
-		if err := b.load(ctx, s.Query); err != nil {
+		// The connection comes first, since the writer may wait for the backlog's lock.
+		if err := s.readers.use(ctx, func(c *conn) error { return b.load(ctx, c.query) }); err != nil {
 			return err
 		}
 	}

@@ -2,8 +2,10 @@ package sqlite
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,4 +166,41 @@ func TestTheJournalChangesNoAnswer(t *testing.T) {
 	if unfiled < 300 || halfFiled < 50 || crashedHalfFiled < 3 || entries(t, plain) != 0 {
 		t.Errorf("the steps miss their point: %d had a backlog, %d a half-filed one, and %d crashed with that", unfiled, halfFiled, crashedHalfFiled)
 	}
+}
+
+func TestAReaderBesideTheFilingMissesNothing(t *testing.T) {
+	l, _ := backend.New(t)
+	const path, commits = "a/1", 400
+	var committed atomic.Int64
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for n := int64(1); n <= commits && err == nil; n++ {
+			err = lt.Try(l, func(x ledger.Tx) {
+				x.(*tx).direct = n%17 == 0
+				latest, _ := x.Latest(path, false)
+				x.Receipt(path, fmt.Sprint(n))
+				x.PutRevision(wire.Revision{Path: path, Revision: latest.Revision + 1})
+				x.PutReceipt(wire.Receipt{Path: path, Key: fmt.Sprint(n)})
+			})
+			committed.Store(n)
+			err = errors.Join(err, l.Tidy(n%3 == 0, lt.Never))
+		}
+		written <- err
+	}()
+	for seen := int64(0); len(written) == 0; {
+		if seen = max(seen, committed.Load()); seen == 0 {
+			continue
+		}
+		newest, err1 := l.Revision(t.Context(), path, 0)
+		receipt, err2 := l.FindReceipt(t.Context(), path, fmt.Sprint(seen))
+		listed, err3 := l.Documents(t.Context(), "a", "", 5)
+		lt.OK(t, errors.Join(err1, err2, err3))
+		if newest == nil || newest.Revision < seen || receipt == nil || len(listed) != 1 || listed[0].Revision < newest.Revision {
+			t.Errorf("after revision %d: %+v, %+v, %+v", seen, newest, receipt, listed)
+			break
+		}
+		seen = listed[0].Revision
+	}
+	lt.OK(t, <-written)
 }

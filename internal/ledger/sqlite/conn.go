@@ -156,29 +156,37 @@ func newPool(path string) *pool {
 }
 
 func (p *pool) query(ctx context.Context, sql string, args ...any) (rows []tables.Row, err error) {
+	err = p.use(ctx, func(c *conn) (err error) {
+		rows, err = c.query(ctx, sql, args...)
+		return err
+	})
+	return rows, err
+}
+
+func (p *pool) use(ctx context.Context, fn func(*conn) error) (err error) {
 	var c *conn
 	var open bool
 	select {
 	case c, open = <-p.idle:
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 	if !open {
-		return nil, errClosed
+		return errClosed
 	}
 	defer func() { p.idle <- c }()
 	if c == nil {
 		if c, err = dial(p.path, "query_only(on)"); err != nil {
-			return nil, explain(p.path, err)
+			return explain(p.path, err)
 		}
 	}
-	if rows, err = c.query(ctx, sql, args...); ctx.Err() != nil {
+	if err = fn(c); ctx.Err() != nil {
 		// The interrupt may still be pending, and would hit the next query.
 		_ = c.close()
 		c = nil
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	return rows, explain(p.path, err)
+	return explain(p.path, err)
 }
 
 // close waits for the queries that are running.

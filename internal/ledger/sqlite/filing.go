@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
 )
 
@@ -16,7 +17,7 @@ type size struct{ rows, bytes int }
 func (s size) reachedBy(c *tables.Changes) bool { return c.Len() >= s.rows || c.Bytes >= s.bytes }
 
 var (
-	// A large commit shares its pages well enough by itself, and skips the journal.
+	// A large commit of documents shares its pages well enough by itself, and skips the journal.
 	largeCommit = size{768, 256 << 10}
 	// A backlog that is worth filing. Sorted, so many rows fill each page that they touch.
 	worthFiling = size{3072, 2 << 20}
@@ -33,35 +34,48 @@ const (
 	statementRows = 16
 )
 
-var errTidy = errors.New("there is nothing to file now")
-
 func never() bool { return false }
 
 func (s *store) Tidy(idle bool, wanted func() bool) error {
-	if err := s.tidy(idle, wanted); !errors.Is(err, errTidy) {
-		return err
-	}
-	return nil
-}
-
-// tidy files some rows in a transaction of their own. Filing a row twice changes
-// nothing, so after a crash or a failure it simply starts again.
-func (s *store) tidy(idle bool, wanted func() bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.tidy(idle, wanted)
+	return s.stuck
+}
+
+// tidy reports whether it has filed anything.
+func (s *store) tidy(idle bool, wanted func() bool) bool {
 	b := &s.backlog
 	// What is left of a full disk is for holds.
-	if s.writer == nil || s.open != nil || !s.reserve.inPlace() || !b.startFiling(idle) {
-		return errTidy
+	if s.writer == nil || s.open != nil || !s.reserve.inPlace() || !b.startFiling(idle || s.stuck != nil) {
+		return false
 	}
-	if farBehind.reachedBy(&b.recent) {
-		wanted = never
-	} else if wanted() {
-		return errTidy
+	room := stepRows
+	if s.stuck == nil {
+		room += b.recent.Len() / 4 // more as it falls behind
+		if farBehind.reachedBy(&b.recent) {
+			wanted = never
+		}
 	}
+	if wanted() {
+		return false
+	}
+	err := s.failure(s.fileStep(room, wanted))
+	if err != nil && !errors.Is(err, ledger.ErrLocked) && !errors.Is(err, ledger.ErrFull) { // commits meet those themselves
+		s.stuck, s.suspect = err, true
+	}
+	return err == nil
+}
+
+// fileStep files some rows in a transaction of their own. Filing a row twice changes
+// nothing, so after a crash or a failure it simply starts again.
+func (s *store) fileStep(room int, wanted func() bool) error {
+	if err := cmp.Or(s.ahead.err(), s.checkInPlace()); err != nil {
+		return err
+	}
+	b := &s.backlog
 	left, done := b.left, true
-	step := func() error {
-		room := stepRows + b.recent.Len()/4 // larger as it falls behind
+	err := s.writer.transactAtOnce(func() error {
 		for table := range tables.Count {
 			for ; len(left[table]) > 0 && room > 0 && !wanted(); room -= statementRows {
 				n := min(statementRows, len(left[table]))
@@ -76,17 +90,14 @@ func (s *store) tidy(idle bool, wanted func() bool) error {
 			return s.writer.exec("DELETE FROM journal WHERE id <= $1", b.olderID)
 		}
 		return nil
-	}
-	err := cmp.Or(s.ahead.err(), s.checkInPlace())
-	if err == nil {
-		err = s.writer.transactAtOnce(step)
-	}
-	if b.stuck = err != nil; b.stuck {
-		return s.failure(err)
+	})
+	if err != nil {
+		return err
 	}
 	s.ahead.kick()
 	if b.left = left; done {
 		b.finishFiling()
+		s.stuck = nil
 	}
 	return nil
 }

@@ -112,12 +112,29 @@ func TestATableThatTakesNothingStopsWritesButNotHolds(t *testing.T) {
 			}
 			refusedWrite(t, l, "disk error")
 			refusedWrite(t, l, "disk error")
-			lt.Commit(t, l, hold)
+			lt.Commit(t, l, func(tx ledger.Tx) {
+				for range largeCommit.rows {
+					hold(tx)
+				}
+			})
 			mend()
 			lt.Fill(t, l, 1, 1)
-			lt.Equal(t, "entries, rows and records", []int64{entries(t, l), count(t, l, table), count(t, l, "records")}, []int64{0, 4, 1})
+			lt.Equal(t, "entries, rows and records", []int64{entries(t, l), count(t, l, table), count(t, l, "records")}, []int64{0, 4, int64(largeCommit.rows)})
+			lt.OK(t, l.Tidy(true, lt.Never))
 		})
 	}
+}
+
+func TestWhatAnotherProgramBrokeFailsTheNextWriteButNoHold(t *testing.T) {
+	l, dir := backend.New(t)
+	lt.Fill(t, l, 1, 1)
+	backend.SQL(t, dir, "CREATE TRIGGER broken BEFORE INSERT ON receipts BEGIN SELECT RAISE(ABORT, 'disk error'); END")
+	lt.Commit(t, l, hold)
+	refusedWrite(t, l, "disk error")
+	backend.SQL(t, dir, "DROP TRIGGER broken")
+	lt.Fill(t, l, 1, 1)
+	lt.Fill(t, l, 1, 1)
+	lt.Equal(t, "entries once a write has reached the tables", entries(t, l), 1)
 }
 
 func TestFilingDoesNotWaitForALockAndCommitsStillDo(t *testing.T) {
@@ -125,10 +142,13 @@ func TestFilingDoesNotWaitForALockAndCommitsStillDo(t *testing.T) {
 	lt.Fill(t, l, 1, 1)
 	other := outsider(t, dir)
 	lt.OK(t, other.exec("BEGIN IMMEDIATE"))
-	lt.Is(t, l.Tidy(true, lt.Never), ledger.ErrLocked)
-	rows, err := l.(*store).writer.query(t.Context(), "PRAGMA busy_timeout")
+	c := l.(*store).writer
+	lt.OK(t, c.exec("PRAGMA busy_timeout(3600000)")) // a wait would outlast the test
+	lt.OK(t, l.Tidy(true, lt.Never))
+	lt.Equal(t, "events filed under the lock", count(t, l, "events"), 0)
+	rows, err := c.query(t.Context(), "PRAGMA busy_timeout")
 	lt.OK(t, errors.Join(err, other.exec("ROLLBACK"), l.Tidy(true, lt.Never)))
-	lt.Equal(t, "the wait in ms, and the events filed", []int64{rows[0].Int(0), count(t, l, "events")}, []int64{2000, 1})
+	lt.Equal(t, "a commit's wait in ms, and the events filed", []int64{rows[0].Int(0), count(t, l, "events")}, []int64{2000, 1})
 }
 
 func TestADamagedJournalIsRefused(t *testing.T) {

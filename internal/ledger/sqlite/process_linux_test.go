@@ -38,7 +38,7 @@ func TestKillLosesNoCommit(t *testing.T) {
 	}
 	l, dir := backend.New(t)
 	lt.OK(t, l.Close())
-	for _, commits := range []int{1, 7, 30, 300} { // the third dies while filing, and the last passes a checkpoint
+	for _, commits := range []int{1, 7, 30, 300} { // the last two have begun to file, and the last passes a checkpoint
 		p := testserver.Run(t, child(t, dir))
 		lt.OK(t, p.Await(func() bool { return strings.Count(p.Output(), "committed") >= commits }))
 		backend.Refuses(t, dir, ledger.ErrLocked, "Stop that server")

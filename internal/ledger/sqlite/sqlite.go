@@ -62,6 +62,11 @@ type store struct {
 	// version is SQLite's data_version, which only another program's commit changes.
 	version int64
 	vacant  vacancy
+	// stuck is why the backlog cannot be filed.
+	stuck error
+	// suspect says that the tables may refuse a row. The next document then goes straight
+	// to them, so that it fails its own commit and not the filing after its answer.
+	suspect bool
 	// Each transaction reuses these.
 	changes tables.Changes
 	entry   []byte
@@ -207,11 +212,11 @@ func (s *store) Reserve() error { return s.reserve.take() }
 
 // Close leaves in the journal only what cannot be filed.
 func (s *store) Close() error {
-	for s.readers != nil && s.tidy(true, never) == nil {
-		continue
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for s.tidy(true, never) {
+		continue
+	}
 	var err error
 	if s.readers != nil {
 		s.readers.close()

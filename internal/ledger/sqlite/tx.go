@@ -84,10 +84,9 @@ func (t *tx) begin(c *conn) error {
 	if err := c.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	// Whatever another program broke must fail this commit, and not the filing after its answer.
 	changed, err := t.store.changedOutside()
 	if changed {
-		t.direct = true
+		t.store.suspect = true
 		t.store.forget()
 	}
 	return err
@@ -216,8 +215,8 @@ func (t *tx) file() (err error) {
 		s.backlog.noteSeq(t.Changes)
 		err = s.fileAll(inIndexOrder(t.Changes), false)
 	}
+	s.suspect = err != nil || s.suspect && !t.hasDocuments()
 	t.Reset()
-	s.backlog.stuck = err != nil
 	return err
 }
 
@@ -234,8 +233,11 @@ func (t *tx) commit(c *conn) (err error) {
 	case t.filed || t.Len() > 0 && !t.fitsJournal():
 		err = t.file()
 	case t.Len() > 0:
-		s.entry = appendEntry(s.entry[:0], t.Changes)
-		err = c.exec("INSERT INTO journal VALUES ($1, $2)", b.last+1, s.entry)
+		entry := appendEntry(s.entry[:0], t.Changes)
+		if len(entry) <= 2*largeCommit.bytes {
+			s.entry = entry
+		}
+		err = c.exec("INSERT INTO journal VALUES ($1, $2)", b.last+1, entry)
 	}
 	if err != nil {
 		return err
@@ -244,25 +246,28 @@ func (t *tx) commit(c *conn) (err error) {
 		return err
 	}
 	if t.begun = false; t.filed {
+		s.stuck = nil
 		s.ahead.kick()
 	}
 	return s.checkInPlace()
 }
 
+func (t *tx) hasDocuments() bool {
+	return len(t.Rows[tables.Revisions])+len(t.Rows[tables.Receipts]) > 0
+}
+
+// fitsJournal lets a hold of any size pass, so that it neither waits for the backlog nor fails with it.
 func (t *tx) fitsJournal() bool {
-	b := &t.store.backlog
+	s, b := t.store, &t.store.backlog
 	for i, row := range t.Rows[tables.Events] {
 		if row.Int(0) != b.lastSeq+1+int64(i) || row.Bytes(6) == nil {
 			return false
 		}
 	}
-	switch {
-	case t.direct || fullBacklog.reachedBy(&b.recent):
+	if t.direct || fullBacklog.reachedBy(&b.recent) || fullBacklog.reachedBy(t.Changes) {
 		return false
-	case b.stuck: // documents are refused with the reason, and the journal is kept for holds
-		return len(t.Rows[tables.Revisions])+len(t.Rows[tables.Receipts]) == 0
 	}
-	return !largeCommit.reachedBy(t.Changes)
+	return !t.hasDocuments() || !s.suspect && !largeCommit.reachedBy(t.Changes)
 }
 
 // failure explains an error, and makes room for holds if the disk is full.
