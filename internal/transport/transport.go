@@ -162,7 +162,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, err := b.r.Read(p)
 	switch {
-	case err == io.EOF && b.reusable && b.c.drained() && b.stop():
+	case errors.Is(err, io.EOF) && b.reusable && b.c.drained() && b.stop():
 		b.t.idle.put(b.c)
 		b.c, b.err = nil, err
 	case err != nil:
@@ -180,7 +180,7 @@ func (b *body) Close() error {
 
 func (b *body) fail(err error) error {
 	b.stop()
-	if b.c.close(); err != io.EOF && b.ctx.Err() != nil {
+	if b.c.close(); !errors.Is(err, io.EOF) && b.ctx.Err() != nil {
 		err = context.Cause(b.ctx)
 	}
 	b.c, b.err = nil, err
