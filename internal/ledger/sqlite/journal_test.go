@@ -69,6 +69,18 @@ func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
 	lt.Fill(t, l, 300, 1)
 	lt.Equal(t, "after a large commit", state(), [2]int64{0, 303})
 
+	largeDocument := func(tx ledger.Tx) {
+		latest, _ := tx.Latest("large", false)
+		tx.PutRevision(wire.Revision{Path: "large", Revision: latest.Revision + 1, Body: make([]byte, largeCommit.bytes)})
+	}
+	lt.Fill(t, l, 200, 1)
+	lt.Commit(t, l, largeDocument)
+	lt.Equal(t, "after a large document", state(), [2]int64{0, 503})
+	lt.Fill(t, l, 200, 1)
+	lt.Fill(t, l, 200, 1)
+	lt.Commit(t, l, largeDocument)
+	lt.Equal(t, "after one behind a long backlog", state(), [2]int64{3, 503})
+
 	for i := range 200 {
 		lt.Fill(t, l, 64, 64)
 		lt.OK(t, l.Tidy(false, func() bool { return i >= 100 })) // even if it is always wanted
@@ -78,7 +90,7 @@ func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
 	}
 	lt.OK(t, l.Close())
 	l = backend.Reopen(t, dir)
-	lt.Equal(t, "after closing", state(), [2]int64{0, 303 + 200*64})
+	lt.Equal(t, "after closing", state(), [2]int64{0, 903 + 200*64})
 }
 
 func TestAJournalThatIsNeverTidiedIsBounded(t *testing.T) {

@@ -267,7 +267,9 @@ func (t *tx) fitsJournal() bool {
 	if t.direct || fullBacklog.reachedBy(&b.recent) || fullBacklog.reachedBy(t.Changes) {
 		return false
 	}
-	return !t.hasDocuments() || !s.suspect && !largeCommit.reachedBy(t.Changes)
+	// One large document is no reason to file a long backlog at once.
+	large := t.Len() >= largeCommit.rows || largeCommit.reachedBy(t.Changes) && b.older.Len()+b.recent.Len() < largeCommit.rows
+	return !t.hasDocuments() || !s.suspect && !large
 }
 
 // failure explains an error, and makes room for holds if the disk is full.
