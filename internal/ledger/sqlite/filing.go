@@ -60,8 +60,9 @@ func (s *store) tidy(idle bool, wanted func() bool) bool {
 	if wanted() {
 		return false
 	}
-	err := s.failure(s.fileStep(room, wanted))
-	if err != nil && !errors.Is(err, ledger.ErrLocked) && !errors.Is(err, ledger.ErrFull) { // commits meet those themselves
+	// Commits meet a lock or a full disk themselves, and only they may free the reserve.
+	err := explain(s.path, s.fileStep(room, wanted))
+	if err != nil && !errors.Is(err, ledger.ErrLocked) && !errors.Is(err, ledger.ErrFull) {
 		s.stuck, s.suspect = err, true
 	}
 	return err == nil

@@ -224,7 +224,11 @@ func (t *tx) Commit() error {
 	if t.begun || t.Len() > 0 {
 		t.use(t.commit)
 	}
-	return t.store.failure(t.end())
+	err := t.end()
+	if isFull(err) {
+		t.store.reserve.free()
+	}
+	return explain(t.store.path, err)
 }
 
 func (t *tx) commit(c *conn) (err error) {
@@ -270,14 +274,6 @@ func (t *tx) fitsJournal() bool {
 	// One large document is no reason to file a long backlog at once.
 	large := t.Len() >= largeCommit.rows || largeCommit.reachedBy(t.Changes) && b.older.Len()+b.recent.Len() < largeCommit.rows
 	return !t.hasDocuments() || !s.suspect && !large
-}
-
-// failure explains an error, and makes room for holds if the disk is full.
-func (s *store) failure(err error) error {
-	if isFull(err) {
-		s.reserve.free()
-	}
-	return explain(s.path, err)
 }
 
 func (t *tx) Rollback() { _ = t.end() }

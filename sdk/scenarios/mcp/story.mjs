@@ -16,7 +16,7 @@ function transport() {
     const headers = { Authorization: `Bearer ${env.PICKET_TEST_SECRET}` };
     return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
   }
-  const manual = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../../docs/mcp.md", import.meta.url), "utf8");
   const { args } = JSON.parse(manual.match(/```json\n(.*?)```/s)[1]).mcpServers.picket;
   return new StdioClientTransport({
     command: env.PICKET_TEST_BINARY,
