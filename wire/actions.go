@@ -82,12 +82,14 @@ type ResolveRequest struct {
 }
 
 // EffectRequest is POST /v1/effects. Make the call only if the reply's state is
-// open: done means that an earlier attempt made it.
+// open: done means that an earlier attempt made it. While the effect is open, a
+// request with another RequestID is refused with scope_busy.
 type EffectRequest struct {
 	Scope       string      `json:"scope"`
 	Grant       fence.Grant `json:"grant"`
 	Key         string      `json:"key" doc:"Names the call, and is passed to the service as its idempotency key"`
 	Description string      `json:"description,omitempty"`
+	RequestID   string      `json:"request_id,omitempty" doc:"Random text that tells a retry from a second caller"`
 }
 
 // FinishRequest is POST /v1/effects/{id}/finish.

@@ -17,7 +17,12 @@ const (
 )
 
 // effect stays in memory while it is open or unknown.
-type effect struct{ wire.Effect }
+type effect struct {
+	wire.Effect
+	// RequestID is that of the request that was told to make the call. It is
+	// empty if that request had none.
+	RequestID string `json:"request_id,omitempty"`
+}
 
 func (e *effect) unreconciled() error {
 	return fence.Errorf(fence.Unreconciled, "Nobody knows yet whether %s completed the effect %q on %s. An operator must check the service, "+
@@ -84,21 +89,30 @@ func (a *Authority) orphanEffects(g *grant) {
 
 // BeginEffect records a call before it is made. For a key that is done it
 // returns the earlier result, and the call must not be made again.
+//
+// Several processes may share a grant, so an open effect is returned only to a
+// retry of the request that began it. Requests without an id cannot be told
+// apart, and count as retries of each other.
 func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wire.Effect, err error) {
 	c := a.call(id, "effect")
 	defer c.done(&err)
 	g, err := c.owner(req.Scope, req.Grant)
-	if err = cmp.Or(err, ValidKey("key", req.Key, maxKey), validText("description", req.Description, maxReason), a.Ready()); err != nil {
+	if err = cmp.Or(err, ValidKey("key", req.Key, maxKey), validText("description", req.Description, maxReason),
+		optionalKey("request_id", req.RequestID), a.Ready()); err != nil {
 		return wire.Effect{}, err
 	}
 	if g.Action != "" {
 		return wire.Effect{}, fence.Errorf(fence.RequestMismatch, "This grant allows only the request approved as action %q, and no effect.", g.Action)
 	}
-	e := &effect{wire.Effect{
+	e := &effect{RequestID: req.RequestID, Effect: wire.Effect{
 		ID: a.mac("effect", string(c.scope), req.Key), Key: req.Key, Scope: c.scope, State: wire.Open,
 		Description: req.Description, Executor: id.Name, Epoch: g.Epoch, BeganAt: a.now.Wall,
 	}}
 	if earlier := a.findEffect(e.ID); earlier != nil {
+		if earlier.State == wire.Open && earlier.RequestID != req.RequestID {
+			return wire.Effect{}, fence.Errorf(fence.ScopeBusy, "Another caller under this grant began the effect %q on %s and has not finished it. "+
+				"Do not make the call. To see how it ends: picket effect show %s", e.Key, e.Scope, e.ID)
+		}
 		if earlier.State == wire.Done || earlier.State == wire.Open {
 			return earlier.Effect, nil
 		}

@@ -108,7 +108,7 @@ func (w *world) work(who *actor, l line) (known bool, err error) {
 		}
 	case "begins":
 		var e wire.Effect
-		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: own.Scope, Grant: own.Grant, Key: l.arg(0)}); err == nil {
+		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: own.Scope, Grant: own.Grant, Key: l.arg(0), RequestID: l.named["request"]}); err == nil {
 			w.effects[e.Key] = e.ID
 			if err = said(e.State); e.Carried {
 				err = said("carried")

@@ -67,3 +67,34 @@ B begins order -> carried
 A finishes order failed -> stale_or_unknown_epoch
 B finishes order done
 effect is order -> done
+
+= of two callers under one grant only the first is told to make the call
+A acquires drafts/17
+A begins order request=one -> open
+A begins order request=two -> scope_busy
+A begins order -> scope_busy
+A begins order request=one -> open
+server restarts
+A begins order request=two -> scope_busy
+A begins order request=one -> open
+A finishes order failed
+A begins order request=two -> open
+A begins order request=one -> scope_busy
+A finishes order done
+A begins order request=one -> done
+
+= callers that send no request id pass for one caller
+A acquires drafts/17
+A begins order -> open
+A begins order -> open
+A begins order request=two -> scope_busy
+
+= a carried effect goes to one caller
+op sets drafts effects=carry
+A acquires drafts/17 ttl=1s
+A begins order request=one -> open
+time passes 1s
+B acquires drafts/17
+B begins order request=two -> carried
+B begins order request=one -> scope_busy
+B begins order request=two -> carried
