@@ -111,6 +111,7 @@ type Client struct {
 	transport      http.RoundTripper
 	retryFor       time.Duration
 	attemptTimeout time.Duration
+	id             string // random; see [Client.BeginEffect]
 }
 
 // FromEnv is New(ConfigFromEnv()).
@@ -119,6 +120,7 @@ func FromEnv() (*Client, error) { return New(ConfigFromEnv()) }
 // New checks the configuration and returns a client. It connects to nothing.
 func New(config Config) (*Client, error) {
 	c := &Client{
+		id:             orNewKey(""),
 		transport:      config.Transport,
 		retryFor:       cmp.Or(config.RetryFor, defaultRetryFor),
 		attemptTimeout: cmp.Or(max(config.AttemptTimeout, 0), defaultAttemptTimeout),

@@ -1,14 +1,30 @@
 package picket
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
 
 // BeginEffect records a call before it is made. Most want [Lease.Effect].
+//
+// While the effect is open, a request with another RequestID fails with
+// [ErrBusy]. The default id is the same for all of one Client's requests, so
+// calling BeginEffect again is a retry, and another process is a second caller.
 func (c *Client) BeginEffect(ctx context.Context, request wire.EffectRequest) (wire.Effect, error) {
-	return do[wire.Effect](ctx, c, &call{path: "/v1/effects", repeatable: true, extra: wire.SettleTime}, request)
+	request.RequestID = cmp.Or(request.RequestID, c.id)
+	k := &call{path: "/v1/effects", repeatable: true, extra: wire.SettleTime}
+	effect, err := do[wire.Effect](ctx, c, k, request)
+	// An older server refuses the field, and takes every caller for the first.
+	if errors.Is(err, fence.Invalid) && strings.Contains(fence.DetailOf(err), `unknown field "request_id"`) {
+		request.RequestID = ""
+		return do[wire.Effect](ctx, c, k, request)
+	}
+	return effect, err
 }
 
 // FinishEffect reports how a call ended.

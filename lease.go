@@ -74,6 +74,7 @@ type Lease struct {
 	timer        *time.Timer
 
 	effects    sync.Map // the keys of those that are running
+	unanswered sync.Map // by an effect's key, the request id of a begin that has not succeeded
 	release    sync.Once
 	releaseErr error
 }

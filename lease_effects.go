@@ -20,17 +20,17 @@ type EffectFunc func(ctx context.Context, key string) (result any, err error)
 
 // Effect records a call under the grant, makes it and reports how it ended. If
 // an earlier attempt with this key is done, it returns that one and does not call.
+// If another caller under this grant is making the call, it fails with [ErrBusy].
 //
 // The call is tracked, not fenced: once begun, nothing stops it. Its context
 // ends with ctx or the lease. Its outcome is reported even so, but once the grant
 // has ended the report is only evidence, and the error matches [ErrFenced].
 func (l *Lease) Effect(ctx context.Context, key, description string, call EffectFunc) (wire.Effect, error) {
-	// To the server a second begin looks like a retry of the first.
 	if _, running := l.effects.LoadOrStore(key, nil); running {
 		return wire.Effect{}, &Error{Code: fence.ScopeBusy, Detail: fmt.Sprintf("The effect %q is already running under this lease.", key)}
 	}
 	defer l.effects.Delete(key)
-	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(l.Scope()), Grant: l.Grant(), Key: key, Description: description})
+	effect, err := l.beginEffect(ctx, key, description)
 	switch {
 	case err != nil:
 		return effect, l.notice(string(l.Scope()), err)
@@ -53,10 +53,22 @@ func (l *Lease) Effect(ctx context.Context, key, description string, call Effect
 	return finished, callErr
 }
 
+// beginEffect keeps its request id until it succeeds. A begin whose reply was
+// lost may have opened the effect, and only the same id can then make the call.
+func (l *Lease) beginEffect(ctx context.Context, key, description string) (wire.Effect, error) {
+	kept, _ := l.unanswered.LoadOrStore(key, orNewKey(""))
+	id, _ := kept.(string)
+	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(l.Scope()), Grant: l.Grant(), Key: key, Description: description, RequestID: id})
+	if err == nil {
+		l.unanswered.Delete(key)
+	}
+	return effect, err
+}
+
 func (l *Lease) runEffect(ctx context.Context, effect wire.Effect, call EffectFunc) (wire.FinishRequest, error) {
 	report := wire.FinishRequest{Grant: l.Grant(), Outcome: wire.Failed}
 	if l.Err() != nil {
-		if effect.Carried { // an earlier attempt's doubt must stay
+		if effect.Carried { // an earlier attempt may have made the call
 			report.Outcome = wire.Unknown
 		}
 		return report, context.Cause(l) // lost while beginning: the call is never made

@@ -20,17 +20,19 @@ func init() {
 func newEffectBegin(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "begin KEY", Short: "Record a call before making it", Args: positional,
-		Long: "Record a call before making it, and pass KEY to the service as its idempotency key.\nMake the call only if the state is open: done means that an earlier attempt made it.",
+		Long: "Record a call before making it, and pass KEY to the service as its idempotency key.\nMake the call only if the state is open: done means that an earlier attempt made it.\n" +
+			"If another process under this grant has begun KEY and not finished it, the exit code is 75.",
 	}
 	grant := grantFlag(cmd)
 	scope := cmd.Flags().String("scope", "", "the grant's `SCOPE` (PICKET_SCOPE)")
 	description := cmd.Flags().String("description", "", "`TEXT` that helps an operator to find out what happened")
+	id := cmd.Flags().String("request-id", "", "names the request, so that repeating it is a retry and not a second caller (default a random `ID`)")
 	cmd.RunE = a.call(asWorker, func(ctx context.Context, c *picket.Client, args []string) error {
 		under, err := grantRequest(*scope, grant())
 		if err != nil {
 			return err
 		}
-		return a.emitEffect(c.BeginEffect(ctx, wire.EffectRequest{Scope: under.Scope, Grant: under.Grant, Key: args[0], Description: *description}))
+		return a.emitEffect(c.BeginEffect(ctx, wire.EffectRequest{Scope: under.Scope, Grant: under.Grant, Key: args[0], Description: *description, RequestID: *id}))
 	})
 	return cmd
 }

@@ -49,7 +49,9 @@ func (c *caller) beginEffect(ctx context.Context, in beginInput) (any, error) {
 	if e.State != wire.Open {
 		return showEffect(e, "An earlier attempt made this call. Do not make it again."), nil
 	}
-	// To the authority a second begin looks like a retry of the first.
+	// The client sends one request id for all its begins, so the authority takes a
+	// second one for a retry. That lets the model go on after a lost reply, and
+	// leaves it to this check to tell the model to make the call only once.
 	c.mu.Lock()
 	again := h.effects[e.ID]
 	h.effects[e.ID] = true

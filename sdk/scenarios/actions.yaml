@@ -21,6 +21,38 @@
     - {do: acquire, as: second, by: b, scope: $S}
     - {do: effect, as: second, key: pay, outcome: done, body: '{"id":8}', want: {called: false, body: '{"id":7}'}}
 
+- name: a second process under the grant is not told to make the call
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: effect, as: lease, key: first, outcome: done, body: '1', want: {called: true}}
+    - {do: other_process_begins, key: pay}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '1', want: {error: busy, code: scope_busy}}
+
+- name: a second process under the grant is refused while the call is made
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: effect, as: lease, key: pay, outcome: outlives_lease, body: '1', background: true, want: {error: fenced}}
+    - {do: await_answers, route: /v1/effects, times: 1}
+    - {do: other_process_begins, key: pay, want: {error: refused, code: scope_busy}}
+    - {do: hold, scope: $S}
+    - {do: join}
+
+- name: an effect whose begin was never answered can be begun again
+  retry_for_ms: 300
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: fault, route: /v1/effects, mode: lose_reply}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '1', want: {code: unavailable, error: any}}
+    - {do: heal}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '1', want: {called: true}}
+
+- name: an effect is made with a server that knows no request id for it
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: fault, route: /v1/effects, mode: no_request_id}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '1', want: {called: true}}
+    - {do: effect, as: lease, key: pay, outcome: done, body: '2', want: {called: false, body: '1'}}
+
 - name: an effect that certainly failed may be made again
   steps:
     - {do: acquire, as: lease, scope: $S}

@@ -14,6 +14,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
@@ -172,11 +173,12 @@ func (p *play) step(written step) {
 
 func (want result) matches(got result) bool {
 	for name, value := range want {
-		if toJSON(got[name]) != toJSON(value) {
+		if name != "error" && toJSON(got[name]) != toJSON(value) {
 			return false
 		}
 	}
-	return got["error"] == want["error"]
+	// The clients differ in the kind of error that they give for an unanswered begin of an effect.
+	return got["error"] == want["error"] || (want["error"] == "any" && got["error"] != nil)
 }
 
 // drive plays the steps that are the driver's, and reports false for the others.
@@ -206,6 +208,14 @@ func (p *play) drive(s step) (got result, ok bool) {
 			got = result{"state": state.State, "waiters": len(state.Waiters), "outstanding": outstanding}
 			return s.Want.matches(got)
 		})
+	case "other_process_begins": // under the grant of the runner's last effect
+		client, err := picket.New(picket.Config{URLs: []string{p.rig.url}, Token: p.rig.tokens["a"]})
+		must(p.t, err)
+		defer client.Close()
+		last := proxy.lastEffect()
+		if _, err := client.BeginEffect(p.t.Context(), wire.EffectRequest{Scope: last.Scope, Grant: last.Grant, Key: s.Key}); err != nil {
+			got = result{"error": "refused", "code": fence.CodeOf(err)}
+		}
 	case "join":
 		for _, wait := range p.pending {
 			wait()

@@ -26,6 +26,7 @@ type proxy struct {
 	mu       sync.Mutex
 	fault    *fault
 	attempts []*attempt
+	effect   wire.EffectRequest // the last that was begun
 }
 
 type fault struct {
@@ -89,6 +90,12 @@ func (p *proxy) count(route string) (attempts, answered, requests int) {
 	return attempts, answered, len(distinct)
 }
 
+func (p *proxy) lastEffect() wire.EffectRequest {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.effect
+}
+
 func (p *proxy) record(r *http.Request) (*attempt, fault) {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -99,6 +106,9 @@ func (p *proxy) record(r *http.Request) (*attempt, fault) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.attempts = append(p.attempts, a)
+	if a.route == "/v1/effects" {
+		_ = json.Unmarshal(body, &p.effect)
+	}
 	if f := p.fault; f != nil && f.left != 0 && strings.HasPrefix(a.route, f.route) {
 		f.left--
 		return a, *f
@@ -115,6 +125,12 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "stranger":
 		_, _ = io.WriteString(w, "{}")
 		return
+	case "no_request_id": // the first release's answer, word for word
+		if a.request != "" {
+			w.WriteHeader(http.StatusBadRequest)
+			_ = json.NewEncoder(w).Encode(wire.Problem{Code: fence.Invalid, Detail: `The body has this unknown field "request_id". The fields are scope, grant, key, description.`})
+			return
+		}
 	case "standby":
 		w.Header().Set(wire.HeaderStandby, "true")
 		w.WriteHeader(http.StatusServiceUnavailable)

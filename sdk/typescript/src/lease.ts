@@ -2,6 +2,7 @@ import { type CallOptions, Documents, type WriteRequest, type Written } from "./
 import { type Effect, type EffectRecord, finish } from "./effect.js";
 import { endsWork, FencedError, PicketError, RefusedError, UnreachableError } from "./errors.js";
 import type { Held, Keeper } from "./keeper.js";
+import { newKey } from "./keys.js";
 import { covers } from "./scope.js";
 import type { Secret } from "./secret.js";
 import { type Call, post, type Reply, type Transport } from "./transport.js";
@@ -31,6 +32,7 @@ export class Lease extends Documents implements AsyncDisposable {
   readonly #keeper: Keeper;
   readonly #claim: Claim | undefined;
   readonly #effects = new Set<string>();
+  readonly #unanswered = new Map<string, string>(); // request ids, by the key of the effect
   #applied = false;
 
   /** @internal */
@@ -83,18 +85,34 @@ export class Lease extends Documents implements AsyncDisposable {
   ): Promise<T> {
     this.signal.throwIfAborted();
     if (this.#effects.has(key)) {
-      // The server would take it for a repeat, and say open again.
       throw new RefusedError("unreconciled", `Effect "${key}" is unfinished under this lease.`);
     }
     this.#effects.add(key);
-    const fields = { scope: this.scope, grant: this.grant.reveal(), key, description };
-    const begun = this.send<EffectRecord>(post("/v1/effects", fields));
-    const { value: record } = await begun.finally(() => this.#effects.delete(key));
+    const record = await this.#beginEffect(key, description).finally(() => this.#effects.delete(key));
     if (record.state === "done") return record.result as T;
     if (record.state !== "open") {
       throw new RefusedError("unreconciled", `Effect "${key}" is ${record.state}; resolve it.`);
     }
     return this.#runEffect(record, call);
+  }
+
+  async #beginEffect(key: string, description: string | undefined): Promise<EffectRecord> {
+    // The id is kept until a begin succeeds. One whose reply was lost may have opened the effect,
+    // and only the same id can then make the call.
+    const id = this.#unanswered.get(key) ?? newKey();
+    this.#unanswered.set(key, id);
+    const fields = { scope: this.scope, grant: this.grant.reveal(), key, description };
+    const begin = (more = {}) =>
+      this.send<EffectRecord>(post("/v1/effects", { ...fields, ...more }));
+    const { value } = await begin({ request_id: id }).catch((error: unknown) => {
+      // An older server refuses the field, and takes every caller for the first.
+      const older =
+        error instanceof RefusedError && error.detail.includes('unknown field "request_id"');
+      if (!older) throw error;
+      return begin();
+    });
+    this.#unanswered.delete(key);
+    return value;
   }
 
   async #runEffect<T>(record: EffectRecord, call: (effect: Effect) => T | Promise<T>): Promise<T> {

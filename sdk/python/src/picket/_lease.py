@@ -18,6 +18,7 @@ from typing import Self, TypedDict
 from ._documents import Documents, Written
 from ._effect import Effect, finish
 from ._errors import FencedError, PicketError, RefusedError, UnreachableError
+from ._keys import new_key
 from ._scope import url_path
 from ._secret import Secret
 from ._transport import Call, Reply, Transport, post
@@ -76,6 +77,7 @@ class Lease(Documents):
         self._adopted = self._applied = False
         self._keeper: asyncio.Task[None] | None = None
         self._effects: set[str] = set()
+        self._unanswered: dict[str, str] = {}  # request ids, by the key of the effect
         self._ttl = self._renew_at = self._trusted_until = self._lifetime_ends = math.inf
         self._last_failure = ""
 
@@ -168,13 +170,11 @@ class Lease(Documents):
 
     async def _begin_effect(self, key: str, description: str) -> Effect:
         self.check()
-        if key in self._effects:  # the server would take it for a repeat, and say open again
+        if key in self._effects:
             raise RefusedError("unreconciled", f"Effect {key!r} is unfinished under this lease.")
-        grant = self.grant.reveal()
-        call = post("/v1/effects", scope=self.scope, grant=grant, key=key, description=description)
         self._effects.add(key)
         try:
-            record = (await self._send(call)).value
+            record = (await self._send_begin(key, description)).value
         finally:
             self._effects.discard(key)
         if record["state"] not in ("open", "done"):
@@ -183,11 +183,27 @@ class Lease(Documents):
         if effect.needed:
             self._effects.add(key)
             if error := self.error:  # nothing downstream would stop the call
-                if not effect.carried:  # an earlier attempt's doubt must stay
+                if not effect.carried:  # an earlier attempt may have made the call
                     effect.fail()
                 await self._finish_effect(effect, False)
                 raise error
         return effect
+
+    async def _send_begin(self, key: str, description: str) -> Reply:
+        # The id is kept until a begin succeeds. One whose reply was lost may have opened the
+        # effect, and only the same id can then make the call.
+        request_id = self._unanswered.setdefault(key, new_key())
+        grant = self.grant.reveal()
+        fields = {"scope": self.scope, "grant": grant, "key": key, "description": description}
+        try:
+            reply = await self._send(post("/v1/effects", **fields, request_id=request_id))
+        except RefusedError as error:
+            if 'unknown field "request_id"' not in error.detail:
+                raise
+            # An older server refuses the field, and takes every caller for the first.
+            reply = await self._send(post("/v1/effects", **fields))
+        del self._unanswered[key]
+        return reply
 
     async def _finish_effect(self, effect: Effect, ok: bool) -> None:
         if effect.needed and await finish(self._transport, self.grant, self.scope, effect, ok):
