@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/target"
 )
 
@@ -29,6 +29,7 @@ const (
 type runOptions struct {
 	picket.AcquireOptions
 	killAfter time.Duration
+	once      string
 }
 
 func newRun(a *app) *cobra.Command {
@@ -41,9 +42,12 @@ The command gets PICKET_SCOPE, PICKET_EPOCH, PICKET_GRANT, PICKET_URL and the wo
 token; where targets need them, also PGOPTIONS and KUBECONFIG.
 
 The exit code is the command's. If the scope is busy it is 75 and nothing runs. If
-the grant is lost, the command's process group gets TERM, then KILL, and it is 77.`,
+the grant is lost, the command's process group gets TERM, then KILL, and it is 77.
+
+Inside another picket run whose grant covers SCOPE, the command runs under that grant.`,
 		Example: `  picket run drafts/17 -- psql -c "UPDATE drafts SET quantity = 12 WHERE id = 17"
-  picket run reports/nightly --wait 10m --lifetime 1h -- ./report.sh`,
+  picket run reports/nightly --wait 10m --lifetime 1h -- ./report.sh
+  picket run reports/nightly --once "$(date -u +%F)" -- ./report.sh`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			a.rawStdout = true
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -59,6 +63,8 @@ the grant is lost, the command's process group gets TERM, then KILL, and it is 7
 	})
 	acquireFlags(cmd, &o.AcquireOptions)
 	durationFlag(cmd.Flags(), &o.killAfter, "kill-after", 5*time.Second, "the time between TERM and KILL")
+	cmd.Flags().StringVar(&o.once, "once", "", "run nothing if any worker has run SCOPE with this `KEY`, such as the date")
+	cmd.MarkFlagsMutuallyExclusive("once", "claim")
 	return cmd
 }
 
@@ -82,38 +88,49 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 	leaseCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	detach := context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })
-	stopNote := a.noteWaiting(scope, o.Wait)
-	lease, err := client.Acquire(leaseCtx, scope, o.AcquireOptions)
-	stopNote()
+	g, err := a.grantFor(leaseCtx, client, scope, o.AcquireOptions)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = lease.Release() }()
-	signals := make(chan os.Signal, 16)
-	notify(signals, forwarded...)
-	defer signal.Stop(signals)
+	defer func() { _ = g.lease.Release() }()
 
-	env := childEnvironment(os.Environ(), config, lease)
-	env, stderr, cleanUp, err := a.withKubernetes(client, lease, env)
+	command, err := runner.Prepare(runner.Command{
+		Path: path, Args: argv, Env: childEnvironment(config, g), Stderr: os.Stderr, KillAfter: o.killAfter,
+		Warn: func(err error) { a.note("picket: %s", err.Error()) },
+	}, a.extras(client, g)...)
 	if err != nil {
 		return err
 	}
-	defer cleanUp()
-	for _, effect := range lease.Carried() {
+	defer command.Close()
+	for _, effect := range g.lease.Carried() {
 		a.note("picket: the outcome of effect %s is unknown, and it passes to this run", effect.Key)
 	}
-
 	if !detach() {
 		return ctx.Err()
 	}
-	if lease.Err() != nil {
-		return withExit(exitFenced, context.Cause(lease))
+
+	var code int
+	if o.once == "" {
+		code, err = runCommand(command, g.lease)
+	} else {
+		code, err = a.runOnce(leaseCtx, client, g, o.once, func() (int, error) { return runCommand(command, g.lease) })
 	}
-	process, err := startChild(path, argv, env, stderr)
 	if err != nil {
-		return cannotStart(err)
+		return err
 	}
-	return a.finishRun(lease, supervise(process, lease, signals, o.killAfter))
+	return a.finishRun(g.lease, code)
+}
+
+// runCommand returns the command's exit code, or why it did not start.
+func runCommand(command *runner.Runner, lease *picket.Lease) (int, error) {
+	if lease.Err() != nil {
+		return 0, withExit(exitFenced, context.Cause(lease))
+	}
+	code, err := command.Run(lease)
+	if err != nil {
+		return 0, cannotStart(err)
+	}
+	return code, nil
 }
 
 // runConfig is the worker's configuration in a form that the command can inherit.
@@ -130,27 +147,8 @@ func (a *app) runConfig(ctx context.Context) (picket.Config, error) {
 	return config, nil
 }
 
-// supervise returns the command's exit code once nothing of its group is left.
-func supervise(process *child, lease *picket.Lease, signals <-chan os.Signal, killAfter time.Duration) int {
-	defer process.close()
-	for {
-		select {
-		case s := <-signals:
-			process.forward(s)
-		case s := <-process.stopped:
-			process.handleStop(s, func() bool { return lease.Err() == nil })
-		case code := <-process.exited:
-			process.end(killAfter)
-			return code
-		case <-lease.Done():
-			process.end(killAfter)
-			return exitFenced
-		}
-	}
-}
-
-// finishRun releases the grant. A command that ended well under a grant that
-// was already lost has not succeeded.
+// finishRun releases the grant, unless it is an outer run's. A command that ended
+// well under a grant that was already lost has not succeeded.
 func (a *app) finishRun(lease *picket.Lease, code int) error {
 	var lost error
 	if lease.Err() != nil {

@@ -1,86 +1,30 @@
 package cli
 
 import (
-	"fmt"
-	"path/filepath"
-	"regexp"
-	"runtime"
-	"slices"
-	"strings"
+	"os"
 
 	"github.com/picket/picket"
-	"github.com/picket/picket/fence"
-	"github.com/picket/picket/wire"
+	"github.com/picket/picket/internal/runner"
 )
 
 // environment is a list of NAME=VALUE.
 type environment []string
 
-func hasName(entry, name string) bool {
-	key, _, _ := strings.Cut(entry, "=")
-	return key == name || (runtime.GOOS == "windows" && strings.EqualFold(key, name))
+func (e environment) set(name, value string) environment { return runner.Setenv(e, name, value) }
+
+func anchored(path string) string { return runner.Anchored(path) }
+
+// childEnvironment gives the command the identity that has the grant, and no way into a server's own data.
+func childEnvironment(config picket.Config, g runGrant) environment {
+	env := environment(runner.WithGrant(os.Environ(), config, g.scope, g.lease.Grant()))
+	return env.set(envData, "").set(envLedger, "").set(envWitness, "")
 }
 
-func (e environment) get(name string) string {
-	for _, entry := range e {
-		if hasName(entry, name) {
-			return entry[len(name)+1:]
-		}
+// extras returns what each kind of target adds to the command.
+func (a *app) extras(client *picket.Client, g runGrant) []runner.Extra {
+	kubernetes := func(command *runner.Command) (cleanUp func(), err error) {
+		command.Env, command.Stderr, cleanUp, err = a.withKubernetes(client, g.lease, command.Env)
+		return cleanUp, err
 	}
-	return ""
-}
-
-// set replaces a variable, or removes it if value is empty.
-func (e environment) set(name, value string) environment {
-	e = slices.DeleteFunc(e, func(entry string) bool { return hasName(entry, name) })
-	if value == "" {
-		return e
-	}
-	return append(e, name+"="+value)
-}
-
-// childEnvironment gives the command the identity that has the grant, and no other.
-func childEnvironment(env environment, config picket.Config, lease *picket.Lease) environment {
-	if config.Token != "" {
-		config.TokenFile = ""
-	}
-	for _, pair := range [][2]string{
-		{picket.EnvScope, string(lease.Scope())}, {picket.EnvEpoch, fmt.Sprint(lease.Epoch())}, {picket.EnvGrant, string(lease.Grant())},
-		{picket.EnvURL, strings.Join(config.URLs, ",")}, {picket.EnvToken, config.Token}, {picket.EnvTokenFile, anchored(config.TokenFile)},
-		{picket.EnvCAFile, anchored(config.CAFile)}, {picket.EnvCertFile, anchored(config.CertFile)}, {picket.EnvKeyFile, anchored(config.KeyFile)},
-		{envData, ""}, {envLedger, ""}, {envWitness, ""},
-	} {
-		env = env.set(pair[0], pair[1])
-	}
-	if slices.Contains(lease.TargetKinds(), wire.Postgres) {
-		env = env.set("PGOPTIONS", withGrantOption(env.get("PGOPTIONS"), lease.Grant()))
-	}
-	return env
-}
-
-// anchored keeps a path good for a command that changes its folder.
-func anchored(path string) string {
-	if absolute, err := filepath.Abs(path); path != "" && err == nil {
-		return absolute
-	}
-	return path
-}
-
-var (
-	// PostgreSQL splits options at white space, which a backslash escapes.
-	optionWord  = regexp.MustCompile(`(?s)(?:\\.|[^\s\\])+`)
-	grantOption = regexp.MustCompile(`^(-c|--)?(?i:picket\.current[_-]grant)=`)
-)
-
-// withGrantOption keeps the user's PGOPTIONS, less any inherited grant, and adds this one.
-func withGrantOption(options string, grant fence.Grant) string {
-	var kept []string
-	for _, word := range optionWord.FindAllString(options, -1) {
-		if !grantOption.MatchString(word) {
-			kept = append(kept, word)
-		} else if n := len(kept); n > 0 && kept[n-1] == "-c" {
-			kept = kept[:n-1]
-		}
-	}
-	return strings.Join(append(kept, "-c", "picket.current_grant="+string(grant)), " ")
+	return []runner.Extra{withPostgres(g), kubernetes}
 }

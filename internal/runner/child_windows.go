@@ -1,6 +1,7 @@
-package cli
+package runner
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"syscall"
@@ -22,7 +23,7 @@ type child struct {
 	stopped chan syscall.Signal // never ready
 }
 
-func startChild(path string, argv, env []string, stderr *os.File) (*child, error) {
+func startChild(command Command) (*child, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create a job object: %w", err)
@@ -33,7 +34,7 @@ func startChild(path string, argv, env []string, stderr *os.File) (*child, error
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	var process *os.Process
 	if err == nil {
-		process, err = os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, stderr}})
+		process, err = os.StartProcess(command.Path, command.Args, &os.ProcAttr{Env: command.Env, Files: []*os.File{os.Stdin, os.Stdout, command.Stderr}})
 	}
 	if err == nil {
 		err = c.join(process)
@@ -45,7 +46,7 @@ func startChild(path string, argv, env []string, stderr *os.File) (*child, error
 	go func() {
 		state, err := process.Wait()
 		if err != nil {
-			c.exited <- exitError
+			c.exited <- 1
 			return
 		}
 		c.exited <- state.ExitCode()
@@ -76,6 +77,8 @@ func (c *child) forward(os.Signal) {}
 
 func (c *child) handleStop(syscall.Signal, func() bool) {}
 
-func (c *child) end(time.Duration) { _ = windows.TerminateJobObject(c.job, exitFenced) }
+func (c *child) awaitHelpers(context.Context, time.Duration) {}
+
+func (c *child) end(time.Duration) { _ = windows.TerminateJobObject(c.job, ExitFenced) }
 
 func (c *child) close() { _ = windows.CloseHandle(c.job) }

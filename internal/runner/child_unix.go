@@ -1,15 +1,19 @@
 //go:build unix
 
-package cli
+package runner
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 var forwarded = []os.Signal{
@@ -24,22 +28,31 @@ type child struct {
 	group   int
 	tty     *os.File // the controlling terminal, or nil
 	eager   bool     // give the command the terminal before it asks
+	guard   *guard
 	exited  chan int
 	stopped chan syscall.Signal
+
+	gotTerm  bool // TERM was forwarded to the command
+	signaled bool // a signal killed the command; set before exited is ready
 }
 
-func startChild(path string, argv, env []string, stderr *os.File) (*child, error) {
+func startChild(command Command) (*child, error) {
 	c := &child{exited: make(chan int, 1), stopped: make(chan syscall.Signal, 1)}
+	var err error
+	if c.guard, err = startGuard(); err != nil {
+		command.Warn(fmt.Errorf("the command's processes may outlive a kill of picket run, since its guard process did not start: %w", err))
+	}
 	c.tty, _ = os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	// In a pipeline the terminal may be a pager's, so there the command gets it only on demand.
-	c.eager = isTerminal(os.Stdin) && isTerminal(os.Stdout)
+	c.eager = term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if c.eager && c.foreground() == ownGroup() {
 		attributes.Foreground, attributes.Ctty = true, int(c.tty.Fd())
 	}
+	dieWithParent(attributes)
 	adoptOrphans()
-	process, err := os.StartProcess(path, argv, &os.ProcAttr{Env: env, Files: []*os.File{os.Stdin, os.Stdout, stderr}, Sys: attributes})
-	signal.Ignore(syscall.SIGTTOU) // to take the terminal back; only now, or the command would inherit it
+	err = c.start(command, attributes)
+	signal.Ignore(syscall.SIGTTOU) // to take the terminal back; not earlier, or the command would inherit it
 	if err != nil {
 		if attributes.Foreground {
 			c.setForeground(ownGroup())
@@ -47,10 +60,27 @@ func startChild(path string, argv, env []string, stderr *os.File) (*child, error
 		c.close()
 		return nil, err
 	}
-	c.group = process.Pid
-	_ = process.Release()
-	go c.reap()
 	return c, nil
+}
+
+// start starts the command on a thread that outlives it, which dieWithParent needs.
+func (c *child) start(command Command, attributes *syscall.SysProcAttr) error {
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		process, err := os.StartProcess(command.Path, command.Args, &os.ProcAttr{Env: command.Env, Files: []*os.File{os.Stdin, os.Stdout, command.Stderr}, Sys: attributes})
+		if err != nil {
+			started <- err
+			return
+		}
+		c.group = process.Pid
+		c.guard.watch(c.group)
+		_ = process.Release()
+		started <- nil
+		c.reap()
+	}()
+	return <-started
 }
 
 // reap waits for the command and for orphans, whose zombies would keep the group alive.
@@ -69,6 +99,7 @@ func (c *child) reap() {
 			default:
 			}
 		case status.Signaled():
+			c.signaled = true
 			c.exited <- 128 + int(status.Signal())
 		default:
 			c.exited <- status.ExitStatus()
@@ -78,9 +109,17 @@ func (c *child) reap() {
 
 func (c *child) send(s syscall.Signal) error { return syscall.Kill(-c.group, s) }
 
+// forward sends the signals of a terminal's keys and window to the whole group,
+// as a terminal does. Any other is meant for one process, and goes to the command.
 func (c *child) forward(s os.Signal) {
 	number, _ := s.(syscall.Signal)
-	_ = c.send(number)
+	switch number {
+	case syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGWINCH:
+		_ = c.send(number)
+	default:
+		_ = syscall.Kill(c.group, number) // the group has the command's number
+	}
+	c.gotTerm = c.gotTerm || number == syscall.SIGTERM
 	if number == syscall.SIGTERM || number == syscall.SIGHUP || number == syscall.SIGINT {
 		_ = c.send(syscall.SIGCONT) // a stopped command could not act on it
 	}
@@ -120,21 +159,30 @@ func (c *child) suspend() {
 	}
 }
 
+// awaitHelpers gives the rest of the group time to exit if the command handled a
+// TERM. It may have passed that on without waiting, and end would send a second.
+func (c *child) awaitHelpers(grant context.Context, limit time.Duration) {
+	if c.gotTerm && !c.signaled {
+		c.gone(grant, limit)
+	}
+}
+
 // end sends what is left of the group TERM, and after grace KILL.
 func (c *child) end(grace time.Duration) {
 	if c.send(syscall.SIGTERM) != nil {
 		return
 	}
 	_ = c.send(syscall.SIGCONT)
-	if !c.gone(grace) {
+	if !c.gone(context.Background(), grace) {
 		_ = c.send(syscall.SIGKILL)
-		c.gone(2 * time.Second)
+		c.gone(context.Background(), 2*time.Second)
 	}
 }
 
-func (c *child) gone(within time.Duration) bool {
+// gone waits for the group to be empty, and reports whether it is.
+func (c *child) gone(ctx context.Context, within time.Duration) bool {
 	for deadline := time.Now().Add(within); c.send(0) == nil; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+		if time.Now().After(deadline) || ctx.Err() != nil {
 			return false
 		}
 	}
@@ -142,6 +190,7 @@ func (c *child) gone(within time.Duration) bool {
 }
 
 func (c *child) close() {
+	c.guard.dismiss()
 	if c.tty != nil {
 		c.takeTerminal()
 		_ = c.tty.Close()

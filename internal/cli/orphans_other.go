@@ -1,6 +1,0 @@
-//go:build unix && !linux
-
-package cli
-
-// adoptOrphans leaves them to init.
-func adoptOrphans() {}
