@@ -50,8 +50,8 @@ type Token struct {
 	CreatedAt time.Time `json:"created_at"`
 	CreatedBy string    `json:"created_by"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	// Outstanding is set only by a revocation.
-	Outstanding []Outstanding `json:"outstanding,omitempty" doc:"After a revocation, the targets where its grants may still work"`
+	// Outstanding is set only by a revocation or a rotation.
+	Outstanding []Outstanding `json:"outstanding,omitempty" doc:"After a revocation, the targets where its grants may still work. After a rotation, why the old secret may still work"`
 }
 
 // TokenList answers GET /v1/tokens.

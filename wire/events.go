@@ -28,6 +28,7 @@ const (
 	EventEffectChanged     = "effect_changed"
 	EventLateReport        = "late_report"
 	EventTokenCreated      = "token_created"
+	EventTokenRotating     = "token_rotating"
 	EventTokenRotated      = "token_rotated"
 	EventTokenRevoked      = "token_revoked"
 	EventPolicyChanged     = "policy_changed"

@@ -2,8 +2,6 @@ package authority
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -56,25 +54,31 @@ func (a *Authority) acquire(c *call, req wire.AcquireRequest, ticket Ticket) err
 		return err
 	}
 	name := a.mac("waiter", r.key())[:16]
-	if w := a.waiting[name]; w != nil {
+	if w := a.queue.byName[name]; w != nil {
 		return a.rejoin(w, scope, req.WaitMs, ticket)
 	}
-	if len(a.waiting) >= maxWaiters || len(a.byEpoch) >= maxGrants {
+	if a.queue.len() >= maxWaiters || len(a.byEpoch) >= maxGrants {
 		return fence.Errorf(fence.RateLimited, "There are %d waiters and %d grants; the limits are %d and %d. Try again later.",
-			len(a.waiting), len(a.byEpoch), maxWaiters, maxGrants)
+			a.queue.len(), len(a.byEpoch), maxWaiters, maxGrants)
 	}
-	a.arrived++
-	w := &waiter{call: c, req: req, name: name, scope: scope, since: a.now.Wall, order: a.arrived}
+	w := &waiter{call: c, req: req, name: name, scope: scope, since: a.now.Wall}
+	a.queue.number(w)
 	if req.Claim != "" {
 		if w.action, err = a.claimedAction(c, req.Claim, scope); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(a.refusal(w), a.supersede(w)); err != nil {
+	if err := a.refusal(w); err != nil {
 		return err
 	}
-	a.enqueue(w)
-	a.attach(w, ticket, req.WaitMs)
+	if err := a.avoidDeadlock(w); err != nil {
+		return err
+	}
+	// This comes last because it ends earlier attempts, which a refused request must not do.
+	if err := a.supersede(w); err != nil {
+		return err
+	}
+	a.wait(w, ticket, req.WaitMs)
 	return nil
 }
 
@@ -165,48 +169,6 @@ func (a *Authority) refusal(w *waiter) error {
 	}
 	if p := a.strictest(w.scope); p.RequireApproval {
 		return fence.Errorf(fence.Forbidden, "The policy on %s grants only requests that carry the claim on an approved action. Claim one first: picket claim ACTION", p.Prefix)
-	}
-	return nil
-}
-
-// supersede orders the attempts of one job: a lower one is refused, and any
-// other takes the place of those before it.
-func (a *Authority) supersede(w *waiter) error {
-	if w.req.Job == "" {
-		return nil
-	}
-	executor, job, attempt := w.call.id.Name, w.req.Job, w.req.Attempt
-	key := executor + "\n" + job + "\n" + string(w.scope)
-	var highest int64
-	a.lookup(kindAttempt, key, &highest)
-	var holders []*grant
-	for g := range a.grants.overlapping(w.scope) {
-		if g.Executor == executor && g.Job == job {
-			holders, highest = append(holders, g), max(highest, g.Attempt)
-		}
-	}
-	lower := func(attempt, highest int64) error {
-		return fence.Errorf(fence.StaleOrUnknownEpoch, "Attempt %d of job %q is superseded by attempt %d. Stop this work and do not retry.", attempt, job, highest)
-	}
-	if attempt < highest {
-		return lower(attempt, highest)
-	}
-	// Without the witness nothing could open, and the holder would be ended for nothing.
-	if err := a.Ready(); err != nil {
-		return err
-	}
-	a.archive(kindAttempt, key, attempt)
-	for _, earlier := range slices.Collect(a.queue.overlapping(w.scope)) {
-		if earlier.call.id.Name == executor && earlier.req.Job == job && earlier.req.Attempt < attempt {
-			a.sendAway(earlier, lower(earlier.req.Attempt, attempt))
-		}
-	}
-	if a.needsActivation(w) {
-		return nil
-	}
-	for _, g := range holders {
-		a.end(g, causeSuperseded, executor, fmt.Sprintf("attempt %d of job %q", attempt, job))
-		w.order = 0
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
 		Kind: wire.EventActionChanged, Scope: x.Scope, Actor: by, Executor: x.ClaimedBy, Subject: x.Action,
 		State: state, GrantEpoch: x.Epoch, Target: x.Request.Target, Reason: reason, Detail: detail,
 	})
-	a.stir(x.Scope)
+	a.queue.recheckAll(x.Scope)
 }
 
 // unknownAction returns an action in doubt that overlaps a scope, or nil.

@@ -40,6 +40,8 @@ type Now struct {
 // Past finds the records of what has ended, which are too many to keep in memory.
 type Past interface {
 	Get(kind, key string) ([]byte, bool)
+	// Err returns an error if a Get has failed, and so found nothing.
+	Err() error
 }
 
 // Output is what a step leaves to do.
@@ -67,15 +69,12 @@ type Authority struct {
 
 	grants   index[*grant]
 	byEpoch  map[fence.Epoch]*grant
+	byOwner  map[string]index[*grant] // by executor
 	requests map[request]*grant
 	opening  []*grant
 	unswept  []*grant
 
-	queue   index[*waiter]
-	waiting map[string]*waiter
-	tickets map[Ticket]*waiter
-	arrived uint64
-	stirred []fence.Scope
+	queue queue
 
 	holds         index[*hold]
 	executorHolds map[string]*hold

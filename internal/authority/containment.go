@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -18,13 +17,13 @@ func (t *receiver) holdState(h *hold) (state, detail string) {
 	}
 	switch {
 	case !t.acknowledged(max(h.Epoch, t.Changed)):
-		if t.link.trouble != "" {
-			return wire.Unreachable, t.link.trouble
+		if state, detail := t.shownState(scope); state == wire.Unreachable {
+			return state, detail
 		}
 		return wire.Pending, "it has not acknowledged yet"
 	case t.Changing != nil && prefixOf(*t.Changing).Overlaps(scope):
 		return wire.Pending, "a change to the protection of " + t.Changing.Resource + " has not finished; if it was interrupted, run it again"
-	case slices.ContainsFunc(t.Protections, func(p wire.Protection) bool { return p.Mode == wire.Observe && prefixOf(p).Overlaps(scope) }):
+	case t.observed.overlaps(scope):
 		return wire.Observing, "observe mode stops no write"
 	}
 	return wire.Acknowledged, ""
@@ -60,6 +59,16 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 		}
 	}
 	return a.witness.epoch >= ref.h.Epoch
+}
+
+// YetToEnforce names the targets that must enforce a hold, and have not acknowledged it.
+func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
+	for _, t := range a.targets {
+		if !t.Retired && t.enforces(ref.h.reach()) && !t.acknowledged(ref.h.Epoch) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // noteAcks records when a target acknowledged each hold, and forgets that where it no longer stands.

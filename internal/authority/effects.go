@@ -54,7 +54,7 @@ func (a *Authority) storeEffect(e *effect) {
 	delete(a.effectByID, e.ID)
 	a.remove(kindEffect, e.ID)
 	a.archive(kindEndedEffect, e.ID, e)
-	a.stir(e.Scope)
+	a.queue.recheck(e.Scope)
 }
 
 func (e *effect) event(kind, actor string) wire.Event {

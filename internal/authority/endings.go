@@ -74,6 +74,7 @@ func (a *Authority) loadGrant(g *grant) {
 		return
 	}
 	a.indexGrant(g)
+	a.markOwned(g)
 }
 
 // end closes one grant under an epoch of its own.
@@ -84,16 +85,16 @@ func (a *Authority) end(g *grant, cause, by, reason string) {
 	g.ending = e
 	a.writeEnding(g, previous, reason)
 	a.close(g)
-	a.stir(g.Scope)
+	a.queue.recheck(g.Scope)
 }
 
 // grantsCutBy returns the open grants that a cut ends.
 func (a *Authority) grantsCutBy(c cut) (grants []*grant) {
-	within := c.Scope
+	candidates := a.grants.overlapping(c.Scope)
 	if c.Executor != "" {
-		within = fence.Root
+		candidates = a.grantsOf(c.Executor, fence.Root)
 	}
-	for g := range a.grants.overlapping(within) {
+	for g := range candidates {
 		if c.ends(g) {
 			grants = append(grants, g)
 		}
@@ -111,7 +112,7 @@ func (a *Authority) cut(c cut, grants []*grant) {
 		if !c.Scope.Covers(g.Scope) {
 			// The change reaches beyond its own scope, and after_epoch must see it there.
 			a.markTaken(g.Scope, c.Epoch)
-			a.stir(g.Scope)
+			a.queue.recheck(g.Scope)
 		}
 		a.close(g)
 	}
@@ -124,6 +125,9 @@ func (a *Authority) cut(c cut, grants []*grant) {
 func (a *Authority) close(g *grant) {
 	a.grants.delete(g.Scope, "")
 	delete(a.byEpoch, g.Epoch)
+	if a.byOwner[g.Executor].delete(g.Scope, ""); a.byOwner[g.Executor].len() == 0 {
+		delete(a.byOwner, g.Executor)
+	}
 	a.timers.stop(&g.timer)
 	for _, t := range a.targets {
 		if t.covers(g.Scope) {

@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"slices"
 	"time"
 
@@ -28,6 +29,7 @@ type grant struct {
 	lastMono time.Duration // the end of its lifetime, so that setting the clock back does not extend it
 	handover *handover     // nil once its secret may have left
 	ending   *ending       // set when it ends
+	arrival  int64         // of its request; 0 after a load
 }
 
 // request identifies an acquire.
@@ -72,6 +74,18 @@ func (a *Authority) indexGrant(g *grant) {
 	a.grants.set(g.Scope, "", g)
 	a.byEpoch[g.Epoch] = g
 	a.requests[request{g.Executor, g.RequestID}] = g
+	if _, ok := a.byOwner[g.Executor]; !ok {
+		a.byOwner[g.Executor] = newIndex[*grant]()
+	}
+	a.byOwner[g.Executor].set(g.Scope, "", g)
+}
+
+// grantsOf yields the open grants of an executor that overlap a scope.
+func (a *Authority) grantsOf(executor string, scope fence.Scope) iter.Seq[*grant] {
+	if owned, ok := a.byOwner[executor]; ok {
+		return owned.overlapping(scope)
+	}
+	return func(func(*grant) bool) {}
 }
 
 // startTerm gives a grant a full lease from now, within its lifetime.

@@ -36,6 +36,7 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 		Job:       w.req.Job,
 		Attempt:   w.req.Attempt,
 		Logins:    id.Logins,
+		arrival:   w.arrival,
 		handover:  &handover{ticket: w.ticket, lifted: lifted},
 	}
 	g.SecretHash = a.text(g).SecretHash()
@@ -47,7 +48,7 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	}
 	a.indexGrant(g)
 	a.put(kindGrant, epochKey(epoch), g)
-	a.markTaken(g.Scope, epoch)
+	a.markChanged(g.Scope, epoch)
 	for _, t := range a.targets {
 		if t.covers(g.Scope) {
 			if t.opens(g) {
@@ -88,6 +89,7 @@ func (a *Authority) handOut() {
 		case free:
 			ticket := g.handover.ticket
 			g.handover = nil
+			a.markOwned(g)
 			a.hand(g, ticket)
 		case settling:
 			a.opening = append(a.opening, g)
@@ -130,7 +132,7 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 	if err := a.expectEpoch(scope, req.ExpectEpoch); err != nil {
 		return "", err
 	}
-	w := a.waiting[req.Waiter]
+	w := a.queue.byName[req.Waiter]
 	if w == nil || !scope.Overlaps(w.scope) {
 		return "", fence.Errorf(fence.NotFound, "No request %s is waiting for %s; its wait may have ended. See who waits: picket status %s", req.Waiter, scope, scope)
 	}
@@ -141,7 +143,8 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 		return "", err
 	}
 	a.emit(wire.Event{Kind: wire.EventActivated, Scope: scope, Actor: id.Name, Executor: w.call.id.Name, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(scope)})
-	w.activated, w.order = true, 0
+	w.activated = true
+	a.queue.moveToFront(w)
 	if h, held := a.holds.get(scope); held {
 		a.liftHold(h, id.Name, req.Reason)
 		a.open(w, h)
@@ -150,7 +153,6 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 	for _, g := range slices.Collect(a.grants.overlapping(scope)) {
 		a.end(g, causeActivated, id.Name, req.Reason)
 	}
-	a.stir(scope)
 	return scope, nil
 }
 
@@ -178,8 +180,11 @@ func (a *Authority) Opening(scope fence.Scope) bool {
 	if g, ok := a.grants.get(scope); ok {
 		return g.handover != nil
 	}
-	for w := range a.queue.at(scope) {
-		if w.activated && w.block.keepsPlace() {
+	for _, w := range a.queue.at(scope) {
+		if w.place > 0 {
+			break
+		}
+		if w.activated && a.blockOf(w).keepsPlace() {
 			return true
 		}
 	}

@@ -210,9 +210,7 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	}
 	a.emit(e)
 	a.cut(c, grants)
-	a.sendAllAway(fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h), func(w *waiter) bool {
-		return h.Scope.Overlaps(w.scope) || h.Executor == w.call.id.Name
-	})
+	a.sendAllAway(h.reach(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
 }
 
 func (a *Authority) wantHold(h *hold, epoch fence.Epoch) {
@@ -264,5 +262,5 @@ func (a *Authority) liftHold(h *hold, by, reason string) {
 	}
 	a.remove(kindHold, h.key())
 	a.emit(e)
-	a.stir(h.reach())
+	a.queue.recheck(h.reach())
 }

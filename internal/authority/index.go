@@ -124,3 +124,15 @@ func first[T any](values iter.Seq[T]) (value T) {
 	}
 	return value
 }
+
+// atMost yields the first n values of a sequence.
+func atMost[T any](n int, values iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		left := n
+		for value := range values {
+			if left--; !yield(value) || left == 0 {
+				return
+			}
+		}
+	}
+}

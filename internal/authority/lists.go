@@ -56,10 +56,8 @@ func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (list wire.ScopeL
 	if err != nil {
 		return list, err
 	}
-	for w := range a.queue.overlapping(l.under) {
-		if _, ok := a.marks.get(w.scope); !ok {
-			a.loadMark(w.scope, &mark{}) // so that it is listed; pruning drops it again
-		}
+	for waiting := range a.queue.lines.overlapping(l.under) {
+		a.raiseMark(waiting.scope, epochs{}) // so that it is listed; pruning drops it again
 	}
 	list.Scopes, list.Next = collect(a.marks, l, func(m *mark) (wire.ScopeSummary, bool) {
 		executor := ""
@@ -68,7 +66,7 @@ func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (list wire.ScopeL
 				executor = g.Executor
 			}
 		}
-		if !l.finds(m.scope, executor) || m.Changed == 0 && first(a.queue.at(m.scope)) == nil || !l.inState(a.stateOf(m.scope)) {
+		if !l.finds(m.scope, executor) || m.Changed == 0 && len(a.queue.at(m.scope)) == 0 || !l.inState(a.stateOf(m.scope)) {
 			return wire.ScopeSummary{}, false
 		}
 		return a.summary(m.scope), true

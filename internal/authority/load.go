@@ -53,7 +53,7 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 		return nil, fmt.Errorf("the ledger's records have format %d and this build reads %d; run a newer picket", a.head.Version, formatVersion)
 	}
 	err := errors.Join(
-		each(source, kindMark, func(key string, m *mark) { a.loadMark(fence.Scope(key), m) }),
+		each(source, kindMark, func(key string, m *mark) { a.raiseMark(fence.Scope(key), m.epochs).At = m.At }),
 		each(source, kindPolicy, func(_ string, p *wire.Policy) { a.policies.set(p.Prefix, "", *p) }),
 		each(source, kindToken, func(_ string, t *token) { a.tokens[t.Name] = t }),
 		each(source, kindHold, func(_ string, h *hold) { a.indexHold(h) }),
@@ -84,12 +84,11 @@ func empty(boot string, seq int64) *Authority {
 	return &Authority{
 		boot: boot, seq: seq,
 		marks: newIndex[*mark](), policies: newIndex[wire.Policy](), grants: newIndex[*grant](),
-		queue: newIndex[*waiter](), holds: newIndex[*hold](), effects: newIndex[*effect](), actions: newIndex[*action](),
+		queue: newQueue(), holds: newIndex[*hold](), effects: newIndex[*effect](), actions: newIndex[*action](),
 		tokens:        map[string]*token{},
 		byEpoch:       map[fence.Epoch]*grant{},
 		requests:      map[request]*grant{},
-		waiting:       map[string]*waiter{},
-		tickets:       map[Ticket]*waiter{},
+		byOwner:       map[string]index[*grant]{},
 		executorHolds: map[string]*hold{},
 		effectByID:    map[string]*effect{},
 		actionByID:    map[string]*action{},

@@ -49,24 +49,35 @@ func (a *Authority) markChanged(scope fence.Scope, epoch fence.Epoch) {
 
 func (a *Authority) markTaken(scope fence.Scope, epoch fence.Epoch) {
 	a.mark(scope, epochs{epoch, epoch})
+	a.queue.taken(scope)
+}
+
+// markOwned makes after_epoch count a grant whose secret may have left. A grant that could
+// not be opened never counts. Nothing is recorded yet: the grant's own record stands
+// for the mark until its end writes one.
+func (a *Authority) markOwned(g *grant) {
+	a.raiseMark(g.Scope, epochs{g.Epoch, g.Epoch})
+	a.queue.taken(g.Scope)
 }
 
 func (a *Authority) mark(scope fence.Scope, e epochs) {
-	a.put(kindMark, string(scope), a.loadMark(scope, &mark{epochs: e, At: a.now.Wall}))
+	m := a.raiseMark(scope, e)
+	m.At = a.now.Wall
+	a.put(kindMark, string(scope), m)
 }
 
-func (a *Authority) loadMark(scope fence.Scope, from *mark) (m *mark) {
+// raiseMark changes a scope's mark in memory, and makes the marks above it if they are missing.
+func (a *Authority) raiseMark(scope fence.Scope, to epochs) (m *mark) {
 	for above := range scope.Lineage() {
 		if m, _ = a.marks.get(above); m == nil {
 			m = &mark{scope: above}
 			a.marks.set(above, "", m)
 		}
 		if above != scope {
-			m.below.raise(from.epochs)
+			m.below.raise(to)
 		}
 	}
-	m.raise(from.epochs)
-	m.At = from.At
+	m.raise(to)
 	return m
 }
 

@@ -97,7 +97,7 @@ func (a *Authority) policyChanged(prefix fence.Scope, by, state string) {
 		Kind: wire.EventPolicyChanged, Scope: prefix, Actor: by, State: state,
 		Detail: fmt.Sprintf("takeover %s, require_approval %t, effects %s, rule %s", p.Takeover, p.RequireApproval, p.Effects, p.Rule),
 	})
-	a.stir(prefix)
+	a.queue.recheckAll(prefix)
 }
 
 // Policies lists the policies that bear on the caller's prefixes.

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -9,233 +10,220 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// settleGrace lets a request outlast its wait while only a target's
-// acknowledgement is missing, so that an acquire right after a release succeeds.
-const settleGrace = 3 * time.Second
-
 // waiter is an acquire that has no grant yet.
 type waiter struct {
-	call   *call
-	req    wire.AcquireRequest
-	name   string
-	scope  fence.Scope
-	since  time.Time
-	action *action
-	// order is its place in line; 0 for one that took over from the holder.
-	order     uint64
+	call      *call
+	req       wire.AcquireRequest
+	name      string
+	scope     fence.Scope
+	since     time.Time
+	action    *action
 	activated bool
+	// arrival counts the requests. Place is twice that, which leaves a free place just
+	// ahead of each. A request that takes over from the holder has the place 0.
+	arrival, place int64
 
 	ticket   Ticket
 	deadline time.Duration
 	timer    timer
-	block    block
+	// due and holdsBack say that the queue has it in the set of that name.
+	due, holdsBack bool
 }
 
-// block is what stands between a request and its grant.
-type block int
-
-const (
-	free block = iota
-	blockedByHold
-	blockedByReview
-	blockedByOwner
-	blockedByEffect
-	blockedByAction
-	blockedByWitness
-	blockedByTarget
-	blockedByQueue
-	settling // a healthy target has yet to acknowledge
-)
-
-// keepsPlace says whether later requests must stay behind. One that waits for a
-// person or a broken target lets others pass, or it would widen their outage.
-func (b block) keepsPlace() bool {
-	return b == free || b == blockedByOwner || b == blockedByQueue || b == settling
+func byPlace(a, b *waiter) int {
+	return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.arrival, b.arrival))
 }
 
-func (a *Authority) enqueue(w *waiter) {
-	a.waiting[w.name] = w
-	a.queue.set(w.scope, w.name, w)
+func (w *waiter) job() request { return request{w.call.id.Name, w.req.Job} }
+
+// line is the waiters for one scope, in order.
+type line struct {
+	scope   fence.Scope
+	waiters []*waiter
 }
 
-func (a *Authority) attach(w *waiter, ticket Ticket, waitMs int64) {
-	w.ticket, w.deadline = ticket, a.now.Mono+millis(waitMs)
-	a.tickets[ticket] = w
-	a.timers.set(&w.timer, w.deadline, func() { a.waitEnded(w) })
-	a.stir(w.scope)
+// queue holds the waiters, and remembers which of them need another look. It decides
+// nothing; see dispatch.go. A change makes it look only at the front of each line that
+// the change overlaps, so a handover costs the same however many wait behind.
+type queue struct {
+	lines    index[*line]
+	byName   map[string]*waiter
+	byTicket map[Ticket]*waiter
+	byJob    map[request][]*waiter
+	arrivals int64
+
+	// holdsBack has the waiters that others were found to wait behind. Those others need a
+	// look when such a waiter leaves, or stops keeping its place.
+	holdsBack index[*waiter]
+	// afterEpoch has the waiters that are refused as soon as anyone else takes their scope.
+	afterEpoch index[*waiter]
+	// settling has the waiters that lack only a target's acknowledgement.
+	settling map[*waiter]bool
+
+	changed []fence.Scope // the lines that overlap these need a look
+	due     []*waiter     // and so do these waiters, wherever they stand
+	looks   int           // how many waiters were looked at, for tests
 }
 
-// rejoin lets a repeated request keep its place.
-func (a *Authority) rejoin(w *waiter, scope fence.Scope, waitMs int64, ticket Ticket) error {
-	if w.scope != scope {
-		return errRequestReused(w.scope)
+func newQueue() queue {
+	return queue{
+		lines: newIndex[*line](), holdsBack: newIndex[*waiter](), afterEpoch: newIndex[*waiter](),
+		byName: map[string]*waiter{}, byTicket: map[Ticket]*waiter{}, byJob: map[request][]*waiter{}, settling: map[*waiter]bool{},
 	}
-	a.reply(w.ticket, wire.Lease{}, errRepeated)
-	delete(a.tickets, w.ticket)
-	a.attach(w, ticket, waitMs)
-	return nil
 }
 
-func (a *Authority) dequeue(w *waiter) {
-	delete(a.waiting, w.name)
-	delete(a.tickets, w.ticket)
-	a.queue.delete(w.scope, w.name)
-	a.timers.stop(&w.timer)
-	a.stir(w.scope)
+func (q *queue) len() int { return len(q.byName) }
+
+// number gives a new request the last place.
+func (q *queue) number(w *waiter) {
+	q.arrivals++
+	w.arrival, w.place = q.arrivals, 2*q.arrivals
 }
 
-func (a *Authority) sendAway(w *waiter, err error) {
-	a.dequeue(w)
-	w.call.done(&err)
-	a.reply(w.ticket, wire.Lease{}, err)
+func (q *queue) add(w *waiter) {
+	q.byName[w.name], q.byTicket[w.ticket] = w, w
+	l, _ := q.lines.get(w.scope)
+	if l == nil {
+		l = &line{scope: w.scope}
+		q.lines.set(w.scope, "", l)
+	}
+	i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace)
+	l.waiters = slices.Insert(l.waiters, i, w)
+	if w.req.AfterEpoch != nil {
+		q.afterEpoch.set(w.scope, w.name, w)
+	}
+	if w.req.Job != "" {
+		q.byJob[w.job()] = append(q.byJob[w.job()], w)
+	}
+	q.look(w)
 }
 
-func (a *Authority) sendAllAway(err error, match func(*waiter) bool) {
-	for _, w := range slices.Collect(a.queue.overlapping(fence.Root)) {
-		if match == nil || match(w) {
-			a.sendAway(w, err)
+func (q *queue) remove(w *waiter) {
+	delete(q.byName, w.name)
+	delete(q.byTicket, w.ticket)
+	delete(q.settling, w)
+	l, _ := q.lines.get(w.scope)
+	if i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace); i > 0 {
+		l.waiters = slices.Delete(l.waiters, i, i+1)
+	} else if l.waiters[0], l.waiters = nil, l.waiters[1:]; len(l.waiters) == 0 {
+		q.lines.delete(w.scope, "")
+	}
+	if w.req.AfterEpoch != nil {
+		q.afterEpoch.delete(w.scope, w.name)
+	}
+	if w.req.Job != "" {
+		if q.byJob[w.job()] = slices.DeleteFunc(q.byJob[w.job()], func(other *waiter) bool { return other == w }); len(q.byJob[w.job()]) == 0 {
+			delete(q.byJob, w.job())
 		}
 	}
+	q.letPass(w)
 }
 
-// Cancel takes a request whose caller has gone out of the queue. A grant that
-// it already has stays, for a repeat of the request or until its lease ends.
-func (a *Authority) Cancel(ticket Ticket) {
-	if w := a.tickets[ticket]; w != nil {
-		a.dequeue(w)
-	}
+func (q *queue) has(w *waiter) bool { return q.byName[w.name] == w }
+
+// moveToFront puts a waiter ahead of all who wait their turn.
+func (q *queue) moveToFront(w *waiter) {
+	q.remove(w)
+	w.place = 0
+	q.add(w)
 }
 
-// Drain sends every waiter away, to try another server.
-func (a *Authority) Drain(err error) { a.sendAllAway(err, nil) }
-
-func (a *Authority) waitEnded(w *waiter) {
-	if last := w.deadline + settleGrace; w.block == settling && a.now.Mono < last {
-		a.timers.set(&w.timer, last, func() { a.waitEnded(w) })
-		return
-	}
-	a.sendAway(w, a.blockError(w, w.block))
-}
-
-// stir says that waiters which overlap a scope need another look.
-func (a *Authority) stir(scope fence.Scope) {
-	if len(a.waiting) > 0 {
-		a.stirred = append(a.stirred, scope)
-	}
-}
-
-// dispatch looks at the stirred waiters in order of arrival.
-func (a *Authority) dispatch() {
-	for len(a.stirred) > 0 {
-		scopes := a.stirred
-		a.stirred = nil
-		slices.Sort(scopes)
-		seen := map[*waiter]bool{}
-		var waiters []*waiter
-		for _, scope := range slices.Compact(scopes) {
-			for w := range a.queue.overlapping(scope) {
-				if !seen[w] {
-					seen[w], waiters = true, append(waiters, w)
+// overlapping yields the waiters whose scope overlaps a scope, line by line.
+func (q *queue) overlapping(scope fence.Scope) iter.Seq[*waiter] {
+	return func(yield func(*waiter) bool) {
+		for l := range q.lines.overlapping(scope) {
+			for _, w := range l.waiters {
+				if !yield(w) {
+					return
 				}
 			}
 		}
-		slices.SortFunc(waiters, byOrder)
-		for _, w := range waiters {
-			a.consider(w)
-		}
 	}
 }
 
-func byOrder(a, b *waiter) int {
-	return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.name, b.name))
+// at returns the waiters for exactly one scope, in order.
+func (q *queue) at(scope fence.Scope) []*waiter {
+	if l, ok := q.lines.get(scope); ok {
+		return l.waiters
+	}
+	return nil
 }
 
-func (a *Authority) consider(w *waiter) {
-	if err := a.refusal(w); err != nil {
-		a.sendAway(w, err)
-		return
-	}
-	before := w.block
-	w.block = a.blockOf(w)
-	switch {
-	case w.block == free:
-		a.open(w, nil)
-	case a.now.Mono >= w.deadline:
-		a.waitEnded(w)
-	case before.keepsPlace() != w.block.keepsPlace():
-		a.stir(w.scope)
+// holdBack takes note that someone waits behind w.
+func (q *queue) holdBack(w *waiter) {
+	if !w.holdsBack {
+		w.holdsBack = true
+		q.holdsBack.set(w.scope, w.name, w)
 	}
 }
 
-func (a *Authority) needsActivation(w *waiter) bool {
-	return !w.activated && (w.action != nil || a.strictest(w.scope).Takeover == wire.TakeoverReview)
+// letPass gives those who waited behind w another look.
+func (q *queue) letPass(w *waiter) {
+	if w.holdsBack {
+		w.holdsBack = false
+		q.holdsBack.delete(w.scope, w.name)
+		q.recheck(w.scope)
+	}
 }
 
-func (a *Authority) blockOf(w *waiter) block {
-	if a.holdOn(w.call.id.Name, first(a.holds.overlapping(w.scope))) != nil {
-		return blockedByHold
+// look asks for a look at one waiter.
+func (q *queue) look(w *waiter) {
+	if !w.due {
+		w.due, q.due = true, append(q.due, w)
 	}
-	if a.needsActivation(w) {
-		return blockedByReview
+}
+
+// recheck takes note of a change that may let the next in line have a scope.
+func (q *queue) recheck(scope fence.Scope) {
+	if q.len() > 0 {
+		q.changed = append(q.changed, scope)
 	}
-	if first(a.grants.overlapping(w.scope)) != nil {
-		return blockedByOwner
+}
+
+// recheckAll takes note of a change that may also refuse a waiter who is not next.
+func (q *queue) recheckAll(scope fence.Scope) {
+	q.recheck(scope)
+	for w := range q.overlapping(scope) {
+		q.look(w)
 	}
-	b := a.handoverBlock(w)
-	if b == free || b == settling {
-		for other := range a.queue.overlapping(w.scope) {
-			if byOrder(other, w) < 0 && other.block.keepsPlace() {
-				return blockedByQueue
+}
+
+// recheckSettling takes note that a target has acknowledged something.
+func (q *queue) recheckSettling() {
+	for w := range q.settling {
+		q.look(w)
+	}
+	clear(q.settling)
+}
+
+// taken takes note that a scope was owned or held.
+func (q *queue) taken(scope fence.Scope) {
+	for w := range q.afterEpoch.overlapping(scope) {
+		q.look(w)
+	}
+}
+
+// takeChanged returns the scopes given to recheck, without those that another one covers.
+func (q *queue) takeChanged() []fence.Scope {
+	changed := newScopeSet(q.changed...)
+	q.changed = nil
+	return slices.DeleteFunc(slices.Clone(changed), func(scope fence.Scope) bool {
+		for above := range scope.Lineage() {
+			if _, found := slices.BinarySearch(changed, above); found {
+				return above != scope
 			}
 		}
-	}
-	return b
+		return false
+	})
 }
 
-// handoverBlock checks what must be true between closing one grant and opening the next.
-func (a *Authority) handoverBlock(w *waiter) block {
-	if a.blockingEffect(w.scope) != nil {
-		return blockedByEffect
+// takeDue returns the waiters that need a look, in order.
+func (q *queue) takeDue() []*waiter {
+	due := q.due
+	q.due = nil
+	for _, w := range due {
+		w.due = false
 	}
-	if w.action != nil && a.unknownAction(w.scope) != nil {
-		return blockedByAction
-	}
-	if a.Ready() != nil {
-		return blockedByWitness
-	}
-	b, _ := a.targetBlock(w.scope, a.epochOf(w.scope))
-	return b
-}
-
-func (a *Authority) blockError(w *waiter, b block) error {
-	switch b {
-	case blockedByHold:
-		if h := a.holdOn(w.call.id.Name, first(a.holds.overlapping(w.scope))); h != nil {
-			return fence.Errorf(fence.ScopeBusy, "%s. Nothing is granted until an operator resumes it or activates a waiting request.", h)
-		}
-	case blockedByReview:
-		return fence.Errorf(fence.ScopeBusy, "An operator must activate this request for %s while it waits. Ask again with a longer wait.", w.scope)
-	case blockedByOwner:
-		if g := first(a.grants.overlapping(w.scope)); g != nil {
-			return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, g.Scope, g.Epoch)
-		}
-	case blockedByEffect:
-		if e := a.blockingEffect(w.scope); e != nil {
-			return e.unreconciled()
-		}
-	case blockedByAction:
-		if x := a.unknownAction(w.scope); x != nil {
-			return x.unreconciled()
-		}
-	case blockedByWitness:
-		if err := a.Ready(); err != nil {
-			return err
-		}
-	case blockedByTarget, settling:
-		if _, t := a.targetBlock(w.scope, a.epochOf(w.scope)); t != nil {
-			return t.unavailable(w.scope)
-		}
-	case free, blockedByQueue:
-	}
-	return fence.Errorf(fence.ScopeBusy, "Other requests for %s came first. Try again later, or ask with a longer wait.", w.scope)
+	slices.SortFunc(due, byPlace)
+	return due
 }

@@ -93,22 +93,23 @@ func (a *Authority) write(r Record) {
 	a.out.Records = append(a.out.Records, r)
 }
 
-// Damage is the panic value for a record that cannot be read. Carrying on as
-// if it were absent could repeat a request, so the step must not commit.
-type Damage struct{ error }
+// Unreadable is the panic that aborts a step when a record cannot be read. Taking
+// the record for absent could repeat a request, or seal a ledger that is current.
+type Unreadable struct{ Err error }
 
+// lookup reads a record that is not kept in memory, and reports whether there is one.
 func (a *Authority) lookup(kind, key string, into any) bool {
 	var value []byte
 	if i, ok := a.written[recordID{kind, key}]; ok {
 		value = a.out.Records[i].Value
-	} else {
-		value, _ = a.past.Get(kind, key)
+	} else if value, _ = a.past.Get(kind, key); a.past.Err() != nil {
+		panic(Unreadable{a.past.Err()})
 	}
 	if value == nil {
 		return false
 	}
 	if err := json.Unmarshal(value, into); err != nil {
-		panic(Damage{fmt.Errorf("the %s record %q is damaged: %w", kind, key, err)})
+		panic(Unreadable{fmt.Errorf("the %s record %q is damaged: %w", kind, key, err)})
 	}
 	return true
 }

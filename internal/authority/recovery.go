@@ -25,7 +25,7 @@ func (a *Authority) seal(cause string, known fence.Epoch, format string, args ..
 	a.head.Seal = &wire.Seal{Cause: cause, Detail: fmt.Sprintf(format, args...), At: a.now.Wall}
 	a.head.SealedAt = a.Epoch()
 	a.emit(wire.Event{Kind: wire.EventSealed, State: cause, Detail: a.head.Seal.Detail, Epoch: a.Epoch(), SubmittedEpoch: known})
-	a.sendAllAway(a.sealedError(), nil)
+	a.Drain(a.sealedError())
 }
 
 func (a *Authority) sealedError() error {

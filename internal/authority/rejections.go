@@ -95,6 +95,9 @@ func (a *Authority) emitRejection(e wire.Event) {
 	a.noteRejection(e, true)
 }
 
+// maxNoted bounds the holds that show one rejection. Those that cover its scope come first, and all fit.
+const maxNoted = 32
+
 // noteRejection keeps, on each hold in reach, the last stale write that a receiver refused.
 func (a *Authority) noteRejection(e wire.Event, store bool) {
 	if e.Kind != wire.EventRejected || e.Reported || !e.Code.Fenced() || !isWrite(e.Operation) {
@@ -114,7 +117,8 @@ func (a *Authority) noteRejection(e wire.Event, store bool) {
 		note(h)
 	}
 	if e.Scope != "" {
-		for h := range a.holds.overlapping(e.Scope) {
+		// A worker chooses the scope, and must not be able to rewrite every hold with one request.
+		for h := range atMost(maxNoted, a.holds.overlapping(e.Scope)) {
 			note(h)
 		}
 	}

@@ -64,6 +64,33 @@ func TestWideHoldSurvivesACrashBeforeItsGrantsAreSwept(t *testing.T) {
 	}
 }
 
+func TestAHandoverCostsTheSameHoweverManyWait(t *testing.T) {
+	looksAt := func(waiters int) int {
+		w := newWorld(t)
+		a, owner := w.actors["A"].id, w.grantMany("s")[0]
+		next := make([]actor, waiters)
+		w.step(func() {
+			for i := range next {
+				next[i].ticket = authority.Ticket(len(w.tickets) + 1)
+				w.tickets[next[i].ticket] = &next[i]
+				w.a.Acquire(a, wire.AcquireRequest{Scope: "s", RequestID: fmt.Sprint(i), WaitMs: 60_000}, next[i].ticket)
+			}
+		})
+		before := w.a.Looks()
+		for i := range 5 {
+			w.step(func() { _, _ = w.a.Release(a, wire.GrantRequest{Scope: "s", Grant: owner.Grant}) })
+			if w.settle(); next[i].lease.Grant == "" {
+				t.Fatalf("waiter %d of %d was not next: %v", i, waiters, next[i].answer)
+			}
+			owner = next[i].lease
+		}
+		return w.a.Looks() - before
+	}
+	if few, many := looksAt(10), looksAt(5000); many != few {
+		t.Errorf("five handovers looked at %d waiters of 5,000, and at %d of 10", many, few)
+	}
+}
+
 func TestPagesCoverASubtreeExactlyOnce(t *testing.T) {
 	w := newWorld(t)
 	inside := append(numbered("a", 25), "a/é", "a/b/c")

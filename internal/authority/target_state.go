@@ -39,8 +39,32 @@ type receiver struct {
 	Missing bool `json:"missing,omitempty"`
 	Retired bool `json:"retired,omitempty"`
 
-	prefixes []fence.Scope
-	link     link
+	// prefixes are the scopes that it protects: enforced those where it rejects
+	// writes, and observed those where a protection only watches.
+	prefixes, enforced, observed scopeSet
+	link                         link
+}
+
+// scopeSet is a sorted list of scopes.
+type scopeSet []fence.Scope
+
+func newScopeSet(scopes ...fence.Scope) scopeSet {
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// overlaps reports whether a scope of the set covers scope, or lies beneath it.
+func (s scopeSet) overlaps(scope fence.Scope) bool {
+	if len(s) < 8 || scope == fence.Root {
+		return slices.ContainsFunc(s, scope.Overlaps)
+	}
+	for above := range scope.Lineage() {
+		if _, found := slices.BinarySearch(s, above); found {
+			return true
+		}
+	}
+	i, _ := slices.BinarySearch(s, scope+"/")
+	return i < len(s) && scope.Covers(s[i])
 }
 
 // prefixOf returns the scope that a validated protection lies in.
@@ -62,27 +86,35 @@ func (a *Authority) target(name string) (*receiver, error) {
 }
 
 func (a *Authority) indexTarget(t *receiver) {
-	prefixes := slices.Clone(t.Unlisted)
-	for _, p := range t.Protections {
-		prefixes = append(prefixes, prefixOf(p))
+	enforced, observed := slices.Clone(t.Unlisted), []fence.Scope{}
+	for _, p := range t.allProtections() {
+		if p.Mode == wire.Observe {
+			observed = append(observed, prefixOf(p))
+		} else {
+			enforced = append(enforced, prefixOf(p))
+		}
 	}
-	if t.Changing != nil {
-		prefixes = append(prefixes, prefixOf(*t.Changing))
-	}
-	slices.Sort(prefixes)
-	t.prefixes = slices.Compact(prefixes)
+	t.prefixes = newScopeSet(slices.Concat(enforced, observed)...)
+	t.enforced, t.observed = newScopeSet(enforced...), newScopeSet(observed...)
 	if i, ok := a.findTarget(t.Name); !ok {
 		a.targets = slices.Insert(a.targets, i, t)
 		t.link = link{reset: true, wanted: a.Epoch()}
 	}
 }
 
+// allProtections includes one whose change has not finished.
+func (t *receiver) allProtections() []wire.Protection {
+	list := slices.Clone(t.Protections)
+	if t.Changing != nil {
+		list = append(list, *t.Changing)
+	}
+	return list
+}
+
 func (a *Authority) storeTarget(t *receiver) { a.put(kindTarget, t.Name, t) }
 
 // covers reports whether the target protects anything that overlaps a scope.
-func (t *receiver) covers(scope fence.Scope) bool {
-	return slices.ContainsFunc(t.prefixes, scope.Overlaps)
-}
+func (t *receiver) covers(scope fence.Scope) bool { return t.prefixes.overlaps(scope) }
 
 // opens reports whether a grant is open at the target. An approved one opens only where its action says.
 func (t *receiver) opens(g *grant) bool {
@@ -96,10 +128,7 @@ func (t *receiver) entry(g *grant) fence.Entry {
 }
 
 // enforces is false where the target only observes, so that trying Picket out blocks nobody.
-func (t *receiver) enforces(scope fence.Scope) bool {
-	enforced := func(p wire.Protection) bool { return p.Mode != wire.Observe && prefixOf(p).Overlaps(scope) }
-	return slices.ContainsFunc(t.Unlisted, scope.Overlaps) || slices.ContainsFunc(t.Protections, enforced) || t.Changing != nil && enforced(*t.Changing)
-}
+func (t *receiver) enforces(scope fence.Scope) bool { return t.enforced.overlaps(scope) }
 
 func (t *receiver) acknowledged(epoch fence.Epoch) bool { return !t.Readmit && t.Acked.Epoch >= epoch }
 
@@ -137,6 +166,15 @@ func (t *receiver) state(scope fence.Scope) (state, detail string) {
 	return wire.Ready, ""
 }
 
+// shownState is the state that people see. A target whose call is overdue is shown as
+// unreachable at once, but requests go on waiting for it until the call has failed.
+func (t *receiver) shownState(scope fence.Scope) (state, detail string) {
+	if state, detail = t.state(scope); t.link.overdue && (state == wire.Ready || state == wire.Pending) {
+		return wire.Unreachable, "it is slow to answer, or has stopped answering"
+	}
+	return state, detail
+}
+
 // targetBlock says whether every target in a scope is in order and has the changes up to an epoch.
 func (a *Authority) targetBlock(scope fence.Scope, epoch fence.Epoch) (b block, by *receiver) {
 	for _, t := range a.targets {
@@ -144,6 +182,7 @@ func (a *Authority) targetBlock(scope fence.Scope, epoch fence.Epoch) (b block, 
 			continue
 		}
 		switch state, _ := t.state(scope); {
+		case t.link.overdue && !t.enforces(scope):
 		case state == wire.Pending, state == wire.Ready && !t.acknowledged(min(epoch, t.link.wanted)):
 			b, by = settling, t
 		case state != wire.Ready && t.enforces(scope):
@@ -171,7 +210,7 @@ func (t *receiver) settling(epoch fence.Epoch) bool {
 }
 
 func (t *receiver) unavailable(scope fence.Scope) error {
-	state, detail := t.state(scope)
+	state, detail := t.shownState(scope)
 	if state == wire.Ready {
 		state, detail = wire.Pending, "it has not acknowledged the last change yet"
 	}
@@ -183,6 +222,6 @@ func (t *receiver) view() wire.Target {
 		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil || t.restoredResource() != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
 	}
-	v.State, v.Detail = t.state(fence.Root)
+	v.State, v.Detail = t.shownState(fence.Root)
 	return v
 }

@@ -24,6 +24,8 @@ type link struct {
 	trouble string
 	refused bool   // its last report was unusable, and asking again at once would get the same
 	round   uint64 // the witness round that must pass before it is unsealed
+	// overdue says that the call under way has taken unusually long. It may yet succeed.
+	overdue bool
 
 	admitted   fence.Epoch // the epoch of its last admit
 	wanted     fence.Epoch // the last change that concerns it
@@ -174,13 +176,21 @@ func (a *Authority) fillBatch(t *receiver, task *Task) {
 	l.installing, l.reset, l.open, l.close = true, false, nil, nil
 }
 
+// TaskOverdue takes note that a task is still under way, long after it should have ended.
+func (a *Authority) TaskOverdue(task Task) {
+	if t, err := a.target(task.Target); err == nil && t.Added == task.added {
+		t.link.overdue = true
+		a.recheckTarget(t)
+	}
+}
+
 // TaskDone takes the outcome of a task.
 func (a *Authority) TaskDone(task Task, o Outcome) {
 	t, err := a.target(task.Target)
 	if err != nil || t.Added != task.added || t.Retired {
 		return
 	}
-	t.link.installing = false
+	t.link.installing, t.link.overdue = false, false
 	stateBefore, _ := t.state(fence.Root)
 	ackedBefore, obstaclesBefore, answered := t.Acked, t.Obstacles, o.Err == nil
 	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
@@ -206,8 +216,16 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	}
 	a.storeTarget(t)
 	a.noteAcks(t)
+	if state == stateBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
+		a.queue.recheckSettling()
+	} else {
+		a.recheckTarget(t)
+	}
+}
+
+func (a *Authority) recheckTarget(t *receiver) {
 	for _, prefix := range t.prefixes {
-		a.stir(prefix)
+		a.queue.recheck(prefix)
 	}
 }
 

@@ -77,7 +77,7 @@ func (a *Authority) targetChanged(t *receiver, e wire.Event) fence.Epoch {
 	a.storeTarget(t)
 	a.resync(t)
 	a.noteAcks(t)
-	a.stir(fence.Root)
+	a.queue.recheck(fence.Root)
 	return t.Changed
 }
 
@@ -176,7 +176,7 @@ func (a *Authority) RemoveTarget(id auth.Identity, name string) error {
 	a.targets = slices.Delete(a.targets, i, i+1)
 	a.remove(kindTarget, name)
 	a.change(wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, Target: name, State: "removed"})
-	a.stir(fence.Root)
+	a.queue.recheck(fence.Root)
 	return nil
 }
 
@@ -206,11 +206,7 @@ func (a *Authority) Protections(name string) []wire.Protection {
 	if err != nil {
 		return nil
 	}
-	list := slices.Clone(t.Protections)
-	if t.Changing != nil {
-		list = append(list, *t.Changing)
-	}
-	return list
+	return t.allProtections()
 }
 
 // BeginProtection announces that a protection is about to be installed or removed.

@@ -25,7 +25,9 @@ var errUnauthenticated = fence.Errorf(fence.Unauthenticated, "The token is unkno
 // token keeps the hash of its secret, and of the one before while that is still good.
 type token struct {
 	wire.Identity
-	Secrets   []secret  `json:"secrets"`
+	Secrets []secret `json:"secrets"`
+	// Next is the secret of a rotation that has not finished. It works beside the others.
+	Next      *secret   `json:"next,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	CreatedBy string    `json:"created_by"`
 	TTLMs     int64     `json:"ttl_ms,omitempty"`
@@ -37,6 +39,13 @@ type secret struct {
 }
 
 func (s secret) good(now time.Time) bool { return s.ExpiresAt.IsZero() || now.Before(s.ExpiresAt) }
+
+func (t *token) allSecrets() []secret {
+	if t.Next == nil {
+		return t.Secrets
+	}
+	return append(slices.Clip(t.Secrets), *t.Next)
+}
 
 func (t *token) view() wire.Token {
 	return wire.Token{Identity: t.Identity, CreatedAt: t.CreatedAt, CreatedBy: t.CreatedBy, ExpiresAt: t.Secrets[0].ExpiresAt}
@@ -51,7 +60,7 @@ func (a *Authority) current(id auth.Identity) bool {
 		return true
 	}
 	t := a.tokens[id.Name]
-	return t != nil && slices.ContainsFunc(t.Secrets, func(s secret) bool { return s.Hash == id.TokenHash && s.good(a.now.Wall) })
+	return t != nil && slices.ContainsFunc(t.allSecrets(), func(s secret) bool { return s.Hash == id.TokenHash && s.good(a.now.Wall) })
 }
 
 // Keyring is a snapshot of the tokens, safe for concurrent use.
@@ -66,7 +75,7 @@ type keyringEntry struct {
 func (a *Authority) Keyring() Keyring {
 	k := Keyring{}
 	for _, t := range a.tokens {
-		for _, s := range t.Secrets {
+		for _, s := range t.allSecrets() {
 			k[s.Hash] = keyringEntry{t.Identity, s}
 		}
 	}
@@ -171,8 +180,9 @@ func (c *call) token(name string) (*token, error) {
 	return t, nil
 }
 
-// RotateToken gives a token a new secret. Its grants stay.
-func (a *Authority) RotateToken(id auth.Identity, name string, req wire.RotateRequest, hash string) (_ wire.Token, err error) {
+// BeginRotation adds a new secret to a token and leaves the old one working. The
+// witness may never confirm this, and then the new secret is never delivered.
+func (a *Authority) BeginRotation(id auth.Identity, name string, req wire.RotateRequest, hash string) (_ wire.Token, err error) {
 	c := a.call(id, "token rotate")
 	defer c.done(&err)
 	t, err := c.token(name)
@@ -180,8 +190,24 @@ func (a *Authority) RotateToken(id auth.Identity, name string, req wire.RotateRe
 	if err != nil {
 		return wire.Token{}, err
 	}
+	if t.Next != nil && t.Next.Hash == id.TokenHash { // the caller signed in with it, so it was delivered
+		t.Secrets = []secret{*t.Next}
+	}
+	t.Next = new(a.newSecret(hash, cmp.Or(req.TTLMs, t.TTLMs)))
+	a.storeToken(t, wire.EventTokenRotating, id.Name)
+	view := t.view()
+	view.ExpiresAt = t.Next.ExpiresAt
+	return view, nil
+}
+
+// FinishRotation ends a token's old secret, at once or after the grace. Its grants stay.
+func (a *Authority) FinishRotation(id auth.Identity, name string, req wire.RotateRequest, hash string) error {
+	t := a.tokens[name]
+	if t == nil || t.Next == nil || t.Next.Hash != hash {
+		return fence.Errorf(fence.EpochMoved, "Someone else has rotated or revoked the token %s meanwhile. See it with: picket token list", name)
+	}
 	old := t.Secrets[0]
-	t.Secrets = []secret{a.newSecret(hash, cmp.Or(req.TTLMs, t.TTLMs))}
+	t.Secrets, t.Next = []secret{*t.Next}, nil
 	if req.GraceMs > 0 {
 		if until := a.now.Wall.Add(millis(req.GraceMs)); old.good(until) {
 			old.ExpiresAt = until
@@ -189,7 +215,7 @@ func (a *Authority) RotateToken(id auth.Identity, name string, req wire.RotateRe
 		t.Secrets = append(t.Secrets, old)
 	}
 	a.storeToken(t, wire.EventTokenRotated, id.Name)
-	return t.view(), nil
+	return nil
 }
 
 // RevokeToken removes a token and ends its grants. It only closes, so it works
@@ -208,7 +234,7 @@ func (a *Authority) RevokeToken(id auth.Identity, name string) (_ wire.Token, er
 	epoch := a.change(wire.Event{Kind: wire.EventTokenRevoked, Actor: id.Name, Subject: name})
 	revocation := cut{ending: ending{Epoch: epoch, Cause: causeRevoked, At: a.now.Wall, By: id.Name}, Executor: name}
 	a.cut(revocation, a.grantsCutBy(revocation))
-	a.sendAllAway(errUnauthenticated, func(w *waiter) bool { return w.call.id.Name == name })
+	a.sendAllAway(fence.Root, name, errUnauthenticated)
 	if slices.Contains(t.view().Roles, wire.Worker) {
 		a.wantHold(&hold{Executor: name}, epoch)
 	}

@@ -92,6 +92,9 @@ func request(l line, path string) fence.Request {
 
 func (w *world) work(who *actor, l line) (known bool, err error) {
 	own := wire.GrantRequest{Scope: cmp.Or(string(who.lease.Scope), "none"), Grant: w.grant(who, l)}
+	if l.named["with"] == "earlier" {
+		own.Scope = string(who.earlier.Scope)
+	}
 	switch l.verb {
 	case "writes":
 		err = w.write(who, l)
@@ -227,6 +230,9 @@ func (w *world) happen(l line) error {
 		return w.observe(l)
 	case l.verb == "fails", l.verb == "stalls", l.verb == "returns":
 		w.down[l.subject], w.stalled[l.subject] = l.verb == "fails", l.verb == "stalls"
+	case l.verb == "hangs": // a call to the target is under way, and overdue
+		w.stalled[l.subject] = true
+		w.step(func() { w.a.TaskOverdue(w.a.NextTask(l.subject, true)) })
 	case l.subject == "time":
 		w.now.Mono += l.duration(l.arg(0))
 		fallthrough

@@ -39,7 +39,7 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 			v.Beneath = append(v.Beneath, *a.holder(g))
 		}
 	}
-	for _, w := range slices.SortedFunc(a.queue.overlapping(scope), byOrder) {
+	for _, w := range slices.SortedFunc(a.queue.overlapping(scope), byPlace) {
 		if id.Overlaps(w.scope) && room(len(v.Waiters)) {
 			v.Waiters = append(v.Waiters, a.waiterView(w))
 		}
@@ -54,7 +54,7 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 		}
 	}
 	for _, t := range a.targets {
-		if state, detail := t.state(scope); t.covers(scope) && state != wire.Ready && state != wire.Retired && slices.ContainsFunc(id.Scopes, t.covers) {
+		if state, detail := t.shownState(scope); t.covers(scope) && state != wire.Ready && state != wire.Retired && slices.ContainsFunc(id.Scopes, t.covers) {
 			v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "target", ID: t.Name, State: state, Detail: detail})
 		}
 	}
@@ -70,15 +70,12 @@ func (a *Authority) sees(id auth.Identity, h *hold) bool {
 }
 
 func (a *Authority) summary(scope fence.Scope) wire.ScopeSummary {
-	s := wire.ScopeSummary{Scope: scope, State: wire.Vacant, Epoch: a.epochOf(scope)}
+	s := wire.ScopeSummary{Scope: scope, State: wire.Vacant, Epoch: a.epochOf(scope), Waiters: len(a.queue.at(scope))}
 	if g := first(a.grants.covering(scope)); g != nil {
 		s.State, s.Holder = wire.Open, a.holder(g)
 	}
 	if h := first(a.holds.covering(scope)); h != nil {
 		s.State, s.Containment = wire.Held, a.containment(h)
-	}
-	for range a.queue.at(scope) {
-		s.Waiters++
 	}
 	return s
 }
@@ -93,7 +90,7 @@ func (a *Authority) holder(g *grant) *wire.Holder {
 func (a *Authority) waiterView(w *waiter) wire.Waiter {
 	v := wire.Waiter{
 		ID: w.name, Executor: w.call.id.Name, Scope: w.scope, Since: w.since, Job: w.req.Job, Attempt: w.req.Attempt,
-		NeedsActivation: a.needsActivation(w) || w.block == blockedByHold,
+		NeedsActivation: a.needsActivation(w) || a.holdAgainst(w) != nil,
 	}
 	if w.action != nil {
 		v.Action = w.action.Action
@@ -106,7 +103,7 @@ func (a *Authority) Status() wire.Status {
 	s := wire.Status{
 		Ledger: a.head.Ledger, PublicKey: a.head.PublicKey, Ready: true, Seal: a.head.Seal,
 		Epoch: a.Epoch(), WitnessEpoch: a.witness.epoch, Events: a.seq,
-		Grants: len(a.byEpoch), Waiters: len(a.waiting), Holds: a.holds.len() + len(a.executorHolds), Targets: len(a.targets),
+		Grants: len(a.byEpoch), Waiters: a.queue.len(), Holds: a.holds.len() + len(a.executorHolds), Targets: len(a.targets),
 	}
 	if err := a.Ready(); err != nil {
 		s.Ready, s.Detail = false, fence.DetailOf(err)
@@ -141,7 +138,7 @@ func (a *Authority) Status() wire.Status {
 }
 
 func (a *Authority) countTarget(t *receiver, s *wire.Status, blocked map[fence.Scope]bool) {
-	state, _ := t.state(fence.Root)
+	state, _ := t.shownState(fence.Root)
 	if state == wire.Ready || state == wire.Pending || state == wire.Retired {
 		return
 	}
@@ -150,7 +147,7 @@ func (a *Authority) countTarget(t *receiver, s *wire.Status, blocked map[fence.S
 		s.TargetsSealed++
 	}
 	for _, prefix := range t.prefixes {
-		if state, _ := t.state(prefix); state != wire.Ready && t.enforces(prefix) {
+		if state, _ := t.shownState(prefix); state != wire.Ready && t.enforces(prefix) {
 			blocked[prefix] = true
 		}
 	}

@@ -110,7 +110,7 @@ func (a *Authority) Witnessed(t Testimony) {
 		for _, r := range a.targets {
 			a.wake(r)
 		}
-		a.stir(fence.Root)
+		a.queue.recheck(fence.Root)
 	}
 }
 
@@ -131,7 +131,7 @@ func (a *Authority) WitnessFailed(trouble string, displaced bool) {
 	w.trouble, w.seen = trouble, nil
 	if displaced {
 		w.confirmed, w.displaced = false, true
-		a.sendAllAway(a.notDisplaced(), nil)
+		a.Drain(a.notDisplaced())
 	}
 }
 

@@ -150,7 +150,11 @@ func newTokenRotate(a *app) *cobra.Command {
 		if err := a.emitSecret("Rotated", token); err != nil {
 			return err
 		}
-		return a.updateSaved(status.Ledger, token)
+		if err := a.updateSaved(status.Ledger, token); err != nil || len(token.Outstanding) == 0 {
+			return err
+		}
+		a.note("The new secret works, but %s. To be sure of that end, rotate it again.", token.Outstanding[0].Detail)
+		return withExit(exitPartial, nil)
 	})
 }
 

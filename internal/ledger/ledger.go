@@ -79,11 +79,13 @@ type Event struct {
 	Hashes []tlog.Hash
 }
 
-// Tx reads its own writes. Its methods return no errors: after the first
-// failure they do nothing and find nothing, and Commit returns that failure.
-// So nothing read from a Tx may be acted on before it commits. Bytes that
-// go in or come out may be shared with the ledger, and must not be changed.
+// Tx reads its own writes. After its first failure its methods do nothing and
+// find nothing, and Err and Commit return that failure. So "not found" means
+// nothing until Err or Commit has returned nil. Bytes that go in or come out
+// may be shared with the ledger, and must not be changed.
 type Tx interface {
+	Err() error
+
 	Get(kind, key string) ([]byte, bool)
 	Put(r Record)
 	Append(e Event)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -11,21 +12,45 @@ import (
 
 // CreateToken makes a token, and returns its secret this once.
 func (s *Server) CreateToken(ctx context.Context, id auth.Identity, req wire.TokenRequest) (wire.Token, error) {
-	return s.issueToken(ctx, id, func(st *step, hash string) (wire.Token, error) { return st.CreateToken(id, req, hash) })
-}
-
-// RotateToken gives a token a new secret, and returns it this once.
-func (s *Server) RotateToken(ctx context.Context, id auth.Identity, name string, req wire.RotateRequest) (wire.Token, error) {
-	return s.issueToken(ctx, id, func(st *step, hash string) (wire.Token, error) { return st.RotateToken(id, name, req, hash) })
-}
-
-func (s *Server) issueToken(ctx context.Context, id auth.Identity, record func(st *step, hash string) (wire.Token, error)) (wire.Token, error) {
 	secret := auth.NewToken()
-	token, err := witnessed(s, ctx, id, func(st *step) (wire.Token, error) { return record(st, auth.HashToken(secret)) })
+	token, err := witnessed(s, ctx, id, func(st *step) (wire.Token, error) { return st.CreateToken(id, req, auth.HashToken(secret)) })
 	if err != nil {
 		return wire.Token{}, err
 	}
 	token.Token = secret
+	return token, nil
+}
+
+// RotateToken gives a token a new secret, and returns it this once. The old secret
+// ends only when nothing can keep the new one from being returned, so that a failure
+// never leaves the token's owner with neither.
+func (s *Server) RotateToken(ctx context.Context, id auth.Identity, name string, req wire.RotateRequest) (wire.Token, error) {
+	secret := auth.NewToken()
+	hash := auth.HashToken(secret)
+	token, err := witnessed(s, ctx, id, func(st *step) (wire.Token, error) { return st.BeginRotation(id, name, req, hash) })
+	if errors.Is(err, errUnwitnessed) {
+		err = fence.Errorf(fence.Unavailable, "The witness did not confirm the new secret, so the old one still works. Rotate it again when picket status shows the witness.")
+	}
+	if err != nil {
+		return wire.Token{}, err
+	}
+	token.Token = secret
+	confirmed, err := callThen(s, ctx, prompt, releaseWait, func(st *step) (then[bool], error) {
+		err := st.FinishRotation(id, name, req, hash)
+		epoch := st.Epoch()
+		return func(a *authority.Authority, overdue bool) (bool, bool, error) {
+			has, soon := a.Witnessing(epoch)
+			return has, has || !soon || overdue, nil
+		}, err
+	})
+	switch {
+	case errors.Is(err, fence.EpochMoved):
+		return wire.Token{}, err
+	case err != nil:
+		token.Outstanding = []wire.Outstanding{{Kind: "ledger", ID: "ledger", State: wire.Unknown, Detail: "the ledger may not have recorded the old secret's end"}}
+	case !confirmed && !s.cfg.Offline:
+		token.Outstanding = []wire.Outstanding{{Kind: "witness", ID: "witness", State: wire.Pending, Detail: "the witness has not confirmed the old secret's end, so a restore could bring it back"}}
+	}
 	return token, nil
 }
 

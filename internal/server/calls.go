@@ -53,7 +53,9 @@ type op struct {
 	needsLock bool
 	// pressing marks an operator's request in the urgent lane.
 	pressing bool
-	done     chan error
+	// skipped says that run was not called, because ctx had ended.
+	skipped bool
+	done    chan error
 }
 
 var (

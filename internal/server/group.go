@@ -96,12 +96,16 @@ func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err
 		return out, err
 	}
 	defer func() {
-		// One bad request or record must not take the fence down with it.
-		if r := recover(); r != nil {
-			tx.Rollback()
+		switch r := recover().(type) {
+		case nil:
+			return
+		case authority.Unreadable:
+			err = r.Err
+		default: // a bug that one request meets must not take the fence down
 			err = fmt.Errorf("a step failed: %v", r)
 			w.s.cfg.Log.Error("a step failed", "panic", r, "stack", string(debug.Stack()))
 		}
+		tx.Rollback()
 	}()
 	st := w.begin(tx)
 	for i := 0; i < len(w.group) || i < maxGroup && (i == 0 || st.hasRoom()); i++ {
@@ -117,7 +121,8 @@ func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err
 			}
 			w.group = append(w.group, o)
 		}
-		if o := w.group[i]; o.ctx.Err() == nil {
+		o := w.group[i]
+		if o.skipped = o.ctx.Err() != nil; !o.skipped {
 			o.run(st)
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/server"
+	"github.com/picket/picket/internal/target"
+	sqlitetarget "github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/internal/witness"
 	"github.com/picket/picket/internal/witness/file"
@@ -84,9 +86,12 @@ func (g *gate) Swap(ctx context.Context, next witness.Record) error {
 func newRig(t *testing.T) *rig { return newRigIn(t, filepath.Join(t.TempDir(), "data")) }
 
 func newRigIn(t *testing.T, dir string) *rig {
-	r := &rig{t: t, ctx: t.Context(), dir: dir, clock: clock.NewFake()}
+	return newRigOn(t, dir, must(sqlite.Create(t.Context(), dir))(t))
+}
+
+func newRigOn(t *testing.T, dir string, l ledger.Ledger) *rig {
+	r := &rig{t: t, ctx: t.Context(), dir: dir, ledger: l, clock: clock.NewFake()}
 	r.witness = &gate{Witness: must(file.Open(filepath.Join(t.TempDir(), "witness")))(t)}
-	r.ledger = must(sqlite.Create(r.ctx, dir))(t)
 	token := must(server.Init(r.ctx, r.ledger, r.witness))(t)
 	r.start()
 	t.Cleanup(func() {
@@ -99,7 +104,7 @@ func newRigIn(t *testing.T, dir string) *rig {
 }
 
 func (r *rig) start() {
-	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
+	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{sqlitetarget.Driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
 }
 
 func (r *rig) stop() {
@@ -158,6 +163,23 @@ func (r *rig) otherProgram() *sql.DB {
 	db := must(sql.Open("sqlite", "file:"+filepath.Join(r.dir, "ledger.db")+"?_pragma=busy_timeout(30000)"))(r.t)
 	db.SetMaxOpenConns(1)
 	r.t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// newShop makes a SQLite database with the table drafts, and returns it with a request to add it as a target.
+func newShop(t *testing.T) (*sql.DB, wire.TargetRequest) {
+	path := filepath.Join(t.TempDir(), "shop.db")
+	db := must(sql.Open("sqlite", "file:"+path+"?_pragma=busy_timeout(30000)"))(t)
+	t.Cleanup(func() { _ = db.Close() })
+	must(db.Exec("CREATE TABLE drafts (id INTEGER PRIMARY KEY)"))(t)
+	return db, wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URL: "sqlite:" + path}}
+}
+
+// protectShop adds a target that protects drafts.
+func (r *rig) protectShop() *sql.DB {
+	db, shop := newShop(r.t)
+	must(r.AddTarget(r.ctx, r.op, shop))(r.t)
+	must(r.Protect(r.ctx, r.op, shop.Name, wire.ProtectRequest{Resource: "drafts", Scope: "drafts/{id}"}))(r.t)
 	return db
 }
 

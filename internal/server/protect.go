@@ -55,7 +55,10 @@ func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, r
 	// The exact name works even when the resource is gone; for another spelling, ask the target.
 	i := find(req.Resource)
 	if i < 0 && authority.ValidKey("resource", req.Resource, target.MaxURLBytes) == nil {
-		if planned, err := t.Plan(planning, wire.Protection{Resource: req.Resource, Scope: "any", Mode: wire.Enforce}); err == nil {
+		planned, err := t.Plan(planning, wire.Protection{Resource: req.Resource, Scope: "any", Mode: wire.Enforce})
+		if err = targetError(name, err); fence.CodeOf(err) == fence.Unavailable {
+			return wire.Protected{}, err
+		} else if err == nil {
 			i = find(planned.Resource)
 		}
 	}

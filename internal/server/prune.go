@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -63,7 +64,11 @@ func (s *Server) checkArchive(ctx context.Context, req wire.PruneRequest) error 
 	if req.ArchivedThrough > tree.N {
 		return fence.Errorf(fence.Invalid, "archived_through is %d, but the export ends at event %d", req.ArchivedThrough, tree.N)
 	}
-	if ok, err := evidence.Contains(ctx, s.cfg.Ledger, tree); err != nil || !ok {
+	ok, err := evidence.Contains(ctx, s.cfg.Ledger, tree)
+	if err != nil && !errors.Is(err, evidence.ErrPruned) {
+		return readError(err)
+	}
+	if !ok {
 		return fence.Errorf(fence.Invalid, "checkpoint is not in this ledger's log: the export is from another history, or its events are pruned already")
 	}
 	return nil

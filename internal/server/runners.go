@@ -15,6 +15,8 @@ import (
 
 const (
 	taskTimeout = 15 * time.Second
+	// taskOverdue is how long a call may take before the target is shown as unreachable.
+	taskOverdue = 1500 * time.Millisecond
 	// retryPause keeps a target that fails at once from being called in a tight loop.
 	retryPause = 50 * time.Millisecond
 )
@@ -155,7 +157,7 @@ func (r *runner) run(ctx context.Context) {
 func (r *runner) work(ctx context.Context, poll, reconnect bool) (failed bool) {
 	task, err := call(r.s, ctx, urgent, func(st *step) (authority.Task, error) { return st.NextTask(r.conn.Name, poll), nil })
 	for conflicts := 0; err == nil && task.Kind != authority.Idle && ctx.Err() == nil; reconnect = false {
-		done, outcome := task, r.perform(ctx, task, reconnect)
+		done, outcome := task, r.await(ctx, task, reconnect)
 		if ctx.Err() != nil {
 			break
 		}
@@ -174,6 +176,23 @@ func (r *runner) work(ctx context.Context, poll, reconnect bool) (failed bool) {
 		}
 	}
 	return err != nil
+}
+
+// await performs a task, and tells the authority if it takes too long.
+func (r *runner) await(ctx context.Context, task authority.Task, reconnect bool) authority.Outcome {
+	told := make(chan struct{})
+	timer := time.AfterFunc(taskOverdue, func() {
+		defer close(told)
+		_ = r.s.do(ctx, urgent, func(st *step) error {
+			st.TaskOverdue(task)
+			return nil
+		})
+	})
+	outcome := r.perform(ctx, task, reconnect)
+	if !timer.Stop() {
+		<-told // so that it cannot reach the authority after the outcome
+	}
+	return outcome
 }
 
 func (r *runner) perform(ctx context.Context, task authority.Task, reconnect bool) (o authority.Outcome) {

@@ -123,6 +123,8 @@ func (w *writer) answer(out authority.Output) {
 	lapsed := w.s.witness.lapsed()
 	for _, o := range w.group {
 		switch {
+		case o.skipped:
+			o.done <- errAbandoned
 		case o.ticket != 0:
 		case o.settled != nil:
 			w.parked = append(w.parked, o)
@@ -159,9 +161,17 @@ func (w *writer) settle() {
 	})
 }
 
+// noRoom is the refusal of a request whose commit did not fit on the ledger's disk.
+type noRoom struct{ error }
+
+func (e noRoom) Unwrap() error { return e.error }
+
 // fail drops an authority that may be ahead of the ledger, with every request that rests on it.
 func (w *writer) fail(ctx context.Context, cause error, group []*op) {
 	refusal := fence.Errorf(fence.Unavailable, "The ledger could not record this: %v. It may or may not have taken effect; send the same request again.", cause)
+	if errors.Is(cause, ledger.ErrFull) {
+		refusal = noRoom{refusal}
+	}
 	if w.a != nil {
 		w.s.cfg.Log.Error("the ledger did not commit", "error", cause)
 		if seal := w.a.Status().Seal; seal != nil {

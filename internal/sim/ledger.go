@@ -15,6 +15,8 @@ import (
 type Ledger struct {
 	records map[recordID]authority.Record
 	Events  []wire.Event
+	// Failure, while it is set, fails every read.
+	Failure error
 }
 
 type recordID struct{ kind, key string }
@@ -36,9 +38,15 @@ func (l *Ledger) Commit(out authority.Output) {
 
 // Get implements [authority.Past].
 func (l *Ledger) Get(kind, key string) ([]byte, bool) {
+	if l.Failure != nil {
+		return nil, false
+	}
 	r, ok := l.records[recordID{kind, key}]
 	return r.Value, ok
 }
+
+// Err implements [authority.Past].
+func (l *Ledger) Err() error { return l.Failure }
 
 // Load starts an authority on the ledger.
 func (l *Ledger) Load(boot string) (*authority.Authority, error) {

@@ -105,6 +105,10 @@ func (s *server) serve(f fate) {
 	group := s.inbox
 	s.inbox = nil
 	var committed []func()
+	if f == unread {
+		s.ledger.Failure = errUnreachable
+		defer s.recoverFromRead()
+	}
 	out := s.decide(func() {
 		for _, last := range []bool{false, true} {
 			for _, r := range group {
@@ -119,7 +123,7 @@ func (s *server) serve(f fate) {
 			}
 		}
 	})
-	if f == uncommitted {
+	if s.ledger.Failure = nil; f == uncommitted {
 		s.w.logf("%s: the commit fails", s.name)
 		s.w.count("failed commit")
 		s.load()
@@ -127,6 +131,19 @@ func (s *server) serve(f fate) {
 	}
 	s.commit(out, committed)
 	s.w.checkHolds(s)
+}
+
+func (s *server) recoverFromRead() {
+	switch r := recover().(type) {
+	case nil:
+	case authority.Unreadable:
+		s.w.logf("%s: a read fails", s.name)
+		s.w.count("failed read")
+		s.ledger.Failure = nil
+		s.load()
+	default:
+		panic(r)
+	}
 }
 
 func outcome(err error) string {

@@ -30,6 +30,7 @@ const (
 	repeated         // arrives, and may again
 	unanswered       // arrives, and its reply is lost
 	uncommitted      // arrives, and the ledger's commit fails
+	unread           // arrives, and the ledger's reads fail
 )
 
 // move is one line of a schedule. Its numbers choose among whatever exists when
@@ -82,7 +83,11 @@ var kinds = []*kind{
 	{"clones", 4, (*world).clone},
 }
 
-func generate(seed uint64) []move {
+var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
+
+func generate(seed uint64) []move { return generateFrom(seed, kinds, faults) }
+
+func generateFrom(seed uint64, kinds []*kind, faults []fate) []move {
 	r := rand.New(rand.NewPCG(seed, 0))
 	var bag []*kind
 	chosen := map[string]bool{"": true}
@@ -99,7 +104,7 @@ func generate(seed uint64) []move {
 	for i := range moves {
 		moves[i] = move{kind: bag[r.IntN(len(bag))], x: r.IntN(1 << 20), y: r.IntN(1 << 20), z: r.IntN(1 << 20), astray: r.IntN(3) == 0, settle: r.IntN(100) < calm}
 		if r.IntN(100) < lossy {
-			moves[i].fate = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted}[r.IntN(7)]
+			moves[i].fate = faults[r.IntN(len(faults))]
 		}
 	}
 	return moves
@@ -196,10 +201,11 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// These seeds each found a fault, beyond the range that runs by default.
+// These seeds each found a fault, beyond the range that runs by default. A seed means
+// the same schedule only with the same kinds and faults, so add new ones at the ends of their lists.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{13356, 15624, 46249} {
-		if story := tell(generate(seed)); strings.Contains(story, "BROKEN") {
+		if story := tell(generateFrom(seed, kinds[:30], faults[:7])); strings.Contains(story, "BROKEN") {
 			t.Errorf("seed %d:\n%s", seed, story)
 		}
 	}
@@ -215,6 +221,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 // coverage is how often, in 10,000 schedules, each situation must at least arise.
 var coverage = map[string]int{
+	"failed read":                            1000,
 	"handover":                               10_000,
 	"document write: ok":                     5000,
 	"document write: stale_or_unknown_epoch": 5000,

@@ -214,3 +214,56 @@ log is -> grant_required×2
 server jumps left=1
 op holds drafts
 op holds orders -> unavailable
+
+= an attempt that is refused leaves the earlier one running
+B acquires x/1
+B releases
+A acquires x/1 job=j attempt=1
+A acquires x/1 job=j attempt=2 after=B -> epoch_moved
+A writes x/1
+C acquires x/2
+A acquires x job=j attempt=2 -> scope_busy
+A writes x/1
+C releases
+op holds x/2
+A acquires x job=j attempt=2 -> scope_busy
+A writes x/1
+op sets x approval=yes
+A acquires x/1 job=j attempt=2 -> forbidden
+A writes x/1
+op sets x
+A acquires x/1 job=j attempt=1
+
+= an attempt takes over its own scope, and waits its turn for any other
+A acquires x/1 job=j attempt=1
+C acquires x/2
+B acquires x/2 wait=1m -> waiting
+A acquires x job=j attempt=2 wait=1m -> waiting
+C releases
+B has grant
+B releases
+A has grant
+
+= an attempt that would wait behind another request ends nothing
+A acquires x/1 job=j attempt=1
+B acquires x/1 wait=1m -> waiting
+A acquires x job=j attempt=2 -> scope_busy
+A writes x/1
+
+= after_epoch does not count a grant that nobody was given
+op protects x at=shop
+A acquires x
+A releases
+shop stalls
+B acquires x -> waiting
+time passes 6s
+B has grant -> unavailable
+shop returns
+server restarts
+A acquires x after=A
+server restarts
+A releases
+B acquires x
+server restarts
+B releases
+A acquires x after=A -> epoch_moved

@@ -85,3 +85,38 @@ A acquires money -> forbidden
 A acquires prod/web
 B acquires prod/db/scratch/1
 C acquires money/in
+
+= an owner passes the wide request that waits for it, and cannot starve it
+A acquires x/1
+B acquires x wait=1m -> waiting
+C acquires x/3 wait=1m -> waiting
+A acquires x/2 wait=1m
+A releases with=earlier
+A acquires x/4 wait=1m -> scope_busy
+A releases
+B has grant
+C has grant -> waiting
+
+= a request that starts to wait for a person lets those behind it pass
+A acquires x/1
+A begins order -> open
+B acquires x wait=1m -> waiting
+C acquires x/2 wait=1m -> waiting
+A releases
+C has grant
+B has grant -> waiting
+
+= a held executor keeps no place in line
+A acquires x
+op holds executor=B
+B acquires x wait=1m -> waiting
+C acquires x wait=1m -> waiting
+A releases
+C has grant
+
+= a waiter far back in line hears at once that it is refused
+A acquires x
+B acquires x wait=1m -> waiting
+C acquires x wait=1m -> waiting
+op sets x approval=yes
+C has grant -> forbidden

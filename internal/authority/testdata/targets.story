@@ -159,3 +159,16 @@ shop defects
 op holds drafts
 hold is -> partial shop:obstructed
 B acquires orders
+
+= a target that hangs is shown so, and delays nobody if it only observes
+op protects drafts at=watched mode=observe
+op protects orders at=shop
+watched hangs
+A acquires drafts/17
+watched is -> unreachable
+shop hangs
+shop is -> unreachable
+B acquires orders/1 -> waiting
+shop returns
+B has grant
+shop is -> ready

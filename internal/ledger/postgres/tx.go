@@ -110,6 +110,8 @@ func (t *tx) first(sql string, args ...any) (row tables.Row) {
 	return row
 }
 
+func (t *tx) Err() error { return t.store.explain(t.err) }
+
 func (t *tx) Get(kind, key string) ([]byte, bool) {
 	if row := t.Record(kind, key); row != nil && t.err == nil {
 		return row.Value()

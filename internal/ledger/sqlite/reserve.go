@@ -73,6 +73,21 @@ func (r *reserve) remove() {
 	r.taken, r.retryAt = false, time.Now().Add(reserveRetry)
 }
 
+// spendReserve deletes the reserve and at once gives its room to the ledger's own files,
+// since whatever filled the disk would otherwise take that room too. Commits go to the
+// write-ahead log, so it gets the most.
+func (s *store) spendReserve() {
+	if !s.reserve.inPlace() {
+		return
+	}
+	log, err := os.OpenFile(s.path+walSuffix, os.O_WRONLY, 0)
+	if s.reserve.free(); err == nil {
+		keepRoom(log, reserveBytes*3/4)
+		keepRoom(s.ahead.file, reserveBytes/8)
+		_ = log.Close()
+	}
+}
+
 // writeNoise fills a file with bytes that no file system can compress away.
 func writeNoise(f *os.File, size int64) error {
 	_, err := io.CopyN(f, rand.NewChaCha8([32]byte{}), size)

@@ -125,6 +125,8 @@ func (t *tx) first(sql string, args ...any) (row tables.Row) {
 	return row
 }
 
+func (t *tx) Err() error { return explain(t.store.path, t.err) }
+
 func (t *tx) Get(kind, key string) ([]byte, bool) {
 	row := t.unfiled(func(c *tables.Changes) tables.Row { return c.Record(kind, key) })
 	if row == nil {
@@ -224,11 +226,7 @@ func (t *tx) Commit() error {
 	if t.begun || t.Len() > 0 {
 		t.use(t.commit)
 	}
-	err := t.end()
-	if isFull(err) {
-		t.store.reserve.free()
-	}
-	return explain(t.store.path, err)
+	return explain(t.store.path, t.end())
 }
 
 func (t *tx) commit(c *conn) (err error) {
@@ -293,6 +291,9 @@ func (t *tx) end() error {
 		_ = s.writer.exec("ROLLBACK") // fails if SQLite has rolled back by itself
 		s.forget()
 		s.backlog.doubt()
+	}
+	if isFull(err) {
+		s.spendReserve()
 	}
 	t.Reset()
 	s.open, t.Changes, t.err = nil, &tables.Changes{}, errEnded

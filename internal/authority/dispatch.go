@@ -1,0 +1,265 @@
+package authority
+
+import (
+	"slices"
+	"time"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
+)
+
+// settleGrace lets a request outlast its wait while only a target's
+// acknowledgement is missing, so that an acquire right after a release succeeds.
+const settleGrace = 3 * time.Second
+
+// block is what stands between a request and its grant.
+type block int
+
+const (
+	free block = iota
+	blockedByHold
+	blockedByReview
+	blockedByOwner
+	blockedByEffect
+	blockedByAction
+	blockedByWitness
+	blockedByTarget
+	blockedByQueue
+	settling // a healthy target has yet to acknowledge
+)
+
+// keepsPlace says whether later requests must stay behind. One that waits for a
+// person or a broken target lets others pass, or it would widen their outage.
+func (b block) keepsPlace() bool {
+	return b == free || b == blockedByOwner || b == blockedByQueue || b == settling
+}
+
+// wait queues a request until its wait ends.
+func (a *Authority) wait(w *waiter, ticket Ticket, waitMs int64) {
+	w.ticket, w.deadline = ticket, a.now.Mono+millis(waitMs)
+	a.queue.add(w)
+	a.timers.set(&w.timer, w.deadline, func() { a.waitEnded(w) })
+}
+
+// rejoin lets a repeated request keep its place.
+func (a *Authority) rejoin(w *waiter, scope fence.Scope, waitMs int64, ticket Ticket) error {
+	if w.scope != scope {
+		return errRequestReused(w.scope)
+	}
+	a.reply(w.ticket, wire.Lease{}, errRepeated)
+	a.queue.remove(w)
+	a.wait(w, ticket, waitMs)
+	return nil
+}
+
+func (a *Authority) dequeue(w *waiter) {
+	a.queue.remove(w)
+	a.timers.stop(&w.timer)
+}
+
+func (a *Authority) sendAway(w *waiter, err error) {
+	a.dequeue(w)
+	w.call.done(&err)
+	a.reply(w.ticket, wire.Lease{}, err)
+}
+
+// sendAllAway refuses the waiters that overlap a scope: those of one executor, or with "" all.
+func (a *Authority) sendAllAway(scope fence.Scope, executor string, err error) {
+	for _, w := range slices.Collect(a.queue.overlapping(scope)) {
+		if executor == "" || executor == w.call.id.Name {
+			a.sendAway(w, err)
+		}
+	}
+}
+
+// Cancel takes a request whose caller has gone out of the queue. A grant that
+// it already has stays, for a repeat of the request or until its lease ends.
+func (a *Authority) Cancel(ticket Ticket) {
+	if w := a.queue.byTicket[ticket]; w != nil {
+		a.dequeue(w)
+	}
+}
+
+// Drain sends every waiter away, to try another server.
+func (a *Authority) Drain(err error) { a.sendAllAway(fence.Root, "", err) }
+
+func (a *Authority) waitEnded(w *waiter) {
+	b := a.turnOf(w)
+	if last := w.deadline + settleGrace; b == settling && a.now.Mono < last {
+		a.timers.set(&w.timer, last, func() { a.waitEnded(w) })
+		return
+	}
+	a.sendAway(w, a.blockError(w, b))
+}
+
+// dispatch grants what the step's changes have made possible, in order of place.
+func (a *Authority) dispatch() {
+	q := &a.queue
+	for len(q.changed)+len(q.due) > 0 {
+		for _, scope := range q.takeChanged() {
+			for _, w := range slices.Collect(q.holdsBack.overlapping(scope)) {
+				if !a.blockOf(w).keepsPlace() {
+					q.letPass(w)
+				}
+			}
+			for l := range q.lines.overlapping(scope) {
+				if w := a.nextIn(l); w != nil {
+					if q.look(w); len(l.waiters) > 1 {
+						q.holdBack(w)
+					}
+				}
+			}
+		}
+		for _, w := range q.takeDue() {
+			if q.has(w) {
+				a.consider(w)
+			}
+		}
+	}
+}
+
+func (a *Authority) consider(w *waiter) {
+	if err := a.refusal(w); err != nil {
+		a.sendAway(w, err)
+		return
+	}
+	b := a.turnOf(w)
+	if b == settling {
+		a.queue.settling[w] = true
+	}
+	if b == free {
+		a.open(w, nil)
+	} else if a.now.Mono >= w.deadline {
+		a.waitEnded(w)
+	}
+}
+
+// nextIn returns the first waiter of a line that keeps its place, or nil.
+func (a *Authority) nextIn(l *line) *waiter {
+	for _, w := range l.waiters {
+		if a.executorHolds[w.call.id.Name] != nil {
+			continue
+		}
+		if a.blockOf(w).keepsPlace() {
+			return w
+		}
+		if w.action == nil && w.place > 0 { // what blocks it is in the scope, and so blocks the rest of the line too
+			break
+		}
+	}
+	return nil
+}
+
+// turnOf is blockOf for a request that must also let earlier ones go first.
+func (a *Authority) turnOf(w *waiter) block {
+	b := a.blockOf(w)
+	if (b == free || b == settling) && a.behindAnother(w) {
+		return blockedByQueue
+	}
+	return b
+}
+
+func (a *Authority) behindAnother(w *waiter) bool {
+	for l := range a.queue.lines.overlapping(w.scope) {
+		if byPlace(l.waiters[0], w) >= 0 {
+			continue
+		}
+		if other := a.nextIn(l); other != nil && byPlace(other, w) < 0 {
+			a.queue.holdBack(other)
+			return true
+		}
+	}
+	return false
+}
+
+func (a *Authority) needsActivation(w *waiter) bool {
+	return !w.activated && (w.action != nil || a.strictest(w.scope).Takeover == wire.TakeoverReview)
+}
+
+// holdAgainst returns a hold that keeps a request from being granted, or nil.
+func (a *Authority) holdAgainst(w *waiter) *hold {
+	return a.holdOn(w.call.id.Name, first(a.holds.overlapping(w.scope)))
+}
+
+// blockOf returns what a request would wait for if it were alone in the queue.
+func (a *Authority) blockOf(w *waiter) block {
+	a.queue.looks++
+	if a.holdAgainst(w) != nil {
+		return blockedByHold
+	}
+	if a.needsActivation(w) {
+		return blockedByReview
+	}
+	if first(a.grants.overlapping(w.scope)) != nil {
+		return blockedByOwner
+	}
+	return a.handoverBlock(w)
+}
+
+// handoverBlock checks what must be true between closing one grant and opening the next.
+func (a *Authority) handoverBlock(w *waiter) block {
+	if a.blockingEffect(w.scope) != nil {
+		return blockedByEffect
+	}
+	if w.action != nil && a.unknownAction(w.scope) != nil {
+		return blockedByAction
+	}
+	if a.Ready() != nil {
+		return blockedByWitness
+	}
+	b, _ := a.targetBlock(w.scope, a.epochOf(w.scope))
+	return b
+}
+
+// blockError explains a block that was found in this step.
+func (a *Authority) blockError(w *waiter, b block) error {
+	switch b {
+	case blockedByHold:
+		return fence.Errorf(fence.ScopeBusy, "%s. Nothing is granted until an operator resumes it or activates a waiting request.", a.holdAgainst(w))
+	case blockedByReview:
+		return fence.Errorf(fence.ScopeBusy, "An operator must activate this request for %s while it waits. Ask again with a longer wait.", w.scope)
+	case blockedByOwner:
+		return first(a.grants.overlapping(w.scope)).busy()
+	case blockedByEffect:
+		return a.blockingEffect(w.scope).unreconciled()
+	case blockedByAction:
+		return a.unknownAction(w.scope).unreconciled()
+	case blockedByWitness:
+		return a.Ready()
+	case blockedByTarget, settling:
+		_, t := a.targetBlock(w.scope, a.epochOf(w.scope))
+		return t.unavailable(w.scope)
+	default:
+		return fence.Errorf(fence.ScopeBusy, "Other requests for %s came first. Try again later, or ask with a longer wait.", w.scope)
+	}
+}
+
+func (g *grant) busy() error {
+	return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, g.Scope, g.Epoch)
+}
+
+// avoidDeadlock keeps a new request from waiting behind one that waits for the same
+// executor: A owns x/1, B waits for x, and A asks for x/2. A goes ahead of B if it asked
+// for x/1 before B came. Otherwise it is refused, or it could keep B waiting for ever.
+func (a *Authority) avoidDeadlock(w *waiter) error {
+	for l := range a.queue.lines.covering(w.scope) {
+		wide := l.waiters[0]
+		var owned *grant
+		for g := range a.grantsOf(w.call.id.Name, l.scope) {
+			if !g.Scope.Overlaps(w.scope) {
+				if owned = g; g.arrival < wide.arrival {
+					break
+				}
+			}
+		}
+		switch {
+		case owned == nil || byPlace(w, wide) < 0:
+		case owned.arrival < wide.arrival:
+			w.place = wide.place - 1
+		case a.nextIn(l) != nil:
+			return fence.Errorf(fence.ScopeBusy, "%s waits for %s and so for your grant on %s, and this request would wait behind it. Release %s, then ask again.",
+				wide.call.id.Name, l.scope, owned.Scope, owned.Scope)
+		}
+	}
+	return nil
+}
