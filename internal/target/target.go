@@ -72,7 +72,8 @@ type Target interface {
 	Observe(ctx context.Context, watch Watch) (Report, error)
 	// Install applies a batch durably and atomically. When it returns nil, no
 	// write under a grant that is not open can commit, except in the scopes of
-	// the report's obstacles.
+	// the report's obstacles. After an error, a large batch with Reset may have
+	// been applied in part, with the target still at From: see [Batch.Approach].
 	Install(ctx context.Context, batch Batch) (Report, error)
 	// Seal closes every grant, sets the seal Closed and changes the boot id,
 	// whatever the position. It needs no server.

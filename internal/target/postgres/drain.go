@@ -70,9 +70,17 @@ func (t *Target) endWrites(ctx context.Context) ([]target.Obstacle, error) {
 
 // sweep deletes the closed grants that are idle and returns the writers of the rest.
 func (t *Target) sweep(ctx context.Context) (writers []writer, err error) {
-	for swept := sweepStep; swept == sweepStep && err == nil; {
+	var closed []int64
+	for first := true; err == nil && (first || len(closed) > 0); first = false {
 		err = t.transact(ctx, func(tx pgx.Tx) error {
-			if err := tx.QueryRow(ctx, `SELECT picket.sweep($1)`, sweepStep).Scan(&swept); err != nil || swept == sweepStep {
+			if first {
+				if err := tx.QueryRow(ctx, `SELECT ARRAY(SELECT epoch FROM picket.grants WHERE closed)`).Scan(&closed); err != nil {
+					return err
+				}
+			}
+			step := closed[:min(len(closed), sweepStep)]
+			closed = closed[len(step):]
+			if err := deleteIdle(ctx, tx, step); err != nil || len(closed) > 0 {
 				return err
 			}
 			rows, _ := tx.Query(ctx, `SELECT epoch, scope, coalesce(pid, 0), coalesce(transaction, '') FROM picket.writers ORDER BY epoch`)
@@ -81,6 +89,17 @@ func (t *Target) sweep(ctx context.Context) (writers []writer, err error) {
 		})
 	}
 	return writers, err
+}
+
+// deleteIdle deletes those of the closed grants whose locks no writer has. It
+// does not wait for the disk: if a crash undoes it, the grants are still closed.
+func deleteIdle(ctx context.Context, tx pgx.Tx, epochs []int64) error {
+	if _, err := tx.Exec(ctx, `SET LOCAL synchronous_commit = off; `+byEpoch); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, `DELETE FROM picket.grants WHERE closed AND epoch = ANY (ARRAY(
+		SELECT e FROM unnest($1::bigint[]) e WHERE pg_try_advisory_xact_lock(picket.lock_key(e))))`, epochs)
+	return err
 }
 
 func (t *Target) terminate(ctx context.Context, overdue []writer) (refused []string, err error) {

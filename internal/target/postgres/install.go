@@ -2,9 +2,9 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -16,26 +16,19 @@ import (
 
 // Install implements [target.Target].
 func (t *Target) Install(ctx context.Context, batch target.Batch) (target.Report, error) {
-	open := []fence.Entry{}
-	for _, entry := range batch.Open {
-		// No trigger can hold a grant to one request, so such a grant stays closed.
-		if entry.Request == nil {
-			open = append(open, entry)
-		}
+	// No trigger can hold a grant to one request, so such a grant stays closed.
+	if approved := func(e fence.Entry) bool { return e.Request != nil }; slices.ContainsFunc(batch.Open, approved) {
+		batch.Open = slices.DeleteFunc(slices.Clone(batch.Open), approved)
 	}
-	encoded, err := json.Marshal(map[string]any{
-		"from": batch.From, "boot": batch.Boot, "to": batch.To, "unseal": batch.Unseal, "reset": batch.Reset,
-		"open": open, "close": append([]fence.Epoch{}, batch.Close...), "holds": append([]fence.Scope{}, batch.Holds...),
-	})
-	if err != nil {
+	stored := func(visit func(fence.Epoch, func(fence.Entry) bool)) error {
+		return t.inFence(ctx, func(tx pgx.Tx) error { return storedGrants(ctx, tx)(visit) })
+	}
+	var err error
+	if batch.Boot, err = batch.Approach(stored, func(step target.Batch) (string, error) { return t.swap(ctx, step) }); err != nil {
 		return target.Report{}, err
 	}
-	var swapped bool
-	if err := t.call(ctx, &swapped, `SELECT picket.install($1::jsonb)`, string(encoded)); err != nil {
+	if _, err := t.swap(ctx, batch); err != nil {
 		return target.Report{}, err
-	}
-	if !swapped {
-		return target.Report{}, target.ErrConflict
 	}
 	return t.observe(ctx, batch.Watch, batch.Reset || len(batch.Close) > 0)
 }
@@ -118,21 +111,6 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) 
 	return report, nil
 }
 
-// Seal implements [target.Target].
-func (t *Target) Seal(ctx context.Context, reason string) error {
-	if err := t.call(ctx, nil, `SELECT picket.seal($1)`, reason); err != nil {
-		return err
-	}
-	obstacles, err := t.endWrites(ctx)
-	if err != nil {
-		return fmt.Errorf("the database is sealed, but writes in flight may still commit: %w", err)
-	}
-	if len(obstacles) > 0 {
-		return fmt.Errorf("the database is sealed, but on %s %s", obstacles[0].Scope, obstacles[0].Detail)
-	}
-	return nil
-}
-
 // Approvable implements [target.Target].
 func (t *Target) Approvable(context.Context, fence.Scope, fence.Request, []wire.Protection) error {
 	return fence.Errorf(fence.Invalid, "a PostgreSQL target checks rows, not statements, so it cannot hold a grant to one exact request. "+
@@ -160,7 +138,7 @@ func (t *Target) PruneReceipts(ctx context.Context, before time.Time) (int64, er
 	for total := int64(0); ; {
 		var n int64
 		err := t.call(ctx, &n, `WITH gone AS (DELETE FROM picket.receipts WHERE ctid = ANY (ARRAY(
-			SELECT ctid FROM picket.receipts WHERE time < $1 AND epoch NOT IN (SELECT epoch FROM picket.grants) LIMIT $2)) RETURNING 1)
+			SELECT ctid FROM picket.receipts r WHERE time < $1 AND NOT EXISTS (SELECT FROM picket.grants g WHERE g.epoch = r.epoch) LIMIT $2)) RETURNING 1)
 			SELECT count(*) FROM gone`, before, step)
 		if total += n; err != nil || n < step {
 			return total, err

@@ -100,8 +100,32 @@ func reportOf(state layout.State) target.Report {
 }
 
 func (d *database) Install(ctx context.Context, batch target.Batch) (report target.Report, err error) {
+	// Emptying the table of grants takes little time, so only a batch that opens many needs steps.
+	if len(batch.Open) > target.StepSize {
+		stored := func(visit func(fence.Epoch, func(fence.Entry) bool)) error {
+			return d.fenced(ctx, reading, func(tx *sql.Tx, state layout.State) error {
+				if reportOf(state).Seal != target.Unsealed { // unsealing deletes them all
+					return nil
+				}
+				return storedGrants(ctx, tx)(visit)
+			})
+		}
+		batch.Boot, err = batch.Approach(stored, func(step target.Batch) (string, error) {
+			report, err := d.swap(ctx, step)
+			return report.Boot, err
+		})
+		if err != nil {
+			return target.Report{}, err
+		}
+	}
+	return d.swap(ctx, batch)
+}
+
+// swap applies a batch in one transaction.
+func (d *database) swap(ctx context.Context, batch target.Batch) (report target.Report, err error) {
 	err = d.fenced(ctx, writing, func(tx *sql.Tx, state layout.State) error {
-		if now := reportOf(state); now.Position != batch.From || now.Boot != batch.Boot || (now.Seal != target.Unsealed && !batch.Unseal) {
+		now := reportOf(state)
+		if now.Position != batch.From || now.Boot != batch.Boot || (now.Seal != target.Unsealed && !batch.Unseal) {
 			return target.ErrConflict
 		}
 		if state.Position = batch.To; batch.Unseal {
@@ -109,7 +133,14 @@ func (d *database) Install(ctx context.Context, batch target.Batch) (report targ
 		}
 		s := &script{ctx: ctx, tx: tx}
 		s.saveState(state)
-		s.change(batch)
+		if now.Seal != target.Unsealed || batch.Reset && len(batch.Open) <= target.StepSize {
+			s.exec(`DELETE FROM picket_grants`)
+		}
+		changes, err := batch.Changes(storedGrants(ctx, tx))
+		if err != nil {
+			return err
+		}
+		s.change(changes)
 		if s.err == nil {
 			report, s.err = observe(ctx, tx, state, batch.Watch)
 		}
@@ -121,8 +152,26 @@ func (d *database) Install(ctx context.Context, batch target.Batch) (report targ
 	return report, nil
 }
 
+func storedGrants(ctx context.Context, tx *sql.Tx) target.Stored {
+	return func(visit func(fence.Epoch, func(fence.Entry) bool)) error {
+		var epoch fence.Epoch
+		var text string
+		same := func(entry fence.Entry) bool {
+			wanted, err := json.Marshal(entry)
+			return err == nil && string(wanted) == text
+		}
+		return each(ctx, tx, func(rows *sql.Rows) error {
+			err := rows.Scan(&epoch, &text)
+			if err == nil {
+				visit(epoch, same)
+			}
+			return err
+		}, `SELECT epoch, entry FROM picket_grants`)
+	}
+}
+
 func (d *database) Seal(ctx context.Context, reason string) error {
-	return d.fenced(ctx, writing, func(tx *sql.Tx, state layout.State) error {
+	return d.fenced(ctx, sealing, func(tx *sql.Tx, state layout.State) error {
 		state.Boot, state.Seal, state.Reason = rand.Text(), string(target.Closed), reason
 		s := &script{ctx: ctx, tx: tx}
 		s.saveState(state)
@@ -136,25 +185,26 @@ func (s *script) saveState(state layout.State) {
 		state.Position.Epoch, state.Position.Hash, state.Boot, state.Seal, state.Reason, state.Admitted.Number, state.Admitted.Born)
 }
 
+// change applies a batch without Reset. Each list is one statement, since the workers wait meanwhile.
 func (s *script) change(batch target.Batch) {
-	s.exec(`DELETE FROM picket_session; DELETE FROM picket_holds`)
-	if batch.Reset || batch.Unseal {
-		s.exec(`DELETE FROM picket_grants`)
-	}
-	for _, entry := range batch.Open {
-		text, err := json.Marshal(entry)
+	list := func(items any) string {
+		text, err := json.Marshal(items)
 		s.err = errors.Join(s.err, err)
-		s.exec(`INSERT OR REPLACE INTO picket_grants VALUES (?, ?, ?)`, entry.Epoch, entry.Scope, string(text))
+		return string(text)
 	}
-	for _, epoch := range batch.Close {
-		s.exec(`DELETE FROM picket_grants WHERE epoch = ?`, epoch)
+	entries := make([]string, len(batch.Open))
+	for i, entry := range batch.Open {
+		entries[i] = list(entry)
 	}
-	for _, scope := range batch.Holds {
-		s.exec(`INSERT OR IGNORE INTO picket_holds VALUES (?)`, scope)
-	}
+	holds := list(append([]fence.Scope{}, batch.Holds...))
+	s.exec(`DELETE FROM picket_session`)
+	s.exec(`INSERT OR REPLACE INTO picket_grants SELECT value ->> 'epoch', value ->> 'scope', value FROM json_each(?)`, list(entries))
+	s.exec(`DELETE FROM picket_grants WHERE epoch IN (SELECT value FROM json_each(?))`, list(append([]fence.Epoch{}, batch.Close...)))
+	s.exec(`DELETE FROM picket_holds WHERE scope NOT IN (SELECT value FROM json_each(?))`, holds)
+	s.exec(`INSERT OR IGNORE INTO picket_holds SELECT value FROM json_each(?)`, holds)
 }
 
-// rejections folds the records after the cursor, which is the time of the last one reported.
+// rejections counts like records after the cursor, which is the time of the last one reported.
 func rejections(ctx context.Context, tx *sql.Tx, cursor string) (found []target.Rejection, next string, err error) {
 	after, _ := strconv.ParseInt(cursor, 10, 64) // no cursor: from the start
 	index := map[target.Rejection]int{}

@@ -133,21 +133,30 @@ func (d *database) apply(ctx context.Context, p wire.Protection, remove bool) er
 
 // obstacles compares the file's triggers, text for text, with what each protection needs.
 func obstacles(ctx context.Context, tx *sql.Tx, protections []wire.Protection) ([]target.Obstacle, error) {
+	// SQLite has no index on its schema, so the triggers are read once for all tables.
+	// A trigger's text names its table.
+	texts, err := column(ctx, tx, `SELECT sql FROM sqlite_master WHERE type = 'trigger'`)
+	if err != nil {
+		return nil, err
+	}
+	installed := make(map[string]bool, len(texts))
+	for _, text := range texts {
+		installed[text] = true
+	}
 	var found []target.Obstacle
 	for _, p := range protections {
 		template, err := fence.ParseTemplate(p.Scope)
 		if err != nil {
 			return nil, err
 		}
-		texts, err := column(ctx, tx, `SELECT sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE
-			AND EXISTS (SELECT 1 FROM picket_protections WHERE resource = ?1 AND prefix = ?2 AND mode = ?3)`,
+		listed, err := column(ctx, tx, `SELECT resource FROM picket_protections WHERE resource = ? AND prefix = ? AND mode = ?`,
 			p.Resource, template.Prefix(), cmp.Or(p.Mode, wire.Enforce))
 		if err != nil {
 			return nil, err
 		}
 		missing := map[string]bool{}
 		for _, operation := range operations {
-			if !slices.Contains(texts, trigger(operation, p, template)) {
+			if len(listed) == 0 || !installed[trigger(operation, p, template)] {
 				missing[operation] = true
 			}
 		}

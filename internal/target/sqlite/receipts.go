@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/internal/target/sqlite/layout"
 	"github.com/picket/picket/wire"
 )
@@ -55,16 +56,26 @@ func (d *database) Receipt(ctx context.Context, scope fence.Scope, key string) (
 	return receipt, nil
 }
 
+// PruneReceipts takes a stretch of keys at a time, so that a hold never waits long for the write lock.
 func (d *database) PruneReceipts(ctx context.Context, before time.Time) (pruned int64, err error) {
-	err = d.fenced(ctx, writing, func(tx *sql.Tx, _ layout.State) error {
-		result, err := tx.ExecContext(ctx, `DELETE FROM picket_receipts WHERE time < ? AND epoch NOT IN (SELECT epoch FROM picket_grants)`, before.UnixMicro())
-		if err == nil {
-			pruned, err = result.RowsAffected()
+	for after := ""; ; {
+		var last sql.NullString
+		var n int64
+		err := d.fenced(ctx, writing, func(tx *sql.Tx, _ layout.State) error {
+			err := tx.QueryRowContext(ctx, `SELECT max(key) FROM (SELECT key FROM picket_receipts WHERE key > ? ORDER BY key LIMIT ?)`, after, target.StepSize).Scan(&last)
+			if err != nil {
+				return err
+			}
+			result, err := tx.ExecContext(ctx, `DELETE FROM picket_receipts WHERE key > ? AND key <= ? AND time < ? AND epoch NOT IN (SELECT epoch FROM picket_grants)`,
+				after, last, before.UnixMicro())
+			if err == nil {
+				n, err = result.RowsAffected()
+			}
+			return err
+		})
+		if err != nil || !last.Valid {
+			return pruned, err
 		}
-		return err
-	})
-	if err != nil {
-		return 0, err
+		pruned, after = pruned+n, last.String
 	}
-	return pruned, nil
 }

@@ -89,11 +89,14 @@ type database struct{ path string }
 
 func (d *database) Close() error { return nil }
 
-type access bool
+// access is how long a transaction waits for the write lock, or 0 if it only reads.
+type access time.Duration
 
 const (
-	reading access = false
-	writing access = true
+	reading = access(0)
+	writing = access(lockWait)
+	// A seal waits longer than the server lets any install run, so it cannot lose to one.
+	sealing = access(20 * time.Second)
 )
 
 // transact runs do in one transaction on a new connection.
@@ -109,8 +112,8 @@ func (d *database) transact(ctx context.Context, mode access, do func(*sql.Tx) e
 		return d.explain(err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	if mode == writing {
-		err = lock(ctx, tx)
+	if mode != reading {
+		err = lock(ctx, tx, time.Duration(mode))
 	}
 	if err == nil {
 		err = do(tx)
@@ -127,11 +130,11 @@ func (d *database) transact(ctx context.Context, mode access, do func(*sql.Tx) e
 // lock turns the transaction that has just begun into one with the write lock.
 // SQLite's own wait backs off to 100 ms between tries, so busy workers would
 // starve a hold; this one tries every millisecond.
-func lock(ctx context.Context, tx *sql.Tx) error {
+func lock(ctx context.Context, tx *sql.Tx, wait time.Duration) error {
 	if _, err := tx.ExecContext(ctx, `ROLLBACK; PRAGMA busy_timeout = 0`); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(wait); ; time.Sleep(time.Millisecond) {
 		if _, err := tx.ExecContext(ctx, `BEGIN IMMEDIATE`); err == nil {
 			break
 		} else if !isBusy(err) || time.Now().After(deadline) {

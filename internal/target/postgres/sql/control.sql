@@ -12,8 +12,8 @@ BEGIN
 END
 $$;
 
--- Applies a batch by compare-and-swap. It only marks grants closed, which waits
--- for no writer. It must not run in a savepoint, where xmin would miss the stamp.
+-- The first release of Picket calls picket.install and picket.sweep, so format 1
+-- has them. Both are slow with many grants, and the driver sends its own statements.
 CREATE FUNCTION picket.install(batch jsonb) RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s picket.state;
@@ -68,8 +68,6 @@ BEGIN
 END
 $$;
 
--- Deletes the closed grants that no writer is using, and returns how many. The
--- limit spares the server's shared lock table.
 CREATE FUNCTION picket.sweep(most integer) RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     ended bigint;
