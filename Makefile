@@ -9,7 +9,7 @@ TOOLS := $(shell scripts/tools --path)
 # golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
 GOTEST := go test -count=1 -timeout=15m -vet=off -p=3
 # The packages whose goroutines share state. The drivers would double the time, mostly in compiling.
-RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server transport witness/file)
+RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
@@ -42,7 +42,7 @@ BENCH ?= .
 # conda-forge's etcd is old, and the comparison deserves a current one.
 bench: build test-tools
 	go build -C bench -o ../bin/peers/etcd go.etcd.io/etcd/server/v3
-	cd bench && PICKET_TEST_TOOLS="$(CURDIR)/bin/peers:$(TOOLS)" go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h
+	cd bench && PICKET_TEST_TOOLS="$(CURDIR)/bin/peers:$(TOOLS)" go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h $(BENCHFLAGS)
 
 lint: lint-go lint-sdk
 

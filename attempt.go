@@ -30,6 +30,7 @@ const (
 var (
 	errTimeLimit = errors.New("no answer in time")
 	errSilent    = errors.New("it has stopped answering")
+	errNoAnswer  = errors.New("its reply has no answer to this call")
 )
 
 // attempt sends a call to one server, once, within a time limit of its own.
@@ -51,18 +52,29 @@ func (c *Client) attempt(parent context.Context, base string, k *call) (reply, *
 		defer time.AfterFunc(probeEvery, func() { c.watch(ctx, base, cancel) }).Stop()
 	}
 
-	var trace connections
-	request, err := c.newRequest(trace.attach(ctx), base, k)
-	if err != nil {
-		return reply{}, &failure{code: fence.Invalid, detail: fence.DetailOf(err)}
+	if k.rebuild != nil {
+		var err error
+		if k.body, err = k.rebuild(); err != nil {
+			return reply{}, &failure{code: fence.Invalid, detail: fence.DetailOf(err)}
+		}
 	}
 	sentAt := time.Now()
-	// RoundTrip follows no redirect, so neither token nor grant goes anywhere else.
-	response, err := c.transport.RoundTrip(request)
-	// net/http repeats a keyed request by itself when a kept connection breaks.
-	k.unknown = k.unknown || (trace.asked.Load() > 1 && trace.got.Load() > 0 && k.method != http.MethodGet)
-	if err != nil {
-		return reply{}, unreachable(base, cmp.Or(context.Cause(ctx), err), trace.maybeSent())
+	if p := c.pipelines[base][k.lane]; p != nil {
+		o := p.share(ctx, k)
+		switch k.unknown = k.unknown || o.unknown; {
+		case o.failure != nil:
+			return reply{}, new(*o.failure) // a copy, since other calls have it too
+		case o.answer != nil && o.answer.Status == http.StatusOK:
+			return reply{body: o.answer.Body, sentAt: sentAt}, nil
+		case o.answer != nil:
+			return reply{}, refused(base, k, &http.Response{StatusCode: o.answer.Status, Header: o.answer.Headers}, o.answer.Body)
+		case !o.sentAt.IsZero():
+			defer p.answered(o.sentAt)
+		}
+	}
+	response, f := c.roundTrip(ctx, base, k)
+	if f != nil {
+		return reply{}, f
 	}
 	defer response.Body.Close()
 
@@ -91,16 +103,12 @@ func readReply(response *http.Response) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 }
 
-func (c *Client) newRequest(ctx context.Context, base string, k *call) (*http.Request, error) {
-	if k.rebuild != nil {
-		var err error
-		if k.body, err = k.rebuild(); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, k.method, base+k.path, bytes.NewReader(k.body))
+// roundTrip sends a call as one HTTP request, and returns the start of the reply.
+func (c *Client) roundTrip(ctx context.Context, base string, k *call) (*http.Response, *failure) {
+	var trace connections
+	request, err := http.NewRequestWithContext(trace.attach(ctx), k.method, base+k.path, bytes.NewReader(k.body))
 	if err != nil {
-		return nil, err
+		return nil, &failure{code: fence.Invalid, detail: fence.DetailOf(err)}
 	}
 	if len(k.body) > 0 {
 		request.Header.Set("Content-Type", wire.JSON)
@@ -109,7 +117,14 @@ func (c *Client) newRequest(ctx context.Context, base string, k *call) (*http.Re
 	if token := c.token(); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return request, nil
+	// RoundTrip follows no redirect, so neither token nor grant goes anywhere else.
+	response, err := c.transport.RoundTrip(request)
+	// net/http repeats a keyed request by itself when a kept connection breaks.
+	k.unknown = k.unknown || (trace.asked.Load() > 1 && trace.got.Load() > 0 && k.method != http.MethodGet)
+	if err != nil {
+		return nil, unreachable(base, cmp.Or(context.Cause(ctx), err), trace.maybeSent())
+	}
+	return response, nil
 }
 
 // connections tells a request that never left from one that may have arrived.

@@ -32,6 +32,8 @@ type call struct {
 	// sink, if set, takes a successful reply as it arrives.
 	sink io.Writer
 
+	// lane, if set, lets a repeatable call share a request with others.
+	lane lane
 	// repeatable says that sending it twice changes nothing twice.
 	repeatable bool
 	// write says that "unavailable" may be the report of a commit that broke off.

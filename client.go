@@ -27,7 +27,6 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/files"
-	"github.com/picket/picket/internal/transport"
 )
 
 // DefaultURL is where picket serve listens unless told otherwise.
@@ -72,7 +71,8 @@ type Config struct {
 	CertFile, KeyFile string
 	// TLS is the configuration to which the files above are added.
 	TLS *tls.Config `json:"-"`
-	// Transport replaces the client's own, and with it the TLS settings above.
+	// Transport replaces the client's own, and with it the TLS settings above. It
+	// sees each call as a request of its own, with that call's context.
 	Transport http.RoundTripper `json:"-"`
 	// RetryFor is how long after its first failure a call goes on trying. The
 	// default is 10 s; if negative, each URL is tried once.
@@ -103,12 +103,15 @@ func ConfigFromEnv() Config {
 }
 
 // Client calls one Picket installation as one identity. It is safe for
-// concurrent use, and keeps connections open: make one and share it.
+// concurrent use, and keeps connections open: make one and share it. Writes,
+// renewals, releases and acquires that are waiting at the same moment travel in
+// one request, and each keeps its own result, context and retries.
 type Client struct {
 	urls           []string
 	active         atomic.Int32 // the URL that answered last
 	token          func() string
 	transport      http.RoundTripper
+	pipelines      map[string][laneCount]*pipeline // by URL
 	retryFor       time.Duration
 	attemptTimeout time.Duration
 	id             string // random; see [Client.BeginEffect]
@@ -142,6 +145,10 @@ func New(config Config) (*Client, error) {
 	if c.transport == nil {
 		if c.transport, err = newTransport(config); err != nil {
 			return nil, err
+		}
+		c.pipelines = map[string][laneCount]*pipeline{}
+		for _, base := range c.urls {
+			c.pipelines[base] = [laneCount]*pipeline{writeLane: {client: c, base: base}, renewLane: {client: c, base: base}, handoverLane: {client: c, base: base}}
 		}
 	}
 	return c, nil
@@ -200,7 +207,7 @@ func newTransport(config Config) (http.RoundTripper, error) {
 	}
 	// HTTP/1.1 alone: an attempt that times out takes its connection with it,
 	// where HTTP/2 would send the next renewal down the same dead one.
-	return transport.New(&http.Transport{
+	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     settings,
@@ -208,5 +215,5 @@ func newTransport(config Config) (http.RoundTripper, error) {
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     45 * time.Second,
 		DisableCompression:  true,
-	}), nil
+	}, nil
 }

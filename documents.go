@@ -74,7 +74,7 @@ func (c *Client) Write(ctx context.Context, w wire.Write) (wire.Written, error) 
 	if err != nil {
 		return wire.Written{}, err
 	}
-	k := &call{method: w.Method, path: "/v1/documents" + escapeScope(scope), header: header, body: []byte(w.Body), repeatable: true, write: true}
+	k := &call{method: w.Method, path: "/v1/documents" + escapeScope(scope), header: header, body: []byte(w.Body), lane: writeLane, repeatable: true, write: true}
 	written, err := do[wire.Written](ctx, c, k, nil)
 	if e, ok := errors.AsType[*Error](err); ok {
 		e.Path, e.Key = string(scope), w.Key

@@ -21,6 +21,9 @@ func (c *Client) acquire(ctx context.Context, request wire.AcquireRequest) (wire
 	}
 	request.RequestID = orNewKey(request.RequestID)
 	k := &call{path: "/v1/acquire", repeatable: true, extra: wire.SettleTime, waitUntil: time.Now().Add(duration(request.WaitMs))}
+	if request.WaitMs == 0 {
+		k.lane = handoverLane
+	}
 	k.rebuild = func() ([]byte, error) {
 		if k.body != nil && request.WaitMs > 0 { // a retry waits for what is left
 			request.WaitMs = max(time.Until(k.waitUntil).Milliseconds(), 1)
@@ -32,12 +35,12 @@ func (c *Client) acquire(ctx context.Context, request wire.AcquireRequest) (wire
 
 // Renew starts a fresh term of a grant's lease.
 func (c *Client) Renew(ctx context.Context, request wire.GrantRequest) (wire.Lease, error) {
-	return do[wire.Lease](ctx, c, &call{path: "/v1/renew", repeatable: true}, request)
+	return do[wire.Lease](ctx, c, &call{path: "/v1/renew", lane: renewLane, repeatable: true}, request)
 }
 
 // Release ends a grant.
 func (c *Client) Release(ctx context.Context, request wire.GrantRequest) (wire.Released, error) {
-	return do[wire.Released](ctx, c, &call{path: "/v1/release", repeatable: true, extra: wire.SettleTime}, request)
+	return do[wire.Released](ctx, c, &call{path: "/v1/release", lane: handoverLane, repeatable: true, extra: wire.SettleTime}, request)
 }
 
 // Credentials returns what stands for a grant at targets such as Kubernetes.

@@ -89,7 +89,7 @@ func (c *Client) Acquire(ctx context.Context, scope string, options AcquireOptio
 	ttl, term := duration(granted.TTLMs), granted
 	// After a wait, the time of sending says little about when the term began.
 	if waited := time.Since(sentAt); waited > ttl/4 || (granted.RemainingMs > 0 && waited > duration(granted.RemainingMs)/20) {
-		k := &call{path: "/v1/renew", repeatable: true}
+		k := &call{path: "/v1/renew", lane: renewLane, repeatable: true}
 		term, sentAt, err = timed[wire.Lease](ctx, c, k, wire.GrantRequest{Scope: scope, Grant: granted.Grant})
 		if err != nil {
 			return nil, err
@@ -184,7 +184,7 @@ func (l *Lease) retryPause(err error) time.Duration {
 }
 
 func (l *Lease) renew() (wire.Lease, time.Time, error) {
-	k := &call{path: "/v1/renew", repeatable: true, once: true, limit: min(l.ttl/4, maxRenewLimit)}
+	k := &call{path: "/v1/renew", lane: renewLane, repeatable: true, once: true, limit: min(l.ttl/4, maxRenewLimit)}
 	term, sentAt, err := timed[wire.Lease](l.ctx, l.client, k, l.grantRequest())
 	if err == nil && term.Epoch != l.Epoch() { // any JSON decodes, also a stranger's
 		err = &Error{Code: fence.Unavailable, Detail: "The reply to a renewal is not Picket's."}
@@ -269,7 +269,7 @@ func (l *Lease) Release() error {
 		if errors.Is(cause, ErrFenced) {
 			l.releaseErr = cause
 			if errors.Is(cause, ErrDeadline) { // the authority may still count it open
-				k := &call{path: "/v1/release", repeatable: true, once: true, limit: min(l.ttl, time.Second)}
+				k := &call{path: "/v1/release", lane: handoverLane, repeatable: true, once: true, limit: min(l.ttl, time.Second)}
 				_, _ = do[wire.Released](ctx, l.client, k, l.grantRequest())
 			}
 			return

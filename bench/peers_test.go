@@ -2,7 +2,6 @@ package bench
 
 import (
 	"crypto/rand"
-	"fmt"
 	"testing"
 )
 
@@ -44,21 +43,38 @@ func TestEveryContenderRejectsAStaleWriter(t *testing.T) {
 	}
 }
 
-func BenchmarkWrites(b *testing.B) {
-	for _, n := range []int{1, 64} {
-		b.Run(fmt.Sprint("clients=", n), func(b *testing.B) {
-			s := newSite(b)
-			compare(b,
-				contender{name: "Picket", clients: writers(s, n)},
-				contender{name: "Picket, random keys", clients: clients(n, func(int) work {
-					write, _ := s.keyedWriter(rand.Text)
-					return write
-				})},
-				contender{name: "etcd", clients: writers(newEtcd(b), n)},
-				contender{name: "PostgreSQL", clients: writers(newPostgres(b), n)},
-				contender{name: "Redis", clients: writers(newRedis(b), n)})
+// inShapes runs measure on fresh servers for each shape of load: "shared" is 64 workers
+// with one client, "each" is 64 workers with a client each, and "one" is one worker.
+func inShapes(b *testing.B, shapes []string, measure func(b *testing.B, s *site, e *etcd, workers int)) {
+	for _, shape := range shapes {
+		b.Run(shape, func(b *testing.B) {
+			s, e := newSite(b), newEtcd(b)
+			if shape == "shared" {
+				s.share()
+				e.share()
+			}
+			measure(b, s, e, map[string]int{"shared": 64, "each": 64, "one": 1}[shape])
 		})
 	}
+}
+
+// BenchmarkWrites gives each of PostgreSQL's and Redis's workers a connection, in every shape.
+func BenchmarkWrites(b *testing.B) {
+	inShapes(b, []string{"shared", "each", "one"}, func(b *testing.B, s *site, e *etcd, n int) {
+		all := []contender{
+			{name: "Picket", clients: writers(s, n)},
+			{name: "etcd", clients: writers(e, n)},
+			{name: "PostgreSQL", clients: writers(newPostgres(b), n)},
+			{name: "Redis", clients: writers(newRedis(b), n)},
+		}
+		if s.shared != nil {
+			all = append(all, contender{name: "Picket, random keys", clients: clients(n, func(int) work {
+				write, _ := s.keyedWriter(rand.Text)
+				return write
+			})})
+		}
+		compare(b, all...)
+	})
 }
 
 func BenchmarkBatches(b *testing.B) {
@@ -72,8 +88,9 @@ func BenchmarkBatches(b *testing.B) {
 
 // BenchmarkHandover counts pairs of a release and an acquire.
 func BenchmarkHandover(b *testing.B) {
-	s, e := newSite(b), newEtcd(b)
-	compare(b,
-		contender{name: "Picket", clients: clients(64, func(int) work { return s.passer() })},
-		contender{name: "etcd", clients: clients(64, func(int) work { return e.passer() })})
+	inShapes(b, []string{"shared", "each"}, func(b *testing.B, s *site, e *etcd, n int) {
+		compare(b,
+			contender{name: "Picket", clients: clients(n, func(int) work { return s.passer() })},
+			contender{name: "etcd", clients: clients(n, func(int) work { return e.passer() })})
+	})
 }

@@ -20,6 +20,8 @@ type site struct {
 	admin       *picket.Client
 	workerToken string
 	scopes      int
+	// shared, if set, is the client of every worker. Otherwise each has its own.
+	shared *picket.Client
 }
 
 func newSite(t testing.TB) *site {
@@ -36,10 +38,16 @@ func (s *site) client(token string) *picket.Client {
 	return c
 }
 
-// owner is a new client with a grant on a new scope.
+// share has the workers that are made from here on use one client.
+func (s *site) share() { s.shared = s.client(s.workerToken) }
+
+// owner is a new worker's client, and its grant on a new scope.
 func (s *site) owner() (*picket.Client, wire.Lease) {
 	s.scopes++
-	c := s.client(s.workerToken)
+	c := s.shared
+	if c == nil {
+		c = s.client(s.workerToken)
+	}
 	return c, must(c.AcquireGrant(s.t.Context(), wire.AcquireRequest{Scope: fmt.Sprint("drafts/", s.scopes), TTLMs: hourMs}))
 }
 

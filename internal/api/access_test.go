@@ -35,6 +35,7 @@ func permissions(grant, effect, database string) map[string]permission {
 		"acquire":          {roles: "worker", body: `{"scope":"classified/2","request_id":"r"}`},
 		"renew":            {roles: "worker", body: held},
 		"release":          {roles: "worker", body: `{"scope":"classified/2","grant":"1.x"}`},
+		"pipeline":         {roles: "worker", body: fmt.Sprintf(`{"calls":[{"method":"POST","path":"/v1/renew","body":%q}]}`, held)},
 		"credentials":      {roles: "worker", body: held},
 		"report-rejection": {roles: "worker", body: `{"target":"db","scope":"classified/1","epoch":1,"code":"receiver_held"}`},
 		"hold":             {roles: "operator", body: `{"scope":"classified/held","reason":"r"}`},
@@ -171,7 +172,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 			if r.status != 200 {
 				return r, fence.Code(r.field("code"))
 			}
-			return r, fence.Code(r.field("results.0.problem.code"))
+			return r, fence.Code(r.field("results.0.problem.code") + r.field("body.code"))
 		}
 		for _, token := range []string{"", "pkt_unknown"} {
 			if r, _ := try(w.as(token)); r.refused(401, fence.Unauthenticated).header.Get("WWW-Authenticate") == "" {

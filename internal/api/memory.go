@@ -41,6 +41,9 @@ func (c *call) reserve(bytes int64) error {
 		return nil
 	}
 	if !c.pool().TryAcquire(bytes) {
+		if c.route.id == "pipeline" { // it may carry renewals, which need no room on their own route
+			return retryAfter(time.Second, "The server has no room for a pipeline; each call can still use its own route.")
+		}
 		ctx, cancel := context.WithTimeout(c.r.Context(), memoryWait)
 		defer cancel()
 		if c.pool().Acquire(ctx, bytes) != nil {

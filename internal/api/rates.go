@@ -28,7 +28,7 @@ const (
 	leaseFactor = 10
 )
 
-// rates has one token bucket for each identity's leases, and one for the rest.
+// rates has three token buckets for each identity: for its leases, for its pipelines, and for the rest.
 type rates struct {
 	limit float64
 	burst int
@@ -40,6 +40,8 @@ type rates struct {
 type bucket struct {
 	identity string
 	leases   bool
+	// pipelines counts the requests that carry calls. Each call is counted again, in its own route's bucket.
+	pipelines bool
 }
 
 func newRates(limit float64, burst int) (*rates, error) {
@@ -82,6 +84,8 @@ func (c *call) bucket() (key bucket, now time.Time, limited bool) {
 	switch c.route.id {
 	case "renew", "release", "credentials", "finish-effect":
 		key.leases = true
+	case "pipeline":
+		key.pipelines = true
 	}
 	_, mono := c.api.config.Clock.Now()
 	return key, time.Unix(0, 0).Add(mono), true

@@ -43,6 +43,7 @@ func serverRoutes() []*route {
 		post("acquire", "/v1/acquire", "Ask for a grant on a scope", srv.Acquire),
 		post("renew", "/v1/renew", "Renew a grant's lease", srv.Renew),
 		post("release", "/v1/release", "End a grant", srv.Release),
+		pipelineRoute(),
 		post("credentials", "/v1/credentials", "Get a grant's credentials for its targets", srv.Credentials),
 		post("report-rejection", "/v1/rejections", "Report that a target refused a write", srv.ReportRejection),
 
