@@ -37,6 +37,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			address := fmt.Sprintf("127.0.0.1:%d", testserver.FreePort(t))
 			env.Setenv("ADDR", address)
+			env.Setenv("MUTANT", os.Getenv("MUTANT")) // internal/mutants chooses by it
 			env.Setenv("OTHER", fmt.Sprintf("127.0.0.1:%d", testserver.FreePort(t)))
 			env.Setenv("PICKET_URL", "http://"+address)
 			env.Setenv(envConfigDir, filepath.Join(env.WorkDir, "config"))
