@@ -88,7 +88,6 @@ func TestFilesReadAsCleanOnesDo(t *testing.T) {
 	for _, file := range []string{
 		clean, windows, "\ufeff" + windows,
 		inUTF16("\ufeff"+windows, binary.LittleEndian), inUTF16("\ufeff"+clean, binary.BigEndian),
-		inUTF16(clean, binary.LittleEndian), inUTF16(clean, binary.BigEndian),
 	} {
 		code, _, stderr := invoke(t, file, put...)
 		if doc, _ := lease.Get(lease, "d"); code != 0 || string(doc.Body) != clean {
@@ -96,11 +95,12 @@ func TestFilesReadAsCleanOnesDo(t *testing.T) {
 		}
 	}
 	for file, want := range map[string]string{
-		"{\n\"Zo\xeb\": 1}":             "not valid UTF-8 at line 2",
-		"\xff\xfe1\x002":                "cut short",
-		"\xff\xfe\"\x00\x3d\xd8\"\x00":  "half a character",
-		"\xff\xfe\x00\x001\x00\x00\x00": "UTF-32",
-		strings.Repeat("1", 5<<20):      "limit of 1048576 bytes",
+		"{\n\"Zo\xeb\": 1}":              "not valid UTF-8 at line 2",
+		"\xff\xfe1\x002":                 "cut short",
+		"\xff\xfe\"\x00\x3d\xd8\"\x00":   "half a character",
+		"\xff\xfe\x00\x001\x00\x00\x00":  "UTF-32",
+		inUTF16(clean, binary.BigEndian): "no byte order mark",
+		strings.Repeat("1", 5<<20):       "limit of 1048576 bytes",
 	} {
 		if code, _, stderr := invoke(t, file, put...); code != exitError || !strings.Contains(stderr, want) {
 			t.Errorf("%.20q: exit code %d, %s; want %q", file, code, stderr, want)

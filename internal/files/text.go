@@ -3,59 +3,37 @@ package files
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Decode returns text as UTF-8 with line feeds and no byte order mark, however it
-// was saved. It never guesses a code page, and never replaces a character.
-func Decode(data []byte) (_ []byte, err error) {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe, 0, 0}), bytes.HasPrefix(data, []byte{0, 0}):
-		return nil, errors.New("is UTF-32, or not text")
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), len(data) > 1 && data[1] == 0:
-		data, err = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), len(data) > 1 && data[0] == 0:
-		data, err = fromUTF16(data, binary.BigEndian)
-	}
+// Decode returns text as UTF-8 with line feeds and no byte order mark. The data
+// is UTF-16 if its byte order mark says so, and otherwise UTF-8.
+//
+// The decoder puts U+FFFD in place of damaged UTF-16, so UTF-16 that decodes to
+// that character is refused: nobody's text is changed in silence.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
 	}
-	data = bytes.TrimLeft(data, "\ufeff")
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
+	wasUTF16, number := utf8.Valid(text) && !utf8.Valid(data), 0
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case bytes.Contains(line, []byte{0}):
+			return nil, fmt.Errorf("has a NUL at line %d, so it is UTF-32, UTF-16 with no byte order mark, or not text", number)
+		case !utf8.Valid(line):
 			return nil, fmt.Errorf("is not valid UTF-8 at line %d", number)
+		case wasUTF16 && bytes.ContainsRune(line, utf8.RuneError):
+			return nil, fmt.Errorf("is UTF-16 that is cut short, or has half a character or U+FFFD, at line %d", number)
 		}
 	}
-	return data, nil
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(data)%2 != 0 {
-		return nil, errors.New("is UTF-16 that is cut short")
-	}
-	out := make([]byte, 0, len(data)/2)
-	for i := 0; i < len(data); i += 2 {
-		r := rune(order.Uint16(data[i:]))
-		if utf16.IsSurrogate(r) {
-			var low rune
-			if i += 2; i < len(data) {
-				low = rune(order.Uint16(data[i:]))
-			}
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-				return nil, fmt.Errorf("is UTF-16 with half a character at byte %d", i-2)
-			}
-		}
-		out = utf8.AppendRune(out, r)
-	}
-	return out, nil
+	return bytes.ReplaceAll(bytes.TrimLeft(text, "\ufeff"), []byte("\r\n"), []byte("\n")), nil
 }
 
 const maxSmall = 4 << 20

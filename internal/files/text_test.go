@@ -18,7 +18,7 @@ func FuzzDecode(f *testing.F) {
 		if got, err := Decode([]byte(text)); err == nil && !utf8.Valid(got) {
 			t.Fatalf("%q is not UTF-8", got)
 		}
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\r\ufeff") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\r\ufeff\ufffd") {
 			return
 		}
 		marked := "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
