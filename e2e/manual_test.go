@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,7 +16,15 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+// blocks returns a page's fenced blocks in one language.
+func blocks(t *testing.T, path, language string) (found []string) {
+	text, err := os.ReadFile(path)
+	testserver.Check(t, err)
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		found = append(found, block[1])
+	}
+	return found
+}
 
 // page is the commands of a page of the manual that have not been run yet.
 type page struct {
@@ -24,13 +34,9 @@ type page struct {
 
 // follow fails the test if it ends before the page does.
 func (s *site) follow(name string) *page {
-	text, err := os.ReadFile("../docs/" + name)
-	testserver.Check(s.t, err)
 	p := &page{site: s}
-	for _, block := range shellBlock.FindAllStringSubmatch(string(text), -1) {
-		for line := range strings.Lines(strings.TrimSpace(block[1])) {
-			p.commands = append(p.commands, strings.TrimSpace(line))
-		}
+	for line := range strings.Lines(strings.Join(blocks(s.t, "../docs/"+name, "sh"), "")) {
+		p.commands = append(p.commands, strings.TrimSpace(line))
 	}
 	s.t.Cleanup(func() {
 		if len(p.commands) > 0 && !s.t.Failed() {
@@ -162,17 +168,36 @@ func TestTheReadme(t *testing.T) {
 	database := db.NewDatabase(t, "OWNER "+owner)
 	db.SQL(t, database, "SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
 		"INSERT INTO drafts VALUES (17, 0); GRANT SELECT, UPDATE ON drafts TO "+worker)
-	readme, err := os.ReadFile("../README.md")
-	testserver.Check(t, err)
-	script := ""
-	for _, block := range shellBlock.FindAllStringSubmatch(string(readme), -1)[1:] { // the first runs the demo and these tests
-		script += block[1]
-	}
+	script := strings.Join(blocks(t, "../README.md", "sh")[1:], "") // the first runs the demo and these tests
 	cmd := exec.Command("sh", "-euc", "unset PICKET_TOKEN\n"+strings.NewReplacer("postgres://owner@localhost/shop", "'"+db.URL(owner, database)+"'",
 		"webapp", app, "psql shop", testserver.Program(t, "psql")+" '"+db.URL(worker, database)+"'").Replace(script))
 	cmd.Dir, cmd.Env = s.Dir, s.Env()
 	out, err := cmd.CombinedOutput()
 	if s.mentions(string(out), "applied: drafts/17", "Orders look wrong", "UPDATE 1"); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// The tutorial's commands run in one shell, as they stand but for the ports. They
+// must print the lines of its text blocks, in order; there … stands for anything.
+func TestTheTutorial(t *testing.T) {
+	slow(t)
+	const tutorial = "../docs/tutorial.md"
+	address := fmt.Sprint("127.0.0.1:", testserver.FreePort(t))
+	script := strings.NewReplacer("5544", fmt.Sprint(testserver.FreePort(t)), "picket serve", "picket serve --listen "+address).
+		Replace(strings.Join(blocks(t, tutorial, "sh")[1:], "")) // the first installs picket
+
+	// PostgreSQL refuses to run as root, so the shell borrows the shared server's account and folder.
+	db := testserver.SharedPostgres(t)
+	program, err := os.ReadFile(testserver.PicketBinary(t))
+	testserver.Check(t, err)
+	testserver.Check(t, os.WriteFile(filepath.Join(db.Dir, "picket"), program, 0o755))
+	t.Cleanup(func() { _ = db.Command("pg_ctl", "-D", "picket-tutorial/pg", "stop").Run() })
+	out, err := db.Command("sh", "-euc", "export PATH=$PWD:$PATH PICKET_URL=http://"+address+"; trap 'kill $! || :' EXIT\n"+script).CombinedOutput()
+
+	want := regexp.QuoteMeta(strings.TrimSpace(strings.Join(blocks(t, tutorial, "text"), "")))
+	want = strings.NewReplacer("…", ".*", "\n", "$(?s:.*)^").Replace(want)
+	if err != nil || !regexp.MustCompile("(?m)^"+want+"$").Match(out) {
+		t.Fatalf("the tutorial failed (%v), or does not show what it prints:\n%s", err, out)
 	}
 }
