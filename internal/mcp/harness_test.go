@@ -31,6 +31,7 @@ type world struct {
 	t      *testing.T
 	picket *daemontest.Server
 	server *Server
+	token  string     // the agent's
 	seen   transcript // everything that a model or a log was shown
 	link   link
 }
@@ -87,16 +88,16 @@ func (l *link) locked(f func()) {
 func newWorld(t *testing.T, config Config) *world {
 	t.Parallel()
 	w := &world{t: t, picket: daemontest.Start(t, daemontest.Options{})}
-	token := w.picket.WorkerToken("agent")
+	w.token = w.picket.WorkerToken("agent")
 	var err error
-	config.Client, err = picket.New(picket.Config{URLs: []string{w.picket.URL}, Token: token, Transport: &w.link, RetryFor: -1, AttemptTimeout: testserver.Patience})
+	config.Client, err = picket.New(picket.Config{URLs: []string{w.picket.URL}, Token: w.token, Transport: &w.link, RetryFor: -1, AttemptTimeout: testserver.Patience})
 	w.must(err)
 	config.TTL, config.Log = cmp.Or(config.TTL, time.Hour), slog.New(slog.NewTextHandler(&w.seen, nil))
 	w.server, err = New(t.Context(), config)
 	w.must(err)
 	t.Cleanup(func() {
 		w.server.Close()
-		for _, secret := range append(w.link.secrets, token) {
+		for _, secret := range append(w.link.secrets, w.token) {
 			if strings.Contains(w.seen.text.String(), secret) {
 				t.Error("a grant, claim or token is in a result or the log")
 			}

@@ -221,6 +221,20 @@ func TestEffects(t *testing.T) {
 	}
 }
 
+func TestAnEffectThatAnotherProcessBeganIsNotToBeMade(t *testing.T) {
+	m := start(t, Config{})
+	h := m.take("a")
+	other, err := picket.New(picket.Config{URLs: []string{m.picket.URL}, Token: m.token})
+	m.must(err)
+	defer other.Close()
+	var grant fence.Grant
+	m.link.locked(func() { grant = fence.Grant(fmt.Sprint(m.scope("a").Holder.Epoch, ".", m.link.secrets[0])) })
+	_, err = other.BeginEffect(t.Context(), wire.EffectRequest{Scope: "a", Grant: grant, Key: "theirs"})
+	m.must(err)
+	m.refused(fence.ScopeBusy, "begin_effect", fields{"handle": h, "key": "theirs", "description": "pay"})
+	m.has(m.ok("begin_effect", fields{"handle": h, "key": "ours", "description": "pay"}), "make_call", true)
+}
+
 func TestACarriedEffectIsNotToBeReportedAsFailed(t *testing.T) {
 	m := start(t, Config{})
 	_, err := m.picket.Client().SetPolicy(t.Context(), wire.PolicyRequest{Prefix: "a", Effects: wire.EffectsCarry})
