@@ -1,30 +1,46 @@
 # make test   installs what the tests need, then runs every test in every language
 # make lint   runs the linters and type checkers
 # make race   runs the client's and the server's short tests under the race detector
-# make sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
+# make race-stores, sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
 # make build  builds bin/picket
 # make tools  installs the test servers and linters; see scripts/tools
 
+# One failure must not hide the results of the rest.
+MAKEFLAGS += --keep-going --no-print-directory
+
 TOOLS := $(shell scripts/tools --path)
+# The folders of the Go modules, with the largest, ./, first.
+MODULES := $(sort $(dir $(shell find . -name go.mod -not -path '*/node_modules/*' -not -path '*/testdata/*' -not -path './.*')))
 # golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
-GOTEST := go test -count=1 -timeout=15m -vet=off -p=3
-# The packages whose goroutines share state. The drivers would double the time, mostly in compiling.
+GOTEST := go test -count=1 -timeout=30m -vet=off -p=3
+# The packages whose goroutines share state, apart from those that race-stores runs.
 RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
-.PHONY: test test-go test-sdk lint lint-go lint-sdk race sim mutants fuzz bench build tools test-tools
+.PHONY: test test-go test-sdk lint lint-go lint-sdk race race-build race-stores sim mutants fuzz bench build tools test-tools lint-tools
 
+# With -j2 the main module runs beside the other modules and the SDKs.
 test: test-go test-sdk
 
-test-go: build test-tools
-	@scripts/each-module $(GOTEST) ./...
+test-go: $(MODULES:%=test-module-%)
+
+# test-sdk plays the SDKs' stories in Go too.
+$(MODULES:%=test-module-%): test-module-%: build test-tools
+	cd $* && packages=$$(go list ./...) && $(GOTEST) $$(echo "$$packages" | grep -v /sdk/)
 
 test-sdk: build test-tools
 	@$(MAKE) -C sdk test
 
 race: build test-tools
 	$(GOTEST) -race -short $(RACE)
+
+# Compiles what race needs into Go's cache, and links and runs nothing.
+race-build:
+	go list -race -test -deps -export $(RACE) >/dev/null
+
+race-stores: build test-tools
+	$(GOTEST) -race ./internal/ledger/... ./internal/target/... ./internal/witness/... ./pgfence ./sqlitefence
 
 SCHEDULES ?= 1000000
 sim:
@@ -46,12 +62,12 @@ bench: build test-tools
 
 lint: lint-go lint-sdk
 
-lint-go:
-	@scripts/tools lint
-	@PATH="$(TOOLS):$$PATH" scripts/each-module golangci-lint run --allow-serial-runners ./...
+lint-go: $(MODULES:%=lint-module-%)
 
-lint-sdk:
-	@scripts/tools python
+$(MODULES:%=lint-module-%): lint-module-%: lint-tools
+	cd $* && PATH="$(TOOLS):$$PATH" golangci-lint run --allow-serial-runners ./...
+
+lint-sdk: lint-tools
 	@$(MAKE) -C sdk lint
 
 build:
@@ -62,3 +78,6 @@ tools:
 
 test-tools:
 	@scripts/tools servers python debian
+
+lint-tools:
+	@scripts/tools lint python

@@ -10,16 +10,18 @@ RUN ?= .
 .PHONY: test lint build
 
 # The stories mostly wait, so more of them run at once than there are cores.
-test: build scenarios/mcp/node_modules/.package-lock.json
-	PICKET_TEST_SDKS=1 go test -count=1 -timeout=15m -parallel=8 -run='$(RUN)' ./scenarios
+test: build
+	PICKET_TEST_SDKS=1 go test -count=1 -timeout=30m -vet=off -parallel=8 -run='$(RUN)' ./scenarios
 
 lint: $(MODULES)
 	cd .. && ruff check . && ruff format --check . && biome ci --error-on-warnings .
 	cd python && mypy --strict src ../../examples/langgraph/agent.py ../../examples/celery/tasks.py
 	cd typescript && tsc --noEmit
 
-build: $(MODULES)
-	cd typescript && rm -rf dist && tsc
+build: typescript/dist/index.js scenarios/mcp/node_modules/.package-lock.json
+
+typescript/dist/index.js: $(MODULES) typescript/tsconfig.json typescript/src $(wildcard typescript/src/*)
+	cd typescript && rm -rf dist && tsc --noEmitOnError
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund

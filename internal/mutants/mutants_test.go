@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
 var all = flag.Bool("all", false, "also run the mutants whose tests need real servers")
@@ -101,9 +102,13 @@ func (b *build) requirePass(t *testing.T, test test) {
 	b.passed[test] = true
 }
 
-func (b *build) run(t *testing.T, test test, selected string, flags ...string) string {
+func (b *build) run(t *testing.T, test test, selected string) string {
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(test.name), "/", "$/^") + "$"
-	cmd := exec.CommandContext(t.Context(), b.binary(t, test.pkg), append(flags, "-test.v", "-test.timeout=3m", "-test.run="+pattern)...)
+	cmd := exec.CommandContext(t.Context(), b.binary(t, test.pkg), "-test.v", "-test.run="+pattern)
+	// The only limit is this test's own. The child's ends a little sooner, so that a hang is reported with its output.
+	if deadline, ok := t.Deadline(); ok {
+		cmd.Args = append(cmd.Args, fmt.Sprint("-test.timeout=", time.Until(deadline)*9/10))
+	}
 	cmd.Dir, cmd.Env = filepath.Join(root, test.pkg), append(os.Environ(), selector+"="+selected)
 	output, err := cmd.CombinedOutput()
 	if len(output) == 0 {
