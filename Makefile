@@ -77,7 +77,7 @@ tools:
 	@scripts/tools
 
 test-tools:
-	@scripts/tools servers python debian
+	@scripts/tools servers python node debian
 
 lint-tools:
 	@scripts/tools lint python

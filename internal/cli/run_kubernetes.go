@@ -10,11 +10,28 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/files"
 	"github.com/picket/picket/wire"
 )
+
+func init() { register("", newPrintCredential) }
+
+// newPrintCredential is the credential plugin of the kubeconfig. It stands in for cat, which a worker's image may lack.
+func newPrintCredential(a *app) *cobra.Command {
+	return &cobra.Command{Use: "print-credential FILE", Hidden: true, Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
+		text, err := os.ReadFile(args[0])
+		if err == nil {
+			_, err = a.stdout.Write(text)
+		}
+		return err
+	}}
+}
+
+const execVersion = "client.authentication.k8s.io/v1"
 
 // The refresh interval is bounded on both sides, since the expiry is by another machine's clock.
 const (
@@ -107,12 +124,16 @@ func (a *app) refreshTokens(ctx context.Context, lease *picket.Lease, dir string
 }
 
 func tokenPath(dir string, c wire.Credential) string {
-	return filepath.Join(dir, url.QueryEscape(c.Target)+".token")
+	return filepath.Join(dir, url.QueryEscape(c.Target)+".json")
 }
 
 func writeTokens(dir string, credentials []wire.Credential) error {
 	for _, c := range credentials {
-		if err := files.ReplaceWith(tokenPath(dir, c), []byte(c.Token)); err != nil {
+		// A client asks again when this time comes by its own clock, which may be behind the cluster's.
+		expires := time.Now().Add(min(time.Until(c.ExpiresAt), 10*time.Minute))
+		text, _ := json.Marshal(map[string]any{"apiVersion": execVersion, "kind": "ExecCredential",
+			"status": map[string]any{"token": c.Token, "expirationTimestamp": expires.UTC().Format(time.RFC3339)}})
+		if err := files.ReplaceWith(tokenPath(dir, c), text); err != nil {
 			return fmt.Errorf("write the credential for %s: %w", c.Target, err)
 		}
 	}
@@ -120,14 +141,20 @@ func writeTokens(dir string, credentials []wire.Credential) error {
 }
 
 // writeKubeconfig makes one context for each target; the first is current.
-// Clients read a tokenFile again about once a minute.
+// Tokens come from a credential plugin, since the Node client ignores a
+// tokenFile and the Python client reads one only once.
 func writeKubeconfig(path string, credentials []wire.Credential) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	type object = map[string]any
 	var clusters, users, contexts []object
 	for _, c := range credentials {
 		clusters = append(clusters, object{"name": c.Target, "cluster": object{
 			"server": c.Server, "certificate-authority-data": c.CAData, "tls-server-name": c.ServerName}})
-		users = append(users, object{"name": c.Target, "user": object{"tokenFile": tokenPath(filepath.Dir(path), c)}})
+		users = append(users, object{"name": c.Target, "user": object{"exec": object{"apiVersion": execVersion, "interactiveMode": "Never",
+			"command": self, "args": []string{"print-credential", tokenPath(filepath.Dir(path), c)}}}})
 		contexts = append(contexts, object{"name": c.Target, "context": object{"cluster": c.Target, "user": c.Target, "namespace": c.Namespace}})
 	}
 	text, err := json.MarshalIndent(object{

@@ -23,8 +23,8 @@ import (
 	"time"
 )
 
-// KubernetesServer is a kube-apiserver with RBAC, on its own etcd. No controller
-// or kubelet runs, so objects are stored and nothing acts on them.
+// KubernetesServer is a kube-apiserver with RBAC, on its own etcd. No kubelet runs,
+// and no controller unless a test starts one, so nothing acts on the objects.
 type KubernetesServer struct {
 	// URL is also the issuer of service-account tokens; anyone may read its OIDC discovery.
 	URL string
@@ -210,6 +210,29 @@ func (s *KubernetesServer) Start(t testing.TB) {
 func (s *KubernetesServer) close() {
 	s.Stop()
 	_ = os.RemoveAll(s.dir)
+}
+
+// Controllers runs the named controllers of kube-controller-manager until the test
+// ends, each under its usual service account. They act on the whole cluster, so
+// do not run them on the shared one.
+func (s *KubernetesServer) Controllers(t testing.TB, names ...string) {
+	t.Helper()
+	manager, err := spawnAlone("kube-controller-manager", []string{"--kubeconfig=" + s.Kubeconfig, "--secure-port=0",
+		"--leader-elect=false", "--use-service-account-credentials", "--controllers=" + strings.Join(names, ",")})
+	Check(t, err)
+	t.Cleanup(manager.Kill)
+}
+
+// KubernetesNodeModules returns the node_modules folder that has @kubernetes/client-node.
+func KubernetesNodeModules(t testing.TB) string {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	Check(t, err)
+	dir := filepath.Join(cache, "picket", "node", "node_modules")
+	if _, err := os.Stat(filepath.Join(dir, "@kubernetes", "client-node")); err != nil {
+		Check(t, fmt.Errorf("@kubernetes/client-node is %w; run `make tools`", ErrNotInstalled))
+	}
+	return dir
 }
 
 // Backup copies etcd's data, and returns a function that restarts the cluster on that copy.

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/picket/picket/internal/target/kubernetes/denial"
 	"github.com/picket/picket/wire"
@@ -26,11 +30,24 @@ var dependents = map[string][]power{
 	"batch/jobs":        {{resource: "pods"}},
 }
 
+// builtInGroups are the API server's own groups, less their ending .k8s.io. Custom
+// resources may have that ending too, as those of the Gateway API do.
+var builtInGroups = strings.Fields(`admissionregistration apiextensions apiregistration authentication authorization certificates
+	coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource scheduling
+	storage storagemigration`)
+
+func mayBeCustom(group string) bool {
+	short, ours := strings.CutSuffix(group, ".k8s.io")
+	return strings.Contains(group, ".") && (!ours || !slices.Contains(builtInGroups, short))
+}
+
 type auditor struct {
 	*Target
 	self     string
 	access   []access
 	findings []wire.Finding
+	// powerful holds the identities that can get around a fence, trusted ones included.
+	powerful map[string]bool
 }
 
 // Audit checks each object afresh, and reads the cluster's RBAC for rights that
@@ -41,22 +58,25 @@ func (t *Target) Audit(ctx context.Context, protections []wire.Protection) ([]wi
 	if err != nil {
 		return nil, err
 	}
-	a := &auditor{Target: t}
+	a := &auditor{Target: t, powerful: map[string]bool{groupPrefix + "system:masters": true}}
 	if a.self, err = t.whoAmI(ctx); err != nil {
 		return nil, err
 	}
 	if a.access, err = t.readRBAC(ctx); err != nil {
 		return nil, err
 	}
+	var audited []protected
 	for _, p := range protections {
 		if o := s.Objects[p.Resource]; o != nil && !o.Stray && sameProtection(o.Protection, p) {
-			a.object(ctx, o)
+			a.object(ctx, s, o)
 			a.around(o.protected)
+			audited = append(audited, o.protected)
 		} else {
 			a.add(wire.Gap, "policy", p.Resource, "The cluster has no record of this protection.", "Protect the object again.")
 		}
 	}
 	a.installation()
+	a.impersonators(audited)
 	a.grantAccounts(s)
 	a.add(wire.Note, "restore", "", "After a restore of etcd, the grants that were open in the copy work again until Picket seals the target.",
 		"Run picket target seal before workers can reach a restored cluster.")
@@ -67,7 +87,7 @@ func (a *auditor) add(severity, check, resource, detail, fix string) {
 	a.findings = append(a.findings, wire.Finding{Severity: severity, Check: check, Resource: resource, Detail: detail, Fix: fix})
 }
 
-func (a *auditor) object(ctx context.Context, o *object) {
+func (a *auditor) object(ctx context.Context, s *state, o *object) {
 	if problem, _ := a.verify(ctx, o.protected); problem != "" {
 		a.add(wire.Gap, "policy", o.Resource, "It is not guarded: "+problem+".", "Protect the object again.")
 	}
@@ -77,6 +97,8 @@ func (a *auditor) object(ctx context.Context, o *object) {
 		a.add(wire.Gap, "fence", o.Resource, "Picket cannot vouch for it: "+describe(err)+".", "")
 	} else if live == nil {
 		a.add(wire.Note, "fence", o.Resource, "It does not exist, and only an exempt identity may create it.", "Unprotect it, create it and protect it again.")
+	} else {
+		a.usable(ctx, s, o.protected, live)
 	}
 	if o.Mode == wire.Observe {
 		a.add(wire.Gap, "mode", o.Resource, "It is only observed: every write passes, under any grant or none.", "Protect it with --mode enforce.")
@@ -94,6 +116,23 @@ func (a *auditor) object(ctx context.Context, o *object) {
 	}
 }
 
+// usable looks for writers that the protection keeps out by mistake.
+func (a *auditor) usable(ctx context.Context, s *state, p protected, live *unstructured.Unstructured) {
+	stalls, err := a.stalls(ctx, s, p, live)
+	if err != nil {
+		a.add(wire.Note, "controller", p.Resource, "Its controllers were not checked: "+describe(err)+".", "")
+	}
+	for _, found := range stalls {
+		a.add(wire.Note, "controller", p.Resource, found.cause, found.fix)
+	}
+	for s := range a.holders([]power{p.patchPower()}) {
+		if a.includesGrants(s) {
+			return
+		}
+	}
+	a.add(wire.Note, "access", p.Resource, "No grant can write it, because its role is not bound to the grants' accounts.", "Protect the object again.")
+}
+
 // around looks for who can act on an object without writing it.
 func (a *auditor) around(p protected) {
 	name := denial.PolicyName(p.Resource)
@@ -103,7 +142,7 @@ func (a *auditor) around(p protected) {
 		a.who("dependents", p.Resource, "change or delete its "+d.resource+", which have no fence", p.Exempt,
 			power{d.group, d.resource, p.Namespace, anyName, changeVerbs})
 	}
-	if strings.Contains(p.Group, ".") && !strings.HasSuffix(p.Group, ".k8s.io") {
+	if mayBeCustom(p.Group) {
 		a.who("definition", p.Resource, "change or delete its CustomResourceDefinition, which deletes it without admission", p.Exempt,
 			power{"apiextensions.k8s.io", "customresourcedefinitions", "", p.Plural + "." + p.Group, changeVerbs})
 	}
@@ -111,33 +150,65 @@ func (a *auditor) around(p protected) {
 
 func (a *auditor) installation() {
 	a.who("state_access", "", "change Picket's state, and with that any fence", nil, power{"", "configmaps", a.namespace, stateName, changeVerbs})
-	powers := []power{{"", "serviceaccounts/token", a.namespace, anyName, "create"}, {"", "secrets", a.namespace, "", "create"}}
-	for kind := range dependents {
-		group, plural, _ := strings.Cut(kind, "/")
-		powers = append(powers, power{group, plural, a.namespace, "", "create"})
-	}
-	a.who("credential_access", "", "obtain the token of any grant, directly or by running a pod in "+a.namespace, nil,
-		append(powers, power{"", "pods", a.namespace, "", "create"})...)
+	a.who("credential_access", "", "obtain the token of any grant, directly or by running a pod in "+a.namespace, nil, tokenPowers(a.namespace, anyName)...)
 	a.who("impersonation", "", "impersonate a grant or an exempt identity", nil,
-		power{"", "serviceaccounts", a.namespace, anyName, "impersonate"}, power{"", "users", "", anyName, "impersonate"})
+		append(impersonateAccount(a.namespace, anyName), power{"", "users", "", anyName, "impersonate"})...)
 	a.who("escalation", "", "give themselves any right", nil, power{rbacGroup, "clusterroles", "", anyName, "escalate bind"})
 }
 
+// impersonators looks for who can act as a powerful identity or an exempt one.
+// It comes after the checks that find the powerful ones.
+func (a *auditor) impersonators(audited []protected) {
+	a.actors("", "act as an identity that can get around a fence", slices.Sorted(maps.Keys(a.powerful)), a.powerful, func(string) bool { return false })
+	for _, p := range audited {
+		rest := slices.DeleteFunc(slices.Clone(p.Exempt), func(who string) bool { return a.powerful[who] })
+		a.actors(p.Resource, "act as an exempt identity, and so write it under a hold", rest, maps.Clone(a.powerful), p.exempts)
+	}
+}
+
+// who reports those that have any of the powers, apart from the trusted ones.
 func (a *auditor) who(check, resource, what string, trusted []string, powers ...power) {
-	names := map[string][]string{}
-	for _, x := range a.access {
-		if !slices.ContainsFunc(powers, x.allows) {
-			continue
+	named := suspects{}
+	for s, x := range a.holders(powers) {
+		if check != "dependents" { // those leave the object and its fence as they are
+			a.powerful[s.name()] = true
 		}
-		for _, s := range x.Subjects {
-			if name := s.name(); !s.controlPlane() && name != a.self && !slices.Contains(trusted, name) {
-				names[s.severity()] = append(names[s.severity()], name+" (through "+x.String()+")")
+		if a.suspect(s) && !slices.Contains(trusted, s.name()) {
+			named.add(s, x.String())
+		}
+	}
+	a.report(check, resource, what, named)
+}
+
+// holders yields each subject that has any of the powers, with the binding that gives it.
+func (a *auditor) holders(powers []power) iter.Seq2[subject, access] {
+	return func(yield func(subject, access) bool) {
+		for _, x := range a.access {
+			if !slices.ContainsFunc(powers, x.allows) {
+				continue
+			}
+			for _, s := range x.Subjects {
+				if !yield(s, x) {
+					return
+				}
 			}
 		}
 	}
+}
+
+func (a *auditor) suspect(s subject) bool { return !s.controlPlane() && s.name() != a.self }
+
+// suspects lists, for each severity, the subjects that a finding names.
+type suspects map[string][]string
+
+func (named suspects) add(s subject, through string) {
+	named[s.severity()] = append(named[s.severity()], s.name()+" (through "+through+")")
+}
+
+func (a *auditor) report(check, resource, what string, named suspects) {
 	for _, severity := range []string{wire.Gap, wire.Note} {
-		if len(names[severity]) > 0 {
-			a.add(severity, check, resource, "These can "+what+": "+someOf(names[severity])+".", "Remove that right from any that a worker can act as.")
+		if len(named[severity]) > 0 {
+			a.add(severity, check, resource, "These can "+what+": "+someOf(named[severity])+".", "Remove that right from any that a worker can act as.")
 		}
 	}
 }

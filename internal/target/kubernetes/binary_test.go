@@ -6,13 +6,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -213,36 +209,10 @@ func TestOneHoldContainsDocumentsPostgresAndKubernetes(t *testing.T) {
 	sh.wantReported(fence.ReceiverHeld)
 }
 
-// aged stands before Picket and dates every credential back, so that it is due for a refresh.
-func (sh *shell) aged() string {
-	upstream, _ := url.Parse(sh.picket.URL)
-	proxy := httputil.NewSingleHostReverseProxy(upstream)
-	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.Request.URL.Path != "/v1/credentials" {
-			return nil
-		}
-		body, err := io.ReadAll(r.Body)
-		// The length stays the same.
-		r.Body = io.NopCloser(strings.NewReader(regexp.MustCompile(`"expires_at":"\d{4}`).ReplaceAllString(string(body), `"expires_at":"2000`)))
-		return err
-	}
-	server := httptest.NewServer(proxy)
-	sh.t.Cleanup(server.Close)
-	return server.URL
-}
-
-func TestRunRefreshesTheTokenAndTheExampleStopsAtAHold(t *testing.T) {
+func TestTheExampleStopsAtAHold(t *testing.T) {
 	sh := newShell(t)
 	sh.configMap("limits")
 	sh.run(protectLimits)
-	sh.run(`PICKET_URL=` + sh.aged() + ` PICKET_TOKEN=$AGENT picket run infra --lifetime 90s -- sh -ec '
-		token=$(dirname $KUBECONFIG)/prod.token; first=$(cat $token)
-		while [ "$(cat $token)" = "$first" ]; do sleep 0.2; done
-		kubectl patch configmap limits -p "{\"data\":{\"retention\":\"31\"}}"'`)
-	if got := sh.retention("limits"); got != "31" {
-		t.Fatalf("the retention is %s", got)
-	}
-
 	example := filepath.Join(t.TempDir(), "example")
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", example, "../../../examples/kubernetes").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"reflect"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/picket/picket/fence"
@@ -66,11 +68,23 @@ func (a address) guardManifests(p protected) []*manifest {
 // accessManifests let every grant's account ask for this one object. RBAC does
 // not say which grant is current, because its caches lag; the policy does.
 func (a address) accessManifests(p protected) []*manifest {
+	return a.role(p.Namespace, denial.PolicyName(p.Resource), objectRules(p), tree{"apiGroup": rbacGroup, "kind": "Group", "name": a.grantGroup()})
+}
+
+// serverManifests let Picket, as user, write the fence and add the grants to their
+// binding. RBAC lets it pass on only rights that it has, so it gets all of theirs.
+func (a address) serverManifests(p protected, user string) []*manifest {
+	binding := a.accessManifests(p)[1]
+	rules := append(objectRules(p), rule(rbacGroup, path.Base(binding.collection), "update", binding.GetName()))
+	return a.role(p.Namespace, binding.GetName()+"-server", rules, tree{"apiGroup": rbacGroup, "kind": "User", "name": user})
+}
+
+func objectRules(p protected) []tree {
 	rules := []tree{rule(p.Group, p.Plural, "get list watch update patch delete", p.Name)}
 	for _, sub := range p.Subresources {
 		rules = append(rules, rule(p.Group, p.Plural+"/"+sub, "get update patch", p.Name))
 	}
-	return a.role(p.Namespace, denial.PolicyName(p.Resource), rules, tree{"apiGroup": rbacGroup, "kind": "Group", "name": a.grantGroup()})
+	return rules
 }
 
 func rule(group, resources, verbs string, names ...string) tree {
@@ -161,6 +175,9 @@ func (t *Target) apply(ctx context.Context, m *manifest) (outcome, error) {
 	c := call{method: http.MethodPost, path: m.collection, body: body.Object}
 	if live != nil {
 		body.SetResourceVersion(live.GetResourceVersion())
+		// A GitOps tool knows its objects by the labels and annotations that it adds.
+		body.SetLabels(labels.Merge(live.GetLabels(), m.GetLabels()))
+		body.SetAnnotations(labels.Merge(live.GetAnnotations(), m.GetAnnotations()))
 		result, c.method, c.path = replaced, http.MethodPut, m.path()
 	}
 	if err = t.do(ctx, c); apierrors.IsForbidden(err) {

@@ -31,15 +31,19 @@ func (a address) policySpec(p protected) tree {
 	if p.Namespace != "" {
 		namespaces["matchLabels"] = tree{"kubernetes.io/metadata.name": p.Namespace}
 	}
+	// Not resourceNames: a request that deletes a collection has no name.
+	conditions := []tree{named("name", "request.?name.orValue('') == %[1]s || "+
+		"(oldObject != null && oldObject.metadata.?name.orValue('') == %[1]s) || "+
+		"(object != null && object.metadata.?name.orValue('') == %[1]s)", literal(p.Name))}
+	if len(p.Unfenced) > 0 {
+		conditions = append(conditions, named("subresource", "!(request.?subResource.orValue('') in %s)", literals(p.Unfenced)))
+	}
 	spec := tree{
 		"failurePolicy": "Fail",
 		"matchConstraints": tree{"matchPolicy": "Equivalent", "namespaceSelector": namespaces, "objectSelector": tree{},
 			"resourceRules": []tree{{"apiGroups": []string{p.Group}, "apiVersions": []string{"*"}, "scope": "*",
 				"operations": []string{"CREATE", "UPDATE", "DELETE"}, "resources": []string{p.Plural, p.Plural + "/*"}}}},
-		// Not resourceNames: a request that deletes a collection has no name.
-		"matchConditions": []tree{named("name", "request.?name.orValue('') == %[1]s || "+
-			"(oldObject != null && oldObject.metadata.?name.orValue('') == %[1]s) || "+
-			"(object != null && object.metadata.?name.orValue('') == %[1]s)", literal(p.Name))},
+		"matchConditions": conditions,
 		"variables": append(append(a.requestVariables(p), changeVariables()...), named("verdict", verdict,
 			literal(probeManager), literal(fenceManager), literal(a.namespace), literal(stateName))),
 	}

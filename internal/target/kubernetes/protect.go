@@ -38,6 +38,9 @@ func (t *Target) Protect(ctx context.Context, protection wire.Protection) (err e
 	if known == nil && len(s.Objects) >= maxObjects {
 		return fence.Errorf(fence.TooLarge, "This target protects %d objects, which is the limit. Add the cluster again with another namespace.", maxObjects)
 	}
+	if err := t.refuseStalls(ctx, s, p); err != nil {
+		return err
+	}
 	w := &work{Target: t, p: p, isNew: known == nil}
 	defer func() {
 		if err != nil && w.isNew {
@@ -46,6 +49,11 @@ func (t *Target) Protect(ctx context.Context, protection wire.Protection) (err e
 	}()
 	if err := w.install(ctx); err != nil {
 		return err
+	}
+	if w.isNew { // Picket may have been unable to read the object until now
+		if err := t.refuseStalls(ctx, s, p); err != nil {
+			return err
+		}
 	}
 	if w.changed || known == nil || known.Stray || !reflect.DeepEqual(known.protected, p) {
 		if s, err = t.update(ctx, func(s *state) error { s.protect(p); return nil }); err != nil {
@@ -85,7 +93,7 @@ func (w *work) install(ctx context.Context) error {
 		return err
 	}
 	return await(ctx, biteTimeout, func() error {
-		allowed, err := w.allowed(ctx, w.grantUsers(), power{w.p.Group, w.p.Plural, w.p.Namespace, w.p.Name, "patch"})
+		allowed, err := w.allowed(ctx, w.grantUsers(), w.p.patchPower())
 		if err == nil && !allowed {
 			err = fmt.Errorf("the cluster does not let grants patch %s, although their role is in place", w.p.Resource)
 		}
@@ -161,7 +169,7 @@ func (t *Target) Unprotect(ctx context.Context, protection wire.Protection) erro
 
 // withdraw deletes the grants' access first: without the policy it would let any of them write.
 func (t *Target) withdraw(ctx context.Context, p protected) error {
-	for _, m := range slices.Backward(t.manifests(p)) {
+	for _, m := range slices.Backward(append(t.serverManifests(p, ""), t.manifests(p)...)) {
 		if err := t.remove(ctx, m); err != nil {
 			return err
 		}
@@ -224,35 +232,4 @@ func (t *Target) strip(ctx context.Context, p protected) error {
 		return nil
 	}
 	return fmt.Errorf("removing the fence's annotations from %s: %w", p.Resource, err)
-}
-
-// applyAdvice gives the order that [Target.Protect] keeps, and one kubectl apply does not.
-const applyAdvice = `Apply with kubectl apply -f -, then run picket protect without --print-yaml.
-
-The role lets every unexpired grant token of this target write the object, and only the
-policy narrows that. Applied together, the role can be in force about a second before the
-policy, or without it if the policy fails to apply. To leave no such window, apply the
-ValidatingAdmissionPolicy and its binding, wait until the policy denies a write with
---dry-run=server, and only then apply the role and its binding.`
-
-// Script returns YAML for kubectl apply, or with remove for kubectl delete.
-func (t *Target) Script(ctx context.Context, protection wire.Protection, remove bool) (string, error) {
-	if !remove {
-		p, err := t.resolve(ctx, protection)
-		if err != nil {
-			return "", err
-		}
-		return render(applyAdvice, t.manifests(p))
-	}
-	p, err := t.locate(ctx, protection)
-	if err != nil {
-		return "", err
-	}
-	manifests := t.manifests(p)
-	slices.Reverse(manifests)
-	for _, m := range manifests {
-		m.SetAnnotations(nil)
-		m.Object = tree{"apiVersion": m.GetAPIVersion(), "kind": m.GetKind(), "metadata": m.Object["metadata"]}
-	}
-	return render("Delete with kubectl delete -f -, then run picket unprotect without --print-yaml.", manifests)
 }

@@ -130,8 +130,8 @@ func (s subject) name() string {
 
 func (s subject) controlPlane() bool {
 	name := s.name()
-	return strings.HasPrefix(name, "system:serviceaccount:kube-system:") ||
-		slices.Contains([]string{"group:system:masters", "group:system:nodes", "system:kube-controller-manager", "system:kube-scheduler"}, name)
+	return strings.HasPrefix(name, kubeSystem) ||
+		slices.Contains([]string{"group:system:masters", kubelets, "system:kube-controller-manager", "system:kube-scheduler"}, name)
 }
 
 func (s subject) severity() string {

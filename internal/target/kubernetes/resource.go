@@ -33,7 +33,15 @@ type protected struct {
 	Namespace    string   `json:"namespace,omitempty"`
 	Name         string   `json:"name"`
 	Subresources []string `json:"subresources,omitempty"`
+	// Unfenced lists the subresources that the policy leaves alone. It is recorded,
+	// so that a policy which was installed without it still counts as unaltered.
+	Unfenced []string `json:"unfenced,omitempty"`
 }
+
+// unfenced gives, for a kind, the subresources whose requests pass through admission but change nothing.
+var unfenced = map[string][]string{"serviceaccount": {"token"}}
+
+func (p protected) patchPower() power { return power{p.Group, p.Plural, p.Namespace, p.Name, "patch"} }
 
 func (p protected) scope() fence.Scope { return fence.Scope(p.Scope) }
 
@@ -105,7 +113,7 @@ func (t *Target) resolve(ctx context.Context, p wire.Protection) (protected, err
 	}
 	p.Resource = path.Join(kind, namespace, name)
 	return protected{Protection: p, Group: found.Group, Version: found.Version, Plural: found.Name,
-		Namespace: namespace, Name: name, Subresources: subresources}, nil
+		Namespace: namespace, Name: name, Subresources: subresources, Unfenced: unfenced[kind]}, nil
 }
 
 func splitResource(text string) (kind, namespace, name string, err error) {

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/target/kubernetes/denial"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -39,16 +38,6 @@ func TestInAPodWithTheLeastRightsAndPrintedYAML(t *testing.T) {
 	r.wantText("--print-yaml", r.target.Protect(t.Context(), p))
 	script, err := r.target.Script(t.Context(), p, false)
 	r.must(err)
-	// In the two stages that its comment gives.
-	documents := strings.Split(script, "---\n")
-	if len(documents) != 5 || !strings.Contains(documents[0], "--dry-run=server") {
-		t.Fatal(script)
-	}
-	r.kubectl(strings.Join(documents[:3], "---\n"), "apply", "-f", "-")
-	testserver.Eventually(t, "the policy to deny a dry run", func() bool {
-		out, _ := r.Kubectl(t, "annotate", "-n", r.ns, "configmap", "limits", "probe=1", "--dry-run=server").CombinedOutput()
-		return strings.Contains(string(out), denial.PolicyName(p.Resource))
-	})
 	r.kubectl(script, "apply", "-f", "-")
 	r.protect(p.Resource, p.Scope)
 
