@@ -43,7 +43,7 @@ func (c *call) readBody() ([]byte, error) {
 	if size < 0 {
 		expected = limit
 	}
-	if err := c.reserve(expected); err != nil {
+	if err := c.reserve(c.cost(expected)); err != nil {
 		return nil, err
 	}
 	var body []byte
@@ -60,7 +60,7 @@ func (c *call) readBody() ([]byte, error) {
 	case int64(len(body)) > limit:
 		return nil, fence.Errorf(fence.TooLarge, "The body is longer than the limit of %d bytes.", limit)
 	}
-	c.keep(int64(len(body)))
+	c.keep(c.cost(int64(len(body))))
 	return body, nil
 }
 

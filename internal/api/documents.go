@@ -3,8 +3,10 @@ package api
 import (
 	"net/http"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -38,9 +40,40 @@ func serveDocument(c *call) error {
 	}
 	c.keep(int64(len(revision.Body)))
 	c.setETag(revision.Revision)
-	c.send(http.StatusOK, wire.JSON, revision.Body)
+	switch conditionalStatus(c.r, c.w.Header().Get("Etag")) {
+	case http.StatusPreconditionFailed:
+		return fence.Errorf(fence.PreconditionFailed, "%s is at revision %d, which If-Match does not name.", revision.Path, revision.Revision)
+	case http.StatusNotModified:
+		c.w.WriteHeader(http.StatusNotModified)
+	default:
+		c.send(http.StatusOK, wire.JSON, revision.Body)
+	}
 	return nil
 }
+
+// bareRevision is a revision without its quotes, which If-Match takes on a read as it does on a write.
+var bareRevision = regexp.MustCompile(`(^|[\s,])(\d+)\b`)
+
+// conditionalStatus has net/http judge a read's If-Match and If-None-Match. It does not
+// let it answer, since its 412 is not a problem document and it would serve ranges.
+func conditionalStatus(r *http.Request, etag string) int {
+	conditions := http.Header{}
+	for _, name := range []string{"If-Match", "If-None-Match"} {
+		conditions.Set(name, bareRevision.ReplaceAllString(strings.Join(r.Header[name], ","), `$1"$2"`))
+	}
+	judged := &statusRecorder{header: http.Header{"Etag": {etag}, "Content-Type": nil}}
+	http.ServeContent(judged, &http.Request{Method: http.MethodGet, Header: conditions}, "", time.Time{}, strings.NewReader(""))
+	return judged.status
+}
+
+type statusRecorder struct {
+	header http.Header
+	status int
+}
+
+func (r *statusRecorder) Header() http.Header         { return r.header }
+func (r *statusRecorder) Write(p []byte) (int, error) { return len(p), nil }
+func (r *statusRecorder) WriteHeader(status int)      { r.status = status }
 
 func (c *call) setETag(revision int64) {
 	c.w.Header()["Etag"] = []string{`"` + strconv.FormatInt(revision, 10) + `"`}
@@ -102,9 +135,25 @@ func batchRoute() *route {
 		maxBody: wire.MaxBatchBytes, request: reflect.TypeFor[wire.BatchRequest](), reply: reflect.TypeFor[wire.BatchReply](), serve: serveBatch}
 }
 
+// readBatch lets only a few batches be decoded at once, since each then takes several times its size.
+func (c *call) readBatch() (batch wire.BatchRequest, err error) {
+	body, err := c.readBody()
+	if err != nil {
+		return batch, err
+	}
+	if err := c.api.memory.decoding.Acquire(c.r.Context(), 1); err != nil {
+		return batch, err
+	}
+	defer c.api.memory.decoding.Release(1)
+	size := int64(len(body))
+	err = decodeJSON(body, &batch)
+	c.keep(max(size, int64(len(batch.Writes))*batchedWriteBytes))
+	return batch, err
+}
+
 func serveBatch(c *call) error {
-	var batch wire.BatchRequest
-	if err := c.parseBody(&batch); err != nil {
+	batch, err := c.readBatch()
+	if err != nil {
 		return err
 	}
 	results, err := c.server.Batch(c.r.Context(), c.id, batch)

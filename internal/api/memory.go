@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,12 +18,28 @@ const (
 	// counted, so renewals and releases never queue behind documents.
 	freeBytes  = 4 << 10
 	memoryWait = 5 * time.Second
+	// batchedWriteBytes is about what a write of a batch and its result take in memory, however short it is.
+	batchedWriteBytes = 1 << 10
 )
 
-type memory struct{ workers, staff *semaphore.Weighted }
+type memory struct {
+	workers, staff *semaphore.Weighted
+	decoding       *semaphore.Weighted // counts batches
+}
 
 func newMemory() memory {
-	return memory{workers: semaphore.NewWeighted(workerMemory), staff: semaphore.NewWeighted(staffMemory)}
+	return memory{
+		workers: semaphore.NewWeighted(workerMemory), staff: semaphore.NewWeighted(staffMemory),
+		decoding: semaphore.NewWeighted(int64(min(max(runtime.GOMAXPROCS(0)/2, 1), 4))),
+	}
+}
+
+// cost returns the memory to reserve for a body. A batch may be all writes of three bytes.
+func (c *call) cost(bytes int64) int64 {
+	if c.route.id != "batch" {
+		return bytes
+	}
+	return max(bytes, min(bytes/int64(len("{},")), wire.MaxBatchWrites)*batchedWriteBytes)
 }
 
 func (c *call) pool() *semaphore.Weighted {

@@ -39,6 +39,9 @@ func describeRoutes(routes []*route, version string) *huma.OpenAPI {
 				"default": {Description: "A refusal", Content: map[string]*huma.MediaType{problemJSON: {Schema: problem}}},
 			},
 		}
+		if r.id == "document" {
+			op.Responses["304"] = &huma.Response{Description: "If-None-Match names the revision"}
+		}
 		if !r.public {
 			op.Security = []map[string][]string{{"token": {}}, {"certificate": {}}}
 		}
@@ -77,6 +80,9 @@ func describeParameters(schemas huma.Registry, r *route) []*huma.Param {
 		text("header", wire.HeaderKey, "Names the write, so that repeating it changes nothing twice")
 		text("header", "If-Match", "The ETag that the document must have")
 		text("header", "If-None-Match", "* to create only")
+	} else if r.path == documentPath {
+		text("header", "If-Match", "The ETag that the document must have")
+		text("header", "If-None-Match", "The ETag of a copy that the caller has")
 	}
 	if r.query != nil {
 		for field := range r.query.Fields() {

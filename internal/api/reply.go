@@ -72,6 +72,9 @@ func (c *call) fail(err error) {
 	if extra, ok := errors.AsType[*httpError](err); ok {
 		maps.Copy(header, extra.header)
 	}
+	if c.code == fence.RateLimited && header.Get("Retry-After") == "" {
+		header.Set("Retry-After", "1")
+	}
 	if c.code == fence.Unauthenticated {
 		header.Set("WWW-Authenticate", `Bearer realm="picket"`)
 	}

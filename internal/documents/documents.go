@@ -1,5 +1,5 @@
 // Package documents turns a write and a document's current revision into its
-// next body: PUT, JSON Patch (RFC 6902), merge patch (RFC 7386) and DELETE.
+// next body: PUT, JSON Patch (RFC 6902), merge patch (RFC 7396) and DELETE.
 //
 // It does no I/O. Numbers, strings and the order of keys are never rewritten.
 // A change applies whole or not at all, in bounded time and memory, and every
@@ -34,6 +34,12 @@ type Change struct {
 	body       []byte      // for put
 	operations []operation // for jsonPatch
 	merge      value       // for mergePatch
+
+	// quick makes Apply return ErrNotPrepared rather than take long. Size is then that of the write's body.
+	quick bool
+	size  int
+	// prepared, if set, is all that remains of a patch that has been applied already.
+	prepared *outcome
 }
 
 // Parse checks all of a write that does not depend on the document: method,
@@ -136,6 +142,12 @@ func (c *Change) NeedsBody() bool { return c.kind == jsonPatch || c.kind == merg
 // Apply checks the preconditions and returns the next body, which is nil for a
 // deletion. The document is absent if current is nil or a deletion.
 func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
+	if c.prepared != nil {
+		if c.prepared.revision != revisionOf(current) {
+			return nil, ErrNotPrepared
+		}
+		return c.prepared.body, c.prepared.err
+	}
 	if current != nil && current.Deleted {
 		current = nil
 	}
@@ -149,6 +161,8 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 		return nil, fence.Errorf(fence.NotFound, "The document does not exist. Create it with PUT.")
 	case c.kind == remove:
 		return nil, nil
+	case c.quick && c.size+len(current.Body) > QuickBytes:
+		return nil, ErrNotPrepared
 	}
 	doc, err := parse("the stored document", string(current.Body), 0)
 	if err != nil {
@@ -156,7 +170,7 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 	}
 	if c.kind == mergePatch {
 		doc = merge(doc, c.merge)
-	} else if doc, err = patch(doc, c.operations); err != nil {
+	} else if doc, err = patch(doc, c.operations, c.quick); err != nil {
 		return nil, err
 	}
 	body := doc.appendTo(make([]byte, 0, len(current.Body)+64))
@@ -169,7 +183,7 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 	return body, nil
 }
 
-// merge is RFC 7386. It changes target in place, and never patch.
+// merge is RFC 7396. It changes target in place, and never patch.
 func merge(target, patch value) value {
 	if !patch.isObject() {
 		return patch

@@ -20,7 +20,7 @@ const (
 type parser struct {
 	what, text string
 	at         int
-	discard    bool // only validate: arrays stay empty
+	discard    bool // only validate: keep nothing but the keys of open objects
 }
 
 // parse reads a document that lies inside envelope levels of something else.
@@ -117,6 +117,9 @@ func (p *parser) item(c *container, levels int) error {
 		return p.expected(`":"`)
 	}
 	v, err := p.value(levels)
+	if p.discard {
+		v = value{text: "null"}
+	}
 	c.addMember(k, v)
 	return err
 }

@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 
@@ -8,8 +9,8 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// A patch runs while other writes and holds wait, so its work is counted in
-// steps, each about one visit to a value, and limited.
+// A patch runs while other writes wait, so its work is counted in steps, each
+// about one visit to a value, and limited.
 const (
 	maxSteps      = 4 << 20
 	stepsPerClone = 3
@@ -22,12 +23,15 @@ type editor struct {
 	root  value
 	bytes int // the root's length without whitespace
 	steps int
+	quick bool // stop at quickSteps
 }
 
-func patch(doc value, operations []operation) (value, error) {
-	e := editor{root: doc, bytes: doc.measure().bytes}
+func patch(doc value, operations []operation, quick bool) (value, error) {
+	e := editor{root: doc, bytes: doc.measure().bytes, quick: quick}
 	for i, o := range operations {
-		if err := e.apply(o); err != nil {
+		if err := e.apply(o); errors.Is(err, ErrNotPrepared) {
+			return value{}, err
+		} else if err != nil {
 			return value{}, fence.Errorf(fence.CodeOf(err), "patch operation %d (%s): %s. Nothing was changed.", i+1, o.op, fence.DetailOf(err))
 		}
 	}
@@ -63,7 +67,10 @@ func (e *editor) apply(o operation) error {
 }
 
 func (e *editor) spend(steps int) error {
-	if e.steps += steps; e.steps > maxSteps {
+	if e.steps += steps; e.quick && e.steps > quickSteps {
+		return ErrNotPrepared
+	}
+	if e.steps > maxSteps {
 		return fence.Errorf(fence.TooLarge, "the patch copies, moves or compares more than the limit of %d values; split it, or PUT the result", maxSteps)
 	}
 	return nil

@@ -57,7 +57,7 @@ func (c *container) find(name string) int {
 // push is append that doubles even a long slice, which copies far less.
 func push[T any](list []T, item T) []T {
 	if len(list) == cap(list) {
-		list = slices.Grow(list, max(len(list), 2))
+		list = slices.Grow(list, max(len(list), 1))
 	}
 	return append(list, item)
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/documents"
 	"github.com/picket/picket/internal/evidence"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/target"
@@ -70,6 +71,7 @@ type Server struct {
 	draining  chan struct{}
 	drainOnce sync.Once
 
+	preparer *documents.Preparer
 	witness  witnessLoop
 	runners  runners
 	changing chan struct{} // one change to a target's set-up at a time
@@ -135,6 +137,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("the retention is %s; it must be at least %s", cfg.Retain, authority.MinRetention)
 	}
 	s := &Server{cfg: cfg, draining: make(chan struct{}), changing: make(chan struct{}, 1), done: make(chan struct{})}
+	s.preparer = documents.NewPreparer()
 	for i := range s.lanes {
 		s.lanes[i] = make(chan *op, laneCapacity)
 	}

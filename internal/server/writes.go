@@ -3,6 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
+	"sync"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -17,41 +19,30 @@ type Result struct {
 	Err     error
 }
 
-// write is a document write, parsed before it reaches the writer.
+// write is a document write. Its body is parsed only once the fence has passed
+// it: a stale worker must hear "stop", not "fix and retry", and must cost little.
 type write struct {
 	wire.Write
-	change *documents.Change
-	// invalid waits until the fence has spoken: a stale worker must hear "stop", not "fix and retry".
-	invalid error
+	path    fence.Scope
+	pending documents.Pending
 	digest  string
 	result  Result
 }
 
-func prepare(w wire.Write) write {
-	p := write{Write: w}
-	p.change, p.invalid = documents.Parse(w)
-	path, _ := fence.ParseScope(w.Path)
-	request := fence.Request{Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}
+func (w *write) takeDigest() {
+	request := fence.Request{Method: w.Method, Path: string(w.path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}
 	if w.IfNoneMatch != "" {
 		request.IfMatch += "\nunless " + w.IfNoneMatch
 	}
-	p.digest = authority.Digest(request)
-	return p
+	w.digest = authority.Digest(request)
 }
 
 // Write checks and applies one document write. The check, the revision, the
 // receipt and the event share a transaction.
 func (s *Server) Write(ctx context.Context, id auth.Identity, req wire.Write) (wire.Written, error) {
-	w := prepare(req)
-	o := &op{}
-	o.run = func(st *step) {
-		w.apply(st, id)
-		o.needsLock = w.result.Err == nil
-	}
-	if err := s.submit(ctx, ordinary, o); err != nil {
-		return wire.Written{}, err
-	}
-	return w.result.Written, w.result.Err
+	writes := []write{{Write: req}}
+	s.writeAll(ctx, id, writes)
+	return writes[0].result.Written, writes[0].result.Err
 }
 
 // Batch applies writes in order, each with a check and a result of its own.
@@ -61,36 +52,93 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 	}
 	writes := make([]write, len(req.Writes))
 	for i, w := range req.Writes {
-		writes[i] = prepare(w)
+		writes[i].Write = w
 	}
-	results := make([]Result, 0, len(writes))
-	for len(results) < len(writes) {
-		// A batch takes its turns with everyone else, so that it cannot delay a hold.
-		rest, applied := writes[len(results):], 0
-		o := &op{}
-		o.run = func(st *step) {
-			for ; applied < len(rest) && (applied == 0 || st.hasRoom() && !st.w.inTheWay()); applied++ {
-				rest[applied].apply(st, id)
-				o.needsLock = o.needsLock || rest[applied].result.Err == nil
-			}
-		}
-		if err := s.submit(ctx, ordinary, o); err != nil {
-			for range rest {
-				results = append(results, Result{Err: err})
-			}
-			break
-		}
-		for i := range applied {
-			results = append(results, rest[i].result)
-		}
-		if applied == 0 { // the caller has gone
-			return nil, errAbandoned
-		}
+	s.writeAll(ctx, id, writes)
+	results := make([]Result, len(writes))
+	for i := range writes {
+		results[i] = writes[i].result
 	}
 	return results, nil
 }
 
-func (w *write) apply(st *step, id auth.Identity) { w.result.Written, w.result.Err = w.try(st, id) }
+// writeAll gives each write its result. The writer applies the cheap ones itself.
+// A costly one comes back from it once the fence has passed it, is prepared here,
+// and goes to the writer again, which checks the fence again as it commits.
+func (s *Server) writeAll(ctx context.Context, id auth.Identity, writes []write) {
+	for i := range writes {
+		w := &writes[i]
+		w.path, _ = fence.ParseScope(w.Path) // the fence refuses a bad one
+		w.pending = s.preparer.Begin(w.path, &w.Write)
+		if len(w.Body) <= documents.QuickBytes {
+			w.takeDigest()
+		}
+	}
+	defer func() { // also after a panic, or the place would stay taken
+		if len(writes) > 0 {
+			writes[0].pending.Release()
+		}
+	}()
+	var err error
+	for len(writes) > 0 && err == nil {
+		var done int
+		if done, err = s.writeSome(ctx, id, writes); done > 0 {
+			writes[0].pending.Release() // only the first can have been prepared
+		}
+		if writes = writes[done:]; errors.Is(err, documents.ErrNotPrepared) {
+			err = s.prepare(ctx, &writes[0])
+		}
+	}
+	for i := range writes {
+		writes[i].result = Result{Err: err}
+	}
+}
+
+// writeSome takes one turn at the writer, so that a batch cannot delay a hold. It
+// returns how many writes have their results, and why the next one could not be done.
+func (s *Server) writeSome(ctx context.Context, id auth.Identity, writes []write) (int, error) {
+	done, stopped := 0, error(errAbandoned) // unless the step runs
+	// Submit returns early if the caller goes, and after that the step must leave the writes alone.
+	var mu sync.Mutex
+	var returned bool
+	o := &op{}
+	o.run = func(st *step) {
+		mu.Lock()
+		defer mu.Unlock()
+		if returned {
+			return
+		}
+		for stopped = nil; done < len(writes) && (done == 0 || st.hasRoom() && !st.w.inTheWay()); done++ {
+			w := &writes[done]
+			if w.result.Written, w.result.Err = w.try(st, id); errors.Is(w.result.Err, documents.ErrNotPrepared) {
+				stopped = w.result.Err
+				return
+			}
+			o.needsLock = o.needsLock || w.result.Err == nil
+		}
+	}
+	err := s.submit(ctx, ordinary, o)
+	mu.Lock()
+	defer mu.Unlock()
+	if returned = true; err != nil {
+		return 0, err
+	}
+	return done, stopped
+}
+
+func (s *Server) prepare(ctx context.Context, w *write) error {
+	err := w.pending.Prepare(ctx, func() (*wire.Revision, error) {
+		newest, err := s.cfg.Ledger.Revision(ctx, w.path, 0)
+		if err != nil {
+			return nil, readError(err)
+		}
+		return newest, nil
+	})
+	if err == nil && w.digest == "" {
+		w.takeDigest()
+	}
+	return err
+}
 
 func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	if err := cmp.Or(st.full, st.w.untidy); err != nil {
@@ -103,8 +151,9 @@ func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	if err != nil {
 		return wire.Written{}, err
 	}
-	if w.invalid != nil {
-		return wire.Written{}, w.invalid
+	change, err := w.pending.Parse()
+	if err != nil {
+		return wire.Written{}, err
 	}
 	keys := w.keys(permit)
 	for _, key := range keys {
@@ -113,11 +162,14 @@ func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 		}
 	}
 	var current *wire.Revision
-	latest, exists := st.tx.Latest(permit.Path, w.change.NeedsBody())
+	latest, exists := st.tx.Latest(permit.Path, change.NeedsBody())
 	if exists {
 		current = &latest
 	}
-	body, err := w.change.Apply(current)
+	body, err := change.Apply(current)
+	if errors.Is(err, documents.ErrNotPrepared) {
+		return wire.Written{}, err
+	}
 	if err != nil {
 		return wire.Written{}, permit.Refuse(err)
 	}
