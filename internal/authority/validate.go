@@ -112,3 +112,11 @@ func PageSize(limit int) (int, error) {
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// NotNegative refuses a negative number, naming its field.
+func NotNegative(field string, n int64) error {
+	if n < 0 {
+		return fence.Errorf(fence.Invalid, "%s is %d; it must not be negative", field, n)
+	}
+	return nil
+}

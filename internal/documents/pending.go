@@ -29,8 +29,8 @@ var ErrNotPrepared = errors.New("the write has to be prepared first")
 // Preparer does the work of costly writes, one at a time: a megabyte of JSON can
 // take fifty when parsed, and the other processors stay free for holds.
 type Preparer struct {
-	turn   chan struct{}
-	seed   maphash.Seed
+	turn  chan struct{}
+	seed  maphash.Seed
 	slots [slotCount]slot
 }
 
@@ -62,7 +62,7 @@ type Pending struct {
 	preparer *Preparer
 	write    *wire.Write
 	path     fence.Scope
-	slot    *slot
+	slot     *slot
 
 	// change and invalid are what Prepare found the write to be.
 	change  *Change

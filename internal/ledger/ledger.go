@@ -36,6 +36,11 @@ var (
 	ErrUnsupported = errors.New("not supported by this ledger")
 )
 
+// ReadError is the refusal of a request whose read of the ledger failed.
+func ReadError(err error) error {
+	return fence.Errorf(fence.Unavailable, "The ledger could not be read: %v. Try again.", err)
+}
+
 // Ledger is written by one goroutine, through Begin. The Reader's methods may
 // run beside it, and see only what has committed.
 type Ledger interface {

@@ -46,7 +46,7 @@ func (s *Server) Events(ctx context.Context, id auth.Identity, q wire.EventQuery
 	if err == nil && q.Kind != "" {
 		err = authority.ValidName("kind", q.Kind)
 	}
-	err = cmp.Or(err, badLimit, notNegative("after", q.After), notNegative("before", q.Before), authority.ValidMillis("wait_ms", q.WaitMs, 0, maxEventWait))
+	err = cmp.Or(err, badLimit, authority.NotNegative("after", q.After), authority.NotNegative("before", q.Before), authority.ValidMillis("wait_ms", q.WaitMs, 0, maxEventWait))
 	if err != nil {
 		return wire.EventList{}, err
 	}
@@ -75,12 +75,12 @@ func (s *Server) Events(ctx context.Context, id auth.Identity, q wire.EventQuery
 func (s *Server) events(ctx context.Context, f ledger.EventFilter, size int64) (wire.EventList, error) {
 	stored, err := s.cfg.Ledger.Events(ctx, f)
 	if err != nil {
-		return wire.EventList{}, readError(err)
+		return wire.EventList{}, ledger.ReadError(err)
 	}
 	list := wire.EventList{Events: make([]wire.Event, len(stored)), Next: f.After}
 	for i, e := range stored {
 		if err := json.Unmarshal(e.Body, &list.Events[i]); err != nil {
-			return wire.EventList{}, readError(err)
+			return wire.EventList{}, ledger.ReadError(err)
 		}
 		list.Next = e.Seq
 	}
@@ -99,7 +99,7 @@ func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery
 	tree := s.published.Load().tree
 	checkpoint, err := s.signer.Sign(tree)
 	if err != nil {
-		return nil, readError(err)
+		return nil, ledger.ReadError(err)
 	}
 	// The witness should have a signed head before anyone else does.
 	s.witness.kick()

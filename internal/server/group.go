@@ -19,8 +19,6 @@ const (
 	maxGroup    = 1024
 	groupBudget = 10 * time.Millisecond
 	maxLoad     = 512 << 10
-	// writeLoad is about what a write stores besides its document.
-	writeLoad = 768
 	// ledgerTimeout bounds one group's work on the ledger.
 	ledgerTimeout = 30 * time.Second
 )

@@ -55,7 +55,7 @@ func (s *Server) Prune(ctx context.Context, id auth.Identity, req wire.PruneRequ
 // checkArchive lets events go only for someone who has a signed head of this log that covers them.
 func (s *Server) checkArchive(ctx context.Context, req wire.PruneRequest) error {
 	if req.ArchivedThrough <= 0 {
-		return notNegative("archived_through", req.ArchivedThrough)
+		return authority.NotNegative("archived_through", req.ArchivedThrough)
 	}
 	tree, err := evidence.OpenCheckpoint(req.Checkpoint, s.publicKey)
 	if err != nil {
@@ -66,7 +66,7 @@ func (s *Server) checkArchive(ctx context.Context, req wire.PruneRequest) error 
 	}
 	ok, err := evidence.Contains(ctx, s.cfg.Ledger, tree)
 	if err != nil && !errors.Is(err, evidence.ErrPruned) {
-		return readError(err)
+		return ledger.ReadError(err)
 	}
 	if !ok {
 		return fence.Errorf(fence.Invalid, "checkpoint is not in this ledger's log: the export is from another history, or its events are pruned already")

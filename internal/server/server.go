@@ -58,6 +58,8 @@ type Config struct {
 
 // Server is a running authority. Its methods are safe for concurrent use, and their errors are [*fence.Error].
 type Server struct {
+	*documents.Receiver
+
 	cfg                 Config
 	ledgerID, publicKey string
 	signer              evidence.Signer
@@ -71,7 +73,6 @@ type Server struct {
 	draining  chan struct{}
 	drainOnce sync.Once
 
-	preparer *documents.Preparer
 	witness  witnessLoop
 	runners  runners
 	changing chan struct{} // one change to a target's set-up at a time
@@ -137,7 +138,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("the retention is %s; it must be at least %s", cfg.Retain, authority.MinRetention)
 	}
 	s := &Server{cfg: cfg, draining: make(chan struct{}), changing: make(chan struct{}, 1), done: make(chan struct{})}
-	s.preparer = documents.NewPreparer()
+	s.Receiver = documents.NewReceiver(s.documentsHost(), cfg.Ledger)
 	for i := range s.lanes {
 		s.lanes[i] = make(chan *op, laneCapacity)
 	}

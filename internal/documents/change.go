@@ -1,9 +1,3 @@
-// Package documents turns a write and a document's current revision into its
-// next body: PUT, JSON Patch (RFC 6902), merge patch (RFC 7396) and DELETE.
-//
-// It does no I/O. Numbers, strings and the order of keys are never rewritten.
-// A change applies whole or not at all, in bounded time and memory, and every
-// refusal is a [*fence.Error] that names its cause.
 package documents
 
 import (

@@ -1,7 +1,6 @@
-package server
+package documents
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -9,9 +8,12 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
-	"github.com/picket/picket/internal/documents"
+	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/wire"
 )
+
+// writeLoad is about how many bytes a write stores besides its document.
+const writeLoad = 768
 
 // Result is the outcome of one write of a batch.
 type Result struct {
@@ -24,7 +26,7 @@ type Result struct {
 type write struct {
 	wire.Write
 	path    fence.Scope
-	pending documents.Pending
+	pending Pending
 	digest  string
 	result  Result
 }
@@ -39,14 +41,14 @@ func (w *write) takeDigest() {
 
 // Write checks and applies one document write. The check, the revision, the
 // receipt and the event share a transaction.
-func (s *Server) Write(ctx context.Context, id auth.Identity, req wire.Write) (wire.Written, error) {
+func (r *Receiver) Write(ctx context.Context, id auth.Identity, req wire.Write) (wire.Written, error) {
 	writes := []write{{Write: req}}
-	s.writeAll(ctx, id, writes)
+	r.writeAll(ctx, id, writes)
 	return writes[0].result.Written, writes[0].result.Err
 }
 
 // Batch applies writes in order, each with a check and a result of its own.
-func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequest) ([]Result, error) {
+func (r *Receiver) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequest) ([]Result, error) {
 	if len(req.Writes) > wire.MaxBatchWrites {
 		return nil, fence.Errorf(fence.TooLarge, "writes has %d items; the limit is %d", len(req.Writes), wire.MaxBatchWrites)
 	}
@@ -54,7 +56,7 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 	for i, w := range req.Writes {
 		writes[i].Write = w
 	}
-	s.writeAll(ctx, id, writes)
+	r.writeAll(ctx, id, writes)
 	results := make([]Result, len(writes))
 	for i := range writes {
 		results[i] = writes[i].result
@@ -65,16 +67,16 @@ func (s *Server) Batch(ctx context.Context, id auth.Identity, req wire.BatchRequ
 // writeAll gives each write its result. The writer applies the cheap ones itself.
 // A costly one comes back from it once the fence has passed it, is prepared here,
 // and goes to the writer again, which checks the fence again as it commits.
-func (s *Server) writeAll(ctx context.Context, id auth.Identity, writes []write) {
+func (r *Receiver) writeAll(ctx context.Context, id auth.Identity, writes []write) {
 	for i := range writes {
 		w := &writes[i]
 		w.path, _ = fence.ParseScope(w.Path) // the fence refuses a bad one
-		w.pending = s.preparer.Begin(w.path, &w.Write)
-		if len(w.Body) <= documents.QuickBytes {
+		w.pending = r.preparer.Begin(w.path, &w.Write)
+		if len(w.Body) <= QuickBytes {
 			w.takeDigest()
 		}
 	}
-	defer func() { // also after a panic, or the place would stay taken
+	defer func() { // also after a panic, or the slot would stay taken
 		if len(writes) > 0 {
 			writes[0].pending.Release()
 		}
@@ -82,11 +84,11 @@ func (s *Server) writeAll(ctx context.Context, id auth.Identity, writes []write)
 	var err error
 	for len(writes) > 0 && err == nil {
 		var done int
-		if done, err = s.writeSome(ctx, id, writes); done > 0 {
+		if done, err = r.writeSome(ctx, id, writes); done > 0 {
 			writes[0].pending.Release() // only the first can have been prepared
 		}
-		if writes = writes[done:]; errors.Is(err, documents.ErrNotPrepared) {
-			err = s.prepare(ctx, &writes[0])
+		if writes = writes[done:]; errors.Is(err, ErrNotPrepared) {
+			err = r.prepare(ctx, &writes[0])
 		}
 	}
 	for i := range writes {
@@ -96,28 +98,25 @@ func (s *Server) writeAll(ctx context.Context, id auth.Identity, writes []write)
 
 // writeSome takes one turn at the writer, so that a batch cannot delay a hold. It
 // returns how many writes have their results, and why the next one could not be done.
-func (s *Server) writeSome(ctx context.Context, id auth.Identity, writes []write) (int, error) {
-	done, stopped := 0, error(errAbandoned) // unless the step runs
-	// Submit returns early if the caller goes, and after that the step must leave the writes alone.
+func (r *Receiver) writeSome(ctx context.Context, id auth.Identity, writes []write) (int, error) {
+	var done int
+	var stopped error
+	// The host returns early if the caller goes, and after that the step must leave the writes alone.
 	var mu sync.Mutex
 	var returned bool
-	o := &op{}
-	o.run = func(st *step) {
+	err := r.host.Commit(ctx, func(st Step) (accepted bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		if returned {
-			return
-		}
-		for stopped = nil; done < len(writes) && (done == 0 || st.hasRoom() && !st.w.inTheWay()); done++ {
+		for ; !returned && done < len(writes) && (done == 0 || st.HasRoom()); done++ {
 			w := &writes[done]
-			if w.result.Written, w.result.Err = w.try(st, id); errors.Is(w.result.Err, documents.ErrNotPrepared) {
+			if w.result.Written, w.result.Err = w.try(st, id); errors.Is(w.result.Err, ErrNotPrepared) {
 				stopped = w.result.Err
-				return
+				break
 			}
-			o.needsLock = o.needsLock || w.result.Err == nil
+			accepted = accepted || w.result.Err == nil
 		}
-	}
-	err := s.submit(ctx, ordinary, o)
+		return accepted
+	})
 	mu.Lock()
 	defer mu.Unlock()
 	if returned = true; err != nil {
@@ -126,11 +125,11 @@ func (s *Server) writeSome(ctx context.Context, id auth.Identity, writes []write
 	return done, stopped
 }
 
-func (s *Server) prepare(ctx context.Context, w *write) error {
+func (r *Receiver) prepare(ctx context.Context, w *write) error {
 	err := w.pending.Prepare(ctx, func() (*wire.Revision, error) {
-		newest, err := s.cfg.Ledger.Revision(ctx, w.path, 0)
+		newest, err := r.ledger.Revision(ctx, w.path, 0)
 		if err != nil {
-			return nil, readError(err)
+			return nil, ledger.ReadError(err)
 		}
 		return newest, nil
 	})
@@ -140,12 +139,12 @@ func (s *Server) prepare(ctx context.Context, w *write) error {
 	return err
 }
 
-func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
-	if err := cmp.Or(st.full, st.w.untidy); err != nil {
-		return wire.Written{}, err
+func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
+	if st.Refusal != nil {
+		return wire.Written{}, st.Refusal
 	}
 	permit, err := st.CheckWrite(id, &w.Write, func(path fence.Scope) int64 {
-		latest, _ := st.tx.Latest(path, false)
+		latest, _ := st.Tx.Latest(path, false)
 		return latest.FencingToken
 	})
 	if err != nil {
@@ -157,17 +156,17 @@ func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 	}
 	keys := w.keys(permit)
 	for _, key := range keys {
-		if receipt, ok := st.tx.Receipt(permit.Path, key); ok {
+		if receipt, ok := st.Tx.Receipt(permit.Path, key); ok {
 			return w.repeat(permit, receipt)
 		}
 	}
 	var current *wire.Revision
-	latest, exists := st.tx.Latest(permit.Path, change.NeedsBody())
+	latest, exists := st.Tx.Latest(permit.Path, change.NeedsBody())
 	if exists {
 		current = &latest
 	}
 	body, err := change.Apply(current)
-	if errors.Is(err, documents.ErrNotPrepared) {
+	if errors.Is(err, ErrNotPrepared) {
 		return wire.Written{}, err
 	}
 	if err != nil {
@@ -181,10 +180,10 @@ func (w *write) try(st *step, id auth.Identity) (wire.Written, error) {
 		next.FencingToken = *w.FencingToken
 	}
 	next.Seq = st.Wrote(permit, next.Revision, w.Key, w.digest)
-	st.tx.PutRevision(next)
-	st.load += writeLoad + len(body)
+	st.Tx.PutRevision(next)
+	*st.Load += writeLoad + len(body)
 	for _, key := range keys {
-		st.tx.PutReceipt(wire.Receipt{
+		st.Tx.PutReceipt(wire.Receipt{
 			Path: next.Path, Key: key, Revision: next.Revision, Epoch: next.Epoch, Executor: id.Name,
 			Time: next.Time, Action: permit.Action, RequestDigest: w.digest,
 		})
