@@ -63,8 +63,12 @@ func (r *Receiver) Revisions(ctx context.Context, id auth.Identity, path string,
 	return list, nil
 }
 
-// searchWindow bounds the documents that one page of a search looks at; the page may then be short and still have a next.
-const searchWindow = 10_000
+const (
+	// searchWindow bounds the documents that one page of a search looks at. The page may then be short and still have a next.
+	searchWindow = 10_000
+	// searchStep is how many documents a search reads at a time.
+	searchStep = 500
+)
 
 // Documents lists the newest revision of each document.
 func (r *Receiver) Documents(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.DocumentList, error) {
@@ -75,30 +79,40 @@ func (r *Receiver) Documents(ctx context.Context, id auth.Identity, q wire.ListQ
 	if err = cmp.Or(err, badLimit); err != nil {
 		return wire.DocumentList{}, err
 	}
-	window := limit
-	if q.Search != "" {
-		window = searchWindow
-	}
-	var found []wire.Revision
-	for _, part := range parts {
-		page, err := r.ledger.Documents(ctx, part, q.After, window+1)
+	list := wire.DocumentList{Documents: []wire.Revision{}}
+	// The first read is enough unless a search passes over some of it.
+	for after, size, seen := q.After, limit+1, 0; ; size = searchStep {
+		found, err := r.newest(ctx, parts, after, size)
 		if err != nil {
-			return wire.DocumentList{}, ledger.ReadError(err)
+			return wire.DocumentList{}, err
+		}
+		for _, document := range found {
+			if seen == searchWindow || len(list.Documents) == limit {
+				list.Next = after
+				return list, nil
+			}
+			if strings.Contains(string(document.Path), q.Search) || strings.Contains(document.Executor, q.Search) {
+				list.Documents = append(list.Documents, document)
+			}
+			after, seen = string(document.Path), seen+1
+		}
+		if len(found) < size {
+			return list, nil
+		}
+	}
+}
+
+// newest returns the first size documents after a path, in any of the parts.
+func (r *Receiver) newest(ctx context.Context, parts []fence.Scope, after string, size int) (found []wire.Revision, _ error) {
+	for _, part := range parts {
+		page, err := r.ledger.Documents(ctx, part, after, size)
+		if err != nil {
+			return nil, ledger.ReadError(err)
 		}
 		found = append(found, page...)
 		slices.SortFunc(found, func(a, b wire.Revision) int { return cmp.Compare(a.Path, b.Path) })
 		found = slices.CompactFunc(found, func(a, b wire.Revision) bool { return a.Path == b.Path })
-		found = found[:min(len(found), window+1)]
+		found = found[:min(len(found), size)]
 	}
-	list := wire.DocumentList{Documents: []wire.Revision{}}
-	for i, r := range found {
-		if i == window || len(list.Documents) == limit {
-			list.Next = string(found[i-1].Path)
-			break
-		}
-		if strings.Contains(string(r.Path), q.Search) || strings.Contains(r.Executor, q.Search) {
-			list.Documents = append(list.Documents, r)
-		}
-	}
-	return list, nil
+	return found, nil
 }

@@ -129,6 +129,9 @@ type Reader interface {
 	Extent(ctx context.Context) (first, last int64, err error)
 	// Events returns matching events in order of seq, never pruned ones.
 	Events(ctx context.Context, f EventFilter) ([]Event, error)
+	// TimeRecords returns the next few records, if any are missing, that let Events skip
+	// the parts of the log outside a filter's times. The caller puts them in a transaction.
+	TimeRecords(ctx context.Context) ([]Record, error)
 	// Hashes is a tlog.HashReader's ReadHashes. A hash that is not stored is an error.
 	Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error)
 

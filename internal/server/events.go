@@ -12,6 +12,7 @@ import (
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/evidence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/ledger/tables"
 	"github.com/picket/picket/wire"
 )
 
@@ -90,6 +91,29 @@ func (s *Server) events(ctx context.Context, f ledger.EventFilter, size int64) (
 	return list, nil
 }
 
+// recordEventTimes keeps up the records that let a search by time skip most of a long
+// log. They only save work, so a failure just waits for the next round.
+func (s *Server) recordEventTimes(ctx context.Context) {
+	for ctx.Err() == nil {
+		sleep(ctx, 4*s.cfg.Poll)
+		at := s.published.Load()
+		if at.tree.N < tables.BlockEvents {
+			continue
+		}
+		if records, _ := s.cfg.Ledger.TimeRecords(ctx); len(records) > 0 {
+			_ = s.do(ctx, ordinary, func(st *step) error {
+				// A ledger that was loaded again may have another log than the one that was read.
+				if st.full == nil && st.w.generation == at.generation {
+					for _, r := range records {
+						st.tx.Put(r)
+					}
+				}
+				return nil
+			})
+		}
+	}
+}
+
 // Export returns a function that writes the evidence with its proofs.
 func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery) (func(io.Writer) error, error) {
 	f, err := s.eventFilter(ctx, id, "evidence export", q)
@@ -101,7 +125,7 @@ func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery
 	if err != nil {
 		return nil, ledger.ReadError(err)
 	}
-	// The witness should have a signed head before anyone else does.
+	// Wait for the witness to record these events, so that a restore cannot drop a checkpoint that was handed out.
 	s.witness.kick()
 	_, err = callThen(s, ctx, prompt, witnessTimeout, func(*step) (then[struct{}], error) {
 		return func(a *authority.Authority, overdue bool) (struct{}, bool, error) {

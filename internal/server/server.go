@@ -167,6 +167,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.loops.Go(func() { s.witness.run(loopCtx) })
+	s.loops.Go(func() { s.recordEventTimes(loopCtx) })
 	if cfg.Retain > 0 && !cfg.Offline {
 		s.loops.Go(func() { s.retain(loopCtx) })
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/ledger/tables"
 	"github.com/picket/picket/wire"
 )
 
@@ -220,4 +221,53 @@ func testPruneEvents(t *testing.T, b Backend) {
 			t.Errorf("hash %d is not stored, but was read", index)
 		}
 	}
+}
+
+// The clock jumps a year ahead for one event of the second block, and back for one of the fourth.
+func testEventTimes(t *testing.T, b Backend) {
+	const block, size = tables.BlockEvents, 4*tables.BlockEvents + 10
+	l, location := b.New(t)
+	var events []ledger.Event
+	Commit(t, l, func(tx ledger.Tx) {
+		for seq := int64(1); seq <= size; seq++ {
+			e := event(seq, fence.Scope(fmt.Sprint("busy/", seq%3)))
+			if jump, ok := map[int64]time.Time{2 * block: at(0).AddDate(1, 0, 0), 3*block + 1: at(5)}[seq]; ok {
+				e.Time = jump
+			}
+			tx.Append(e)
+			events = append(events, e)
+		}
+	})
+	for _, want := range []int{4, 0} {
+		for range size / 256 {
+			OK(t, l.Tidy(true, Never))
+		}
+		records, err := l.TimeRecords(t.Context())
+		OK(t, err)
+		Equal(t, "blocks without a record", len(records), want)
+		Commit(t, l, func(tx ledger.Tx) {
+			for _, r := range records {
+				tx.Put(r)
+			}
+		})
+	}
+	check := func(f ledger.EventFilter) {
+		t.Helper()
+		got, err := l.Events(t.Context(), f)
+		OK(t, err)
+		Equal(t, fmt.Sprintf("events for %+v", f), seqs(got), seqs(filter(events, f)))
+	}
+	r := rand.New(rand.NewPCG(3, 4))
+	edge := func() time.Time {
+		return pick(r, time.Time{}, at(6), at(r.Int64N(5)*block+r.Int64N(3)), at(r.Int64N(5)*block+r.Int64N(3)))
+	}
+	for range 60 {
+		check(ledger.EventFilter{Since: edge(), Until: edge(), Newest: pick(r, true, false), Limit: pick(r, 1, 20), Scopes: pick(r, nil, []fence.Scope{"busy"}, []fence.Scope{"busy/1"})})
+	}
+	check(ledger.EventFilter{Since: at(block), Limit: 1})
+
+	// If the first or the third block were read, these rows would now match.
+	b.SQL(t, location, fmt.Sprintf("UPDATE events SET time = %d WHERE seq IN (7, %d)", at(size).UnixNano(), 3*block-7))
+	check(ledger.EventFilter{Since: at(size - 5)})
+	check(ledger.EventFilter{Since: at(size - 5), Newest: true, Limit: 100})
 }

@@ -40,6 +40,7 @@ func Run(t *testing.T, b Backend) {
 		"only commits are seen":         testIsolation,
 		"a failed insert undoes all":    testFailedInsert,
 		"event filters":                 testEventFilters,
+		"a search by time skips blocks": testEventTimes,
 		"a follower misses no event":    testFollower,
 		"pruning by age":                testPruneByAge,
 		"pruning events keeps proofs":   testPruneEvents,

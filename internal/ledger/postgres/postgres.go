@@ -122,7 +122,7 @@ func OpenForMove(ctx context.Context, url string) (ledger.Movable, error) {
 		return nil, err
 	}
 	s := &store{database: db, latest: tables.Latest{}}
-	s.Query, s.Transact = s.read, s.transact
+	s.Reader, s.Transact = tables.NewReader(s.read), s.transact
 	var outdated bool
 	err = db.with(ctx, func(ctx context.Context, c *pgx.Conn) (err error) {
 		if outdated, err = inspect(ctx, c); err == nil {

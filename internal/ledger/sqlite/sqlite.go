@@ -175,7 +175,7 @@ func (s *store) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.readers = newPool(s.path)
-	s.Query, s.Transact = s.readers.query, s.transact
+	s.Reader, s.Transact = tables.NewReader(s.readers.query), s.transact
 	_ = s.reserve.take() // without it the server still starts, for holds
 	if _, err := s.changedOutside(); err != nil {
 		return err

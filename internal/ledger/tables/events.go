@@ -21,6 +21,9 @@ func (r Reader) Events(ctx context.Context, f ledger.EventFilter) ([]ledger.Even
 	}
 	f.After, f.Before = max(f.After, first-1), min(orAll(f.Before), last+1)
 	s := &search{Reader: r, filter: f}
+	if s.skip, err = r.blocksOutside(ctx, f); err != nil || !s.narrow(&s.filter) {
+		return nil, err
+	}
 	if err := s.run(ctx); err != nil {
 		return nil, err
 	}
@@ -33,6 +36,7 @@ type search struct {
 	Reader
 	filter ledger.EventFilter
 	found  []ledger.Event
+	skip   map[int64]bool // the blocks whose times cannot match
 }
 
 func (s *search) run(ctx context.Context) error {
@@ -49,7 +53,7 @@ func (s *search) run(ctx context.Context) error {
 				continue
 			}
 			seen[above] = true
-			if err := s.collect(ctx, s.filter, "seq", "scope = ?", string(above)); err != nil {
+			if err := s.collect(ctx, s.filter, false, "seq", "scope = ?", string(above)); err != nil {
 				return err
 			}
 		}
@@ -66,19 +70,19 @@ func (s *search) run(ctx context.Context) error {
 // they are few, and walking the log if they are many. It tries both with a
 // growing allowance, and so costs a small multiple of the better way.
 //
-// Adding nothing to a column keeps the planner from using its index.
+// `seq + 0` and `scope || ”` keep the planner from using that column's index.
 func (s *search) subtree(ctx context.Context, scope fence.Scope) error {
 	from, to := beneath(scope)
 	rest := s.filter
 	for allowance := int64(page); s.narrow(&rest); allowance *= 4 {
-		rows, err := s.Query(ctx, "SELECT count(*) FROM (SELECT 1 FROM events WHERE scope > $1 AND scope < $2 ORDER BY scope LIMIT $3) few", from, to, allowance)
+		rows, err := s.scan(ctx, allowance > page, "SELECT count(*) FROM (SELECT 1 FROM events WHERE scope > $1 AND scope < $2 ORDER BY scope LIMIT $3) few", from, to, allowance)
 		if err != nil || rows[0].Int(0) == 0 {
 			return err
 		}
 		if rows[0].Int(0) < allowance {
-			return s.collect(ctx, rest, "seq + 0", "scope > ? AND scope < ?", from, to)
+			return s.collect(ctx, rest, allowance > page, "seq + 0", "scope > ? AND scope < ?", from, to)
 		}
-		if err := s.walk(ctx, cut(&rest, allowance), "scope || '' > ? AND scope || '' < ?", from, to); err != nil {
+		if err := s.walk(ctx, takeStretch(&rest, allowance), "scope || '' > ? AND scope || '' < ?", from, to); err != nil {
 			return err
 		}
 	}
@@ -88,8 +92,8 @@ func (s *search) subtree(ctx context.Context, scope fence.Scope) error {
 // walk reads the log in order. It takes a stretch at a time, so that a search
 // for something rare keeps neither other readers nor a checkpoint waiting.
 func (s *search) walk(ctx context.Context, rest ledger.EventFilter, condition string, args ...any) error {
-	for size := int64(page); s.narrow(&rest); size = min(2*size, 32*page) {
-		if err := s.collect(ctx, cut(&rest, size), "seq", condition, args...); err != nil {
+	for size := int64(page); s.narrow(&rest); size = min(2*size, BlockEvents) {
+		if err := s.collect(ctx, takeStretch(&rest, size), size > page, "seq", condition, args...); err != nil {
 			return err
 		}
 	}
@@ -99,11 +103,17 @@ func (s *search) walk(ctx context.Context, rest ledger.EventFilter, condition st
 // narrow drops from f the seqs that cannot improve the result, and reports whether any are left.
 func (s *search) narrow(f *ledger.EventFilter) bool {
 	f.After, f.Before = max(f.After, s.filter.After), min(f.Before, s.filter.Before)
+	for s.skip[f.After/BlockEvents] {
+		f.After = (f.After/BlockEvents + 1) * BlockEvents
+	}
+	for f.Before > 1 && s.skip[(f.Before-2)/BlockEvents] {
+		f.Before = (f.Before-2)/BlockEvents*BlockEvents + 1
+	}
 	return f.After+1 < f.Before
 }
 
-// cut takes up to size seqs from the end of rest where the search starts.
-func cut(rest *ledger.EventFilter, size int64) ledger.EventFilter {
+// takeStretch removes up to size seqs from rest, the newest or the oldest as the search wants, and returns them.
+func takeStretch(rest *ledger.EventFilter, size int64) ledger.EventFilter {
 	stretch := *rest
 	if rest.Newest {
 		stretch.After = max(rest.After, rest.Before-size-1)
@@ -116,9 +126,9 @@ func cut(rest *ledger.EventFilter, size int64) ledger.EventFilter {
 }
 
 // collect adds the events that match f, apart from its Scopes, and a condition.
-func (s *search) collect(ctx context.Context, f ledger.EventFilter, seq, condition string, args ...any) error {
+func (s *search) collect(ctx context.Context, f ledger.EventFilter, long bool, seq, condition string, args ...any) error {
 	sql, args := eventQuery(f, seq, condition, args)
-	rows, err := s.Query(ctx, sql, args...)
+	rows, err := s.scan(ctx, long, sql, args...)
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ func (pr *Pruner) Prune(ctx context.Context, query Query, p ledger.Prune, limit 
 // pruneEvents leaves, after every step, a log that is pruned through some seq:
 // what a larger tree needs of the events so far, a smaller one needs too.
 func pruneEvents(ctx context.Context, query Query, through, limit int64) (int64, error) {
-	first, last, err := Reader{query}.Extent(ctx)
+	first, last, err := Reader{Query: query}.Extent(ctx)
 	count := min(min(through, last)-first+1, limit)
 	if err != nil || count <= 0 {
 		return 0, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -30,8 +31,26 @@ const page = 1000
 // Query runs one statement and returns all its rows.
 type Query func(ctx context.Context, sql string, args ...any) ([]Row, error)
 
-// Reader implements ledger.Reader.
-type Reader struct{ Query Query }
+// Reader implements ledger.Reader. One that searches must come from [NewReader].
+type Reader struct {
+	Query Query
+	turn  *semaphore.Weighted
+}
+
+// NewReader returns a Reader whose searches take turns.
+func NewReader(query Query) Reader { return Reader{query, semaphore.NewWeighted(1)} }
+
+// scan runs a query of a search. Long ones run one at a time, so that however many
+// searches there are, short reads find a connection and a processor free.
+func (r Reader) scan(ctx context.Context, long bool, sql string, args ...any) ([]Row, error) {
+	if long {
+		if err := r.turn.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer r.turn.Release(1)
+	}
+	return r.Query(ctx, sql, args...)
+}
 
 // Records calls fn for each record of a kind, in the order of their keys.
 func (r Reader) Records(ctx context.Context, kind string, fn func(key string, value []byte) error) error {
@@ -184,7 +203,7 @@ func (r Reader) Documents(ctx context.Context, under fence.Scope, after string, 
 			return documents, nil
 		}
 		n := min(max(orAll(int64(limit)), 100), page)
-		rows, err = r.Query(ctx, selectHeads, from, to, n)
+		rows, err = r.scan(ctx, n > page/4, selectHeads, from, to, n)
 		done = int64(len(rows)) < n
 	}
 	return nil, err
