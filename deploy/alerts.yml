@@ -34,6 +34,13 @@ groups:
           summary: The witness is out of reach, so no grant opens and new holds are partial.
           description: Run `picket status` for the witness's error.
 
+      - alert: PicketDiskFull
+        expr: max_over_time(picket_disk_full[5m]) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The ledger's disk is full, so grants and document writes are refused, and holds are using the last room.
+          description: Free some space. The server is ready again by itself; in a data folder it needs 32 MiB.
+
       - alert: PicketBlockedScopes
         expr: picket_blocked_scopes > 0
         for: 5m

@@ -169,7 +169,7 @@ func TestMetricsFollowTheServerAndNameWhatTheAlertsNeed(t *testing.T) {
 	w.admin.post("/v1/hold", `{"scope":"other","reason":"users-text"}`).ok()
 	var metrics string
 	for _, line := range []string{
-		"picket_active 1", "picket_ready 1", "picket_sealed 0", "picket_witness_up 1", "picket_grants 1", "picket_holds 1",
+		"picket_active 1", "picket_ready 1", "picket_sealed 0", "picket_disk_full 0", "picket_witness_up 1", "picket_grants 1", "picket_holds 1",
 		`picket_requests_total{code="ok",operation="acquire"} 1`,
 		`picket_requests_total{code="grant_required",operation="put-document"} 1`,
 		`picket_requests_total{code="not_found",operation="unknown"} 1`,

@@ -65,6 +65,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	status := s.Health()
 	flag("sealed", "1 while the ledger waits to be admitted.", status.Seal != nil)
+	flag("disk_full", "1 while the ledger's disk is full.", s.DiskFull())
 	flag("witness_up", "1 if the witness answers.", status.WitnessError == "")
 	gauge("epoch", "The newest epoch.", float64(status.Epoch))
 	gauge("witness_epoch", "The newest epoch that the witness has recorded.", float64(status.WitnessEpoch))

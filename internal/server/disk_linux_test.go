@@ -64,7 +64,10 @@ func TestOnAFullDiskWritesFailAndHoldsWork(t *testing.T) {
 	filler := fill()
 	big := `"` + strings.Repeat("x", 1<<19) + `"`
 	want(t, r.write(r.a, put(a, big, "")), fence.Unavailable)
-	r.awaitReady(true)
+	testserver.Eventually(t, "only the disk to keep the server from being ready", func() bool {
+		status := r.Health()
+		return !status.Ready && strings.Contains(status.Detail, "kept for holds")
+	})
 	want(t, r.write(r.a, put(a, "1", "")), fence.Unavailable)
 	fill() // whatever filled the disk goes on, and takes what the reserve gave back
 	for i := range 200 {

@@ -132,6 +132,7 @@ func (w *writer) begin(tx ledger.Tx) *step {
 	st := &step{Authority: w.a, tx: tx, w: w, began: time.Now()}
 	if w.s.cfg.Ledger.Reserve() != nil {
 		st.full = errDiskFull
+		w.s.foundDiskFull()
 	}
 	now := w.s.now()
 	now.Lapsed = w.s.witness.lapsed()

@@ -70,6 +70,7 @@ type Server struct {
 	tickets   atomic.Uint64
 	anonymous atomic.Int64 // failed sign-ins not yet recorded
 	doubt     singleflight.Group
+	fullAt    atomic.Pointer[time.Time]
 	draining  chan struct{}
 	drainOnce sync.Once
 
@@ -256,6 +257,8 @@ func (s *Server) finishStatus(status wire.Status) wire.Status {
 	switch {
 	case s.isDraining() || s.Err() != nil:
 		status.Ready, status.Detail = false, fence.DetailOf(errStopping)
+	case status.Ready && s.DiskFull():
+		status.Ready, status.Detail = false, fence.DetailOf(errDiskFull)
 	case status.Ready && s.witness.lapsed():
 		status.Ready, status.Detail = false, authority.TroubleLapsed
 	}

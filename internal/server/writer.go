@@ -178,6 +178,9 @@ func (w *writer) fail(ctx context.Context, cause error, group []*op) {
 			w.lostSeal = seal
 		}
 	}
+	if errors.Is(cause, ledger.ErrFull) {
+		w.s.foundDiskFull()
+	}
 	w.a, w.log, w.trouble = nil, nil, cause
 	if errors.Is(cause, ledger.ErrDeposed) {
 		w.s.err = cause
