@@ -26,14 +26,18 @@ const (
 )
 
 const (
-	// A call waits to share a request only while maxRecent of its lane's requests are unanswered.
+	// A call goes at once unless maxRecent of its lane's calls are on their way. Those that
+	// were sent over slowAfter ago do not count, so that a slow call does not delay later ones.
 	maxRecent = 3
-	// patience is the longest that a call waits to be sent, and that a slow request counts as recent.
-	patience = 5 * time.Millisecond
-	// A call over maxSharedBytes goes alone, and a request goes once it has fullBytes.
+	slowAfter = 100 * time.Millisecond
+	// patience is the longest that a call waits to be sent.
+	patience = 10 * time.Millisecond
+	// A request goes once it has fullCalls, so that the server works on one while the next fills.
+	fullCalls = 32
+	// It also goes once it has fullBytes, and a call over maxSharedBytes goes alone.
 	// With JSON's escapes, that stays within the server's limit on a body.
-	maxSharedBytes = 8 << 10
 	fullBytes      = 48 << 10
+	maxSharedBytes = 8 << 10
 	// aloneFor is how long calls use their own routes after a server has refused a pipeline.
 	aloneFor = 10 * time.Second
 )
@@ -46,7 +50,7 @@ type pipeline struct {
 	base   string
 
 	mu         sync.Mutex
-	recent     []time.Time // when the unanswered requests were sent
+	recent     []time.Time // for each call in an unanswered request, when that was sent
 	waiting    []*passenger
 	bytes      int         // of the waiting calls
 	timer      *time.Timer // sends them if no request is answered first
@@ -98,9 +102,9 @@ func (p *pipeline) join(me *passenger, size int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	p.recent = slices.DeleteFunc(p.recent, func(sentAt time.Time) bool { return now.Sub(sentAt) > patience })
+	p.recent = slices.DeleteFunc(p.recent, func(sentAt time.Time) bool { return now.Sub(sentAt) > slowAfter })
 	p.waiting, p.bytes = append(p.waiting, me), p.bytes+size
-	if len(p.recent) < maxRecent || len(p.waiting) == wire.MaxPipelineCalls || p.bytes >= fullBytes || now.Before(p.aloneUntil) {
+	if len(p.recent) < maxRecent || len(p.waiting) == fullCalls || p.bytes >= fullBytes || now.Before(p.aloneUntil) {
 		p.flush()
 	} else if p.timer == nil {
 		p.timer = time.AfterFunc(patience, func() { p.answered(time.Time{}) })
@@ -128,7 +132,10 @@ func (p *pipeline) flush() {
 		return
 	}
 	now := time.Now()
-	if p.recent = append(p.recent, now); len(all) == 1 {
+	for range all {
+		p.recent = append(p.recent, now)
+	}
+	if len(all) == 1 {
 		all[0].outcome <- outcome{sentAt: now}
 		return
 	}
@@ -154,7 +161,7 @@ func (p *pipeline) send(all []*passenger) outcome {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	// A slow request ends when its last caller has gone, which withdraws its acquires and drops a dead connection.
-	defer time.AfterFunc(10*patience, func() {
+	defer time.AfterFunc(slowAfter, func() {
 		for _, w := range all {
 			<-w.ctx.Done()
 		}

@@ -142,7 +142,7 @@ func TestAFullRequestGoesAtOnce(t *testing.T) {
 	link := newNetwork(t, server.URL)
 	c := link.client(t, server.WorkerToken("a"))
 	lease := acquire(t, c, "d", long)
-	for _, full := range []struct{ calls, quotes int }{{wire.MaxPipelineCalls, 0}, {7, 3500}} {
+	for _, full := range []struct{ calls, quotes int }{{32, 0}, {7, 3500}} {
 		c.Gather(picket.WriteLane)
 		results := make(chan error)
 		for i := range full.calls {
