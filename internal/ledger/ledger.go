@@ -50,10 +50,15 @@ type Ledger interface {
 	// Reserve returns nil if the disk space set aside for holds is in place,
 	// taking it again if need be, and otherwise ErrFull. It is cheap to call.
 	Reserve() error
-	// Tidy does a little of the work that commits have put off, and unless it is far behind
-	// stops once wanted reports that the ledger is. Call it between transactions. With idle it
-	// also does work that would be cheaper later. While it fails, so would a commit with
-	// documents, but what has committed is safe and other commits go on.
+	// Tidy takes one short step of the work that commits leave for later. For the SQLite
+	// ledger that is moving rows from its journal to their tables. Call it between transactions.
+	//
+	// Normally it waits until enough work has gathered; idle says that the server has nothing
+	// else to do, so any amount is worth it. The step ends early once wanted reports that a
+	// request needs the ledger, unless too much work has piled up.
+	//
+	// An error means that the tables refuse rows. What has committed is safe, and holds and
+	// grants can still commit, but the caller should refuse document writes until Tidy succeeds.
 	Tidy(idle bool, wanted func() bool) error
 	// Backup writes a consistent copy that opens as a ledger, or returns ErrUnsupported.
 	Backup(ctx context.Context, w io.Writer) error

@@ -26,8 +26,8 @@ const (
 		AND pid <> pg_backend_pid() AND mode = 'RowShareLock' AND `
 )
 
-// lease is this server's turn. The holder is random, because terms repeat
-// after the database is restored.
+// lease is this server's right to write the ledger. Besides the term it has a random
+// holder, because terms repeat after the database is restored.
 type lease struct {
 	term, holder int64
 	stop         context.CancelFunc

@@ -91,8 +91,8 @@ func (t *tx) use(fn func(context.Context, *pgx.Conn) error) {
 	}
 	s.dropWriter()
 	s.inDoubt.Store(true)
-	// A server that is replaced may only see its connection end. Connecting
-	// again tells, and settles the doubt.
+	// A server that was replaced may see no more than a broken connection. Connecting
+	// again shows whether it was, and makes sure that the failed transaction cannot commit later.
 	if ctx.Err() == nil && !errors.Is(t.err, ledger.ErrDeposed) && errors.Is(s.connectWriter(ctx), ledger.ErrDeposed) {
 		t.err = ledger.ErrDeposed
 	}

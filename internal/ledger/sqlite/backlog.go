@@ -12,18 +12,19 @@ import (
 // A row may be in both.
 type backlog struct {
 	mu sync.RWMutex
-	// known is false before the first load, and after a failure that may or may not have committed.
+	// known says that the backlog matches the journal. It is false before the first
+	// load, and after a commit whose outcome is unknown.
 	known bool
 	// older is being filed, and recent takes new commits.
 	older, recent tables.Changes
 
-	// The rest is the writer's.
-	left          [tables.Count][]tables.Row // of older, to be filed
-	olderID, last int64                      // the newest entry in older, and in the journal
+	// Only the writer uses these, so it needs no lock for them.
+	left          [tables.Count][]tables.Row // the rows of older that are still to be filed
+	olderID, last int64                      // the ids of the newest entry in older (0 if none), and in the journal
 	lastSeq       int64                      // no event has a higher seq
 }
 
-// load reads the journal, unless that is known.
+// load fills the backlog from the journal, unless it is known to match already.
 func (b *backlog) load(ctx context.Context, query tables.Query) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -55,13 +56,14 @@ func (b *backlog) load(ctx context.Context, query tables.Query) error {
 	return nil
 }
 
-func (b *backlog) doubt() {
+// invalidate makes the next use of the backlog read the journal again.
+func (b *backlog) invalidate() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.known = false
 }
 
-// empty needs the lock.
+// empty drops every row. The caller must have the lock.
 func (b *backlog) empty() {
 	b.older.Reset()
 	b.recent.Reset()
@@ -76,7 +78,8 @@ func (b *backlog) noteSeq(c *tables.Changes) {
 
 // commit ends a transaction that has put its changes in the journal, or has filed them with the backlog.
 func (b *backlog) commit(c *conn, changes *tables.Changes, filed bool) error {
-	if filed { // no reader may take an old row from here once the tables show a new one
+	if filed {
+		// The lock covers the COMMIT, since readers prefer the backlog's rows and the tables now get newer ones.
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if err := c.exec("COMMIT"); err != nil {
@@ -116,7 +119,7 @@ func (s *store) view(ctx context.Context, fn func(*backlog)) error {
 		if b.mu.RUnlock(); known {
 			return nil
 		}
-		// The connection comes first, since the writer may wait for the backlog's lock.
+		// Get a connection before load takes the backlog's lock. Waiting for one under that lock would stall the writer.
 		if err := s.readers.use(ctx, func(c *conn) error { return b.load(ctx, c.query) }); err != nil {
 			return err
 		}

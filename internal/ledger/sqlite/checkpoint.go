@@ -10,7 +10,7 @@ import (
 const (
 	// At walPages, a commit copies the write-ahead log into the file, so that the log can start again.
 	walPages = 4000
-	// aheadPages of the log are worth copying beside the writer.
+	// The checkpointer starts copying once the log has aheadPages that the file lacks.
 	aheadPages = 400
 )
 
@@ -53,7 +53,8 @@ func (c *checkpointer) kick() {
 	}
 }
 
-// copyAhead leaves the end of the log to the writer, and whatever it fails to copy.
+// copyAhead copies the log, unless it is short or the writer is about to copy it anyway.
+// A failure to copy is harmless, since the writer's own checkpoint does what is left.
 func (c *checkpointer) copyAhead(conn *conn) {
 	rows, err := conn.query(context.Background(), "PRAGMA wal_checkpoint(NOOP)")
 	if err != nil {
@@ -63,7 +64,7 @@ func (c *checkpointer) copyAhead(conn *conn) {
 		return
 	}
 	_, _ = conn.query(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)")
-	// SQLite syncs only when it has caught up.
+	// SQLite syncs the file only if it copied the whole log. Syncing here spares the writer that wait.
 	if err := c.file.Sync(); err != nil {
 		c.lost.CompareAndSwap(nil, new(fmt.Errorf("the disk failed to sync the file: %w. Check the disk, and start the server again", err)))
 	}

@@ -130,7 +130,7 @@ func (c *conn) query(ctx context.Context, sql string, args ...any) ([]tables.Row
 
 func (c *conn) forget() {
 	for _, statement := range c.statements {
-		_ = statement.Close() // repeats the statement's last error
+		_ = statement.Close() // its error only repeats that of the statement's last use
 	}
 	clear(c.statements)
 }

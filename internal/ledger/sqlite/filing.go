@@ -11,26 +11,30 @@ import (
 	"github.com/picket/picket/internal/ledger/tables"
 )
 
-// size is an amount of changes.
+// size is a limit on a set of changes. Either its rows or its bytes can reach it.
 type size struct{ rows, bytes int }
 
 func (s size) reachedBy(c *tables.Changes) bool { return c.Len() >= s.rows || c.Bytes >= s.bytes }
 
 var (
-	// A large commit of documents shares its pages well enough by itself, and skips the journal.
-	largeCommit = size{768, 256 << 10}
-	// A backlog that is worth filing. Sorted, so many rows fill each page that they touch.
-	worthFiling = size{3072, 2 << 20}
-	// So far behind, filing no longer gives way.
-	farBehind = size{8192, 8 << 20}
-	// Only a backlog that cannot be filed grows this far. Then the next commit must file it.
-	fullBacklog = size{50_000, 32 << 20}
+	// A commit of documents that is this large goes straight to the tables. Its rows
+	// already share pages, so the journal would only write them twice.
+	largeCommit = size{rows: 768, bytes: 256 << 10}
+	// A busy server starts filing when the backlog is this large. With fewer rows,
+	// filing would write each page of an index for the sake of one or two of them.
+	worthFiling = size{rows: 3072, bytes: 2 << 20}
+	// With a backlog this large, a step of filing runs to its end even if a hold is
+	// waiting. Otherwise a stream of holds could keep the backlog growing.
+	farBehind = size{rows: 8192, bytes: 8 << 20}
+	// This bounds the backlog's memory, and is reached only while filing keeps failing.
+	// Every commit must then file the whole backlog first, and fails if it cannot.
+	fullBacklog = size{rows: 50_000, bytes: 32 << 20}
 )
 
 const (
-	// stepRows keeps one step of filing shorter than the requests that run beside it.
+	// stepRows is how many rows one step files. Requests wait for the step, so it is short.
 	stepRows = 256
-	// statementRows rows share a statement, and so its cursors.
+	// statementRows is how many rows one INSERT takes, so that SQLite opens each index once for them all.
 	statementRows = 16
 )
 
@@ -43,16 +47,16 @@ func (s *store) Tidy(idle bool, wanted func() bool) error {
 	return s.stuck
 }
 
-// tidy reports whether it has filed anything.
+// tidy takes one step of filing if one is due, and reports whether it did.
 func (s *store) tidy(idle bool, wanted func() bool) bool {
 	b := &s.backlog
-	// What is left of a full disk is for holds.
+	// Nothing is filed while the reserve is spent, since the room that is left is for holds.
 	if s.writer == nil || s.open != nil || !s.reserve.inPlace() || !b.startFiling(idle || s.stuck != nil) {
 		return false
 	}
 	room := stepRows
 	if s.stuck == nil {
-		room += b.recent.Len() / 4 // more as it falls behind
+		room += b.recent.Len() / 4 // longer steps, so that filing keeps up with new commits
 		if farBehind.reachedBy(&b.recent) {
 			wanted = never
 		}
@@ -60,7 +64,8 @@ func (s *store) tidy(idle bool, wanted func() bool) bool {
 	if wanted() {
 		return false
 	}
-	// Commits meet a lock or a full disk themselves, and only they may free the reserve.
+	// A locked file or a full disk is no fault of the tables. The next commit will run into
+	// it and report it, and only a commit may spend the reserve.
 	err := explain(s.path, s.fileStep(room, wanted))
 	if err != nil && !errors.Is(err, ledger.ErrLocked) && !errors.Is(err, ledger.ErrFull) {
 		s.stuck, s.suspect = err, true
@@ -103,7 +108,8 @@ func (s *store) fileStep(room int, wanted func() bool) error {
 	return nil
 }
 
-// startFiling reports whether there is anything to file now.
+// startFiling sets the recent rows aside for filing, if they are due and no others are
+// being filed. It reports whether any rows are set aside.
 func (b *backlog) startFiling(idle bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -121,8 +127,9 @@ func (b *backlog) finishFiling() {
 	b.left, b.olderID = [tables.Count][]tables.Row{}, 0
 }
 
-// inIndexOrder leaves the events, and each document's revisions, in their own
-// order: whenever a table has one of them, it must have those before it.
+// inIndexOrder sorts rows as their table's index does, so that neighbours share a page.
+// Events, and each document's revisions, stay oldest first: filing can stop at any
+// row, and must not leave a gap in the log or in a document's history.
 func inIndexOrder(c *tables.Changes) (sorted [tables.Count][]tables.Row) {
 	byText := func(a, b tables.Row, i int) int { return strings.Compare(a.Text(i), b.Text(i)) }
 	for table, order := range [tables.Count]func(a, b tables.Row) int{
@@ -165,7 +172,8 @@ func (s *store) fileAll(all [tables.Count][]tables.Row, again bool) error {
 // insert is a statement for one row, and the same for statementRows.
 type insert struct{ one, many string }
 
-// newInsert says OR FAIL, since undoing one statement needs a journal that costs more than undoing the transaction.
+// newInsert uses OR FAIL, so that SQLite need not keep copies of pages to undo a single
+// statement. After a failure the whole transaction is rolled back anyway.
 func newInsert(table, columns, onConflict string) insert {
 	row := "(?" + strings.Repeat(", ?", strings.Count(columns, ",")) + ")"
 	start := "INSERT OR FAIL INTO " + table + " (" + columns + ") VALUES " + row
@@ -181,6 +189,7 @@ func newInserts(onConflict string) [tables.Count]insert {
 	}
 }
 
+// inserts has, under true, the statements that skip a row which the table already has.
 var inserts = map[bool][tables.Count]insert{false: newInserts(""), true: newInserts(" ON CONFLICT DO NOTHING")}
 
 // file puts rows in their table. With again, they may be there already.
@@ -218,7 +227,8 @@ func (s *store) file(table tables.Table, rows []tables.Row, again bool) error {
 	return nil
 }
 
-// transactAtOnce does not wait for another program's lock, since requests wait for it.
+// transactAtOnce runs fn in a transaction. It fails at once if another program has the
+// file locked, since waiting would hold up every request.
 func (c *conn) transactAtOnce(fn func() error) error {
 	ctx := context.Background()
 	_, err := c.query(ctx, "PRAGMA busy_timeout(0)")

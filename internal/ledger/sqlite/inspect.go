@@ -167,8 +167,8 @@ func (c *checksum) is(stored []byte) bool {
 	return c.a == binary.BigEndian.Uint32(stored) && c.b == binary.BigEndian.Uint32(stored[4:])
 }
 
-// beginRun numbers this opening of the ledger, first in the file and then in
-// the log, so that inspect can tell a file from an earlier one.
+// beginRun gives this opening of the ledger a number, and writes it to the file and then to
+// the log. If the two numbers later differ, inspect knows that the file was replaced.
 func beginRun(ctx context.Context, c *conn) error {
 	rows, err := c.query(ctx, "PRAGMA user_version")
 	if err != nil {
@@ -183,7 +183,7 @@ func beginRun(ctx context.Context, c *conn) error {
 		rows, err := c.query(ctx, sql)
 		switch {
 		case sql == checkpoint && (isFull(err) || err == nil && rows[0].Int(0) != 0):
-			return nil // a full disk or an outside reader must not keep holds out: the last run goes on
+			return nil // a full disk or an outside reader must not keep holds out, so the old number stays
 		case err != nil:
 			return err
 		case sql == "PRAGMA journal_mode = WAL" && rows[0].Text(0) != "wal":

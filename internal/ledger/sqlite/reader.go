@@ -175,7 +175,7 @@ func (s *store) Documents(ctx context.Context, under fence.Scope, after string, 
 		return nil, err
 	}
 	for _, row := range rows {
-		if limit > 0 && row.Revision().Deleted { // it may take a filed one off the page
+		if limit > 0 && row.Revision().Deleted { // this deletion may remove a filed document from the page, so ask for one more
 			room++
 		}
 	}
@@ -214,7 +214,7 @@ func (s *store) FindReceipt(ctx context.Context, path fence.Scope, key string) (
 	return new(row.Receipt()), nil
 }
 
-// Dump files the backlog first.
+// Dump reads only the tables, so it files the backlog first.
 func (s *store) Dump(ctx context.Context, sink ledger.Sink) error {
 	if err := s.transact(ctx, func(tables.Query) error { return nil }); err != nil {
 		return err

@@ -6,10 +6,35 @@
 // reads only the edges of each table, so damage elsewhere is an error when it
 // is first read.
 //
-// A small commit is one row of the table journal, which costs a few pages where
-// its own rows and their indexes would cost dozens. Its rows are filed in their
-// tables later, many at a time. Until then they are the backlog, which every
-// read consults.
+// # The journal
+//
+// Putting a commit's rows straight into their tables and indexes would write and
+// sync dozens of pages. So a small commit is stored as one row, an entry, of the
+// table journal. Later its rows are filed: inserted into their own tables, sorted
+// and thousands at a time. docs/performance.md says what that gains.
+//
+// A committed row is in one of three states:
+//
+//   - Journalled: only an entry has it. The backlog is a copy of the entries in memory.
+//   - Being filed: an entry has it, and its table may. Filing takes several
+//     transactions, and the last one deletes the entries.
+//   - Filed: only its table has it.
+//
+// The ledger is the tables and the journal together. Where both have a record,
+// the journal's is the newer and is authoritative; other rows never change. Every
+// read looks at the backlog and then at the tables, so SQL from outside Picket,
+// which sees only the tables, can miss the newest rows. A large commit of
+// documents, a prune and a move skip the journal, and file all of it in their
+// own transaction.
+//
+// When something fails:
+//
+//   - After a crash, or a commit whose outcome is unknown, the backlog is read again
+//     from the journal. Filing starts over, since filing a row twice changes nothing.
+//   - If an entry is missing or has a wrong checksum, the ledger is refused as damaged.
+//   - If the disk is full or another program has the file locked, filing waits.
+//   - If a table refuses rows, they stay in the journal and Tidy returns the error.
+//     Commits without documents, such as holds, go on until the backlog is full.
 package sqlite
 
 import (
@@ -64,10 +89,11 @@ type store struct {
 	vacant  vacancy
 	// stuck is why the backlog cannot be filed.
 	stuck error
-	// suspect says that the tables may refuse a row. The next document then goes straight
-	// to them, so that it fails its own commit and not the filing after its answer.
+	// suspect is set when filing has failed or another program has changed the file, so
+	// the tables may refuse rows. The next commit of documents then skips the journal:
+	// if they do refuse, its writer hears of it instead of being told that all is well.
 	suspect bool
-	// Each transaction reuses these.
+	// These buffers are kept from one transaction to the next, to save allocations.
 	changes tables.Changes
 	entry   []byte
 }
@@ -210,7 +236,7 @@ func (s *store) Location() string { return s.path }
 
 func (s *store) Reserve() error { return s.reserve.take() }
 
-// Close leaves in the journal only what cannot be filed.
+// Close files the backlog first, so that the tables of a stopped server are complete if they can be.
 func (s *store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -221,7 +247,7 @@ func (s *store) Close() error {
 	if s.readers != nil {
 		s.readers.close()
 	}
-	s.backlog.doubt()
+	s.backlog.invalidate()
 	if s.ahead != nil {
 		s.ahead.stop()
 		defer s.ahead.file.Close()

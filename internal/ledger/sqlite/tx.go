@@ -18,14 +18,15 @@ type tx struct {
 	store *store
 	*tables.Changes
 	begun bool
-	// direct sends the writes past the journal, to the tables. The journal checks no
-	// keys, so it takes only rows that the look-ups below have shown to be new.
+	// direct makes the commit skip the journal. Only the tables can refuse a duplicate key,
+	// so it is set for a revision or receipt that no look-up has just shown to be new.
 	direct bool
+	// newest is what the last call of Latest found.
 	newest struct {
 		path     fence.Scope
 		revision int64
 	}
-	absent [][2]string // the last few receipts, by path and key
+	absent [][2]string // the path and key of the last few receipts that were looked up and not found
 	// filed says that this transaction has filed the backlog.
 	filed bool
 	err   error
@@ -198,7 +199,7 @@ func (t *tx) Prune(p ledger.Prune, limit int) (pruned wire.Pruned) {
 	return pruned
 }
 
-// inTables runs fn once the tables have the backlog, and the writes so far.
+// inTables files the backlog and the transaction's writes so far, and then runs fn on the complete tables.
 func (t *tx) inTables(fn func(tables.Query) error) {
 	t.use(func(c *conn) error {
 		if err := t.file(); err != nil {
@@ -258,7 +259,8 @@ func (t *tx) hasDocuments() bool {
 	return len(t.Rows[tables.Revisions])+len(t.Rows[tables.Receipts]) > 0
 }
 
-// fitsJournal lets a hold of any size pass, so that it neither waits for the backlog nor fails with it.
+// fitsJournal reports whether the commit may be an entry of the journal. A commit without
+// documents may even if it is large, so that a hold neither waits for filing nor fails with it.
 func (t *tx) fitsJournal() bool {
 	s, b := t.store, &t.store.backlog
 	for i, row := range t.Rows[tables.Events] {
@@ -290,7 +292,7 @@ func (t *tx) end() error {
 	} else if t.begun {
 		_ = s.writer.exec("ROLLBACK") // fails if SQLite has rolled back by itself
 		s.forget()
-		s.backlog.doubt()
+		s.backlog.invalidate()
 	}
 	if isFull(err) {
 		s.spendReserve()

@@ -28,7 +28,7 @@ func (v *vacancy) seek(c *conn, key string) error {
 	return err
 }
 
-// exclude must see every receipt that goes into the table.
+// exclude shrinks the range so that it has none of these keys. Call it for every receipt that goes into the table.
 func (v *vacancy) exclude(receipts []tables.Row) {
 	for _, row := range receipts {
 		if key := row.Text(0); v.has(key) {

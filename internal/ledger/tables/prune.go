@@ -68,8 +68,9 @@ func (pr *Pruner) Prune(ctx context.Context, query Query, p ledger.Prune, limit 
 	return pruned, err
 }
 
-// pruneEvents leaves, after every step, a log that is pruned through some seq:
-// what a larger tree needs of the events so far, a smaller one needs too.
+// pruneEvents drops up to limit of the oldest events, and keeps only the hashes that proofs
+// of later events need. A prune can stop after any call and leave a valid log, and a
+// later call never needs a hash that an earlier one dropped.
 func pruneEvents(ctx context.Context, query Query, through, limit int64) (int64, error) {
 	first, last, err := Reader{Query: query}.Extent(ctx)
 	count := min(min(through, last)-first+1, limit)

@@ -88,7 +88,7 @@ func (r Reader) Hashes(ctx context.Context, indexes []int64) ([]tlog.Hash, error
 	return r.HashesWith(ctx, indexes, nil)
 }
 
-// HashesWith is Hashes for a ledger whose newest events are not in the table yet, but in elsewhere.
+// HashesWith is Hashes for a ledger whose newest events are not in the table yet. The caller gives their rows in elsewhere, by seq.
 func (r Reader) HashesWith(ctx context.Context, indexes []int64, elsewhere map[int64]Row) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, 0, len(indexes))
 	for chunk := range slices.Chunk(indexes, page) {
