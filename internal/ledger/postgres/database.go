@@ -59,6 +59,7 @@ func parse(url string) (database, error) {
 	if err != nil {
 		return database{}, malformed
 	}
+	pgconnect.PrimaryOnly(&config.ConnConfig.Config)
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/picket/picket/internal/ledger"
 	lt "github.com/picket/picket/internal/ledger/ledgertest"
 	"github.com/picket/picket/internal/ledger/sqlite"
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/testserver"
 )
 
@@ -146,4 +147,23 @@ func TestReconnectsAfterARestart(t *testing.T) {
 		t.Fatal("a restart went unnoticed")
 	}
 	lt.Fill(t, l, 1, 1)
+}
+
+func TestOnlyThePrimaryIsUsed(t *testing.T) {
+	t.Parallel()
+	own, primary := onOwnServer(t)
+	l, url := own.New(t)
+	lt.Fill(t, l, 1, 1)
+	lt.OK(t, l.Close())
+	standby := primary.Standby(t)
+	standby.SQL(t, "postgres", "SELECT pg_wal_replay_pause()")
+
+	l = own.Reopen(t, testserver.WithHostsFirst(url, standby.Port))
+	lt.Fill(t, l, 1, 1)
+	lt.Equal(t, "events", lt.Last(t, l), 2)
+	primary.Stop()
+	_, _, err := l.Extent(t.Context())
+	lt.Is(t, err, pgconnect.ErrStandby)
+	primary.Start(t)
+	lt.Equal(t, "events", lt.Last(t, l), 2)
 }

@@ -123,6 +123,7 @@ func parseURL(address string) (*pgxpool.Config, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "picket"
 	}
+	pgconnect.PrimaryOnly(&conn.Config)
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = 5 * time.Second
 	}

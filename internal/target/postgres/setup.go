@@ -89,7 +89,7 @@ func (p preflight) check() error {
 
 // Setup implements [target.Target].
 func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
-	return t.transact(ctx, func(tx pgx.Tx) error {
+	err := t.transact(ctx, func(tx pgx.Tx) error {
 		// Two setups take turns. No epoch has this key.
 		if _, err := tx.Exec(ctx, `SET LOCAL synchronous_commit = on; SELECT pg_advisory_xact_lock(x'503fffffffffffff'::bigint)`); err != nil {
 			return err
@@ -113,6 +113,10 @@ func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
 		}
 		return bind(ctx, tx, owner)
 	})
+	if errors.Is(err, pgconnect.ErrStandby) {
+		return fence.Errorf(fence.Invalid, "%v", err)
+	}
+	return err
 }
 
 func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {

@@ -25,9 +25,10 @@ const (
 	createSQL = `CREATE TABLE IF NOT EXISTS picket_witness (
 		name text PRIMARY KEY, record text NOT NULL DEFAULT '', holder text NOT NULL, expires timestamptz NOT NULL)`
 
-	// durable is true, and keeps a crash from undoing the statement's commit.
-	durable = `CASE current_setting('synchronous_commit') WHEN 'off'
-		THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END`
+	// durable is always true. It makes the statement's commit wait for the disk and
+	// for any synchronous standby, so that neither a crash nor a failover undoes it.
+	durable = `CASE current_setting('synchronous_commit') WHEN 'remote_apply'
+		THEN true ELSE set_config('synchronous_commit', 'on', true) = 'on' END`
 
 	lockSQL = `INSERT INTO picket_witness AS w (name, holder, expires)
 		SELECT $1::text, $2::text, clock_timestamp() + $3::float8 * interval '1 second' WHERE ` + durable + `
@@ -66,6 +67,7 @@ func Open(location string) (witness.Witness, error) {
 		}
 		delete(config.RuntimeParams, "witness")
 	}
+	pgconnect.PrimaryOnly(&config.Config)
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // one round trip, and no state that a pooler would lose
 	return w, nil
 }

@@ -1,10 +1,13 @@
 package postgres
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/internal/witness"
 	wt "github.com/picket/picket/internal/witness/witnesstest"
@@ -30,6 +33,62 @@ func TestACrashLosesNoSwapEvenWithAsynchronousCommit(t *testing.T) {
 	t.Parallel()
 	s := testserver.Postgres(t, testserver.PostgresOptions{Settings: []string{"synchronous_commit=off", "wal_writer_delay=10s"}})
 	wt.Outage(t, wt.Open(t, Open, s.URL("postgres", "postgres")), s.Crash, func() { s.Start(t) })
+}
+
+func TestOnlyThePrimaryIsUsedAndAFailoverIsFollowed(t *testing.T) {
+	t.Parallel()
+	primary := testserver.Postgres(t)
+	standby := primary.Standby(t)
+	w := wt.Open(t, Open, testserver.WithHostsFirst(primary.URL("postgres", "postgres"), testserver.SilentPort(t), standby.Port))
+	swaps := func(serial int64) func() bool {
+		return func() bool {
+			_, err := w.Lock(t.Context())
+			return err == nil && w.Swap(t.Context(), wt.Record(serial)) == nil
+		}
+	}
+	// On a busy machine the primary too can miss its turn to answer.
+	testserver.Eventually(t, "a swap at the primary", swaps(1))
+	primary.Stop() // which first sends the standby everything
+	testserver.Eventually(t, "the standby to be refused", func() bool {
+		_, err := w.Load(t.Context())
+		if err == nil || witness.Answered(err) {
+			t.Fatalf("the standby answered: %v", err)
+		}
+		return errors.Is(err, pgconnect.ErrStandby)
+	})
+	standby.SQL(t, "postgres", "SELECT pg_promote()")
+	testserver.Eventually(t, "a swap at the new primary", swaps(2))
+}
+
+func TestCommitsWaitForASynchronousStandbyWhateverTheDefault(t *testing.T) {
+	t.Parallel()
+	primary := testserver.Postgres(t, testserver.PostgresOptions{Settings: []string{"synchronous_commit=local", "synchronous_standby_names=*"}})
+	standby := primary.Standby(t)
+	open := func(name string) witness.Witness {
+		setting, _, _ := strings.Cut(name, "-")
+		return wt.Open(t, Open, primary.URL("postgres", "postgres")+"&synchronous_commit="+setting+"&witness="+name+"&application_name="+name)
+	}
+	calls := map[string]func(context.Context) error{}
+	for _, setting := range []string{"off", "local", "on"} {
+		locker, swapper := open(setting+"-lock"), open(setting+"-swap")
+		testserver.Check(t, wt.Swap(t, swapper, wt.Record(1)))
+		calls[setting+"-lock"] = func(ctx context.Context) error { _, err := locker.Lock(ctx); return err }
+		calls[setting+"-swap"] = func(ctx context.Context) error { return swapper.Swap(ctx, wt.Record(2)) }
+	}
+	primary.SQL(t, "postgres", "UPDATE picket_witness SET expires = 'infinity'")
+	standby.Stop()
+	for name, call := range calls {
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan error, 1)
+		go func() { done <- call(ctx) }()
+		testserver.Eventually(t, name+" to wait for the standby", func() bool {
+			return len(done) > 0 || primary.SQL(t, "postgres", "SELECT wait_event FROM pg_stat_activity WHERE application_name = '"+name+"'") == "SyncRep"
+		})
+		cancel()
+		if err := <-done; err == nil || witness.Answered(err) {
+			t.Errorf("%s without the standby: %v", name, err)
+		}
+	}
 }
 
 func TestNamesShareADatabase(t *testing.T) {
