@@ -38,6 +38,7 @@ type witnessLoop struct {
 	stored     witness.Record
 	answered   uint64
 	trouble    string
+	warning    string
 }
 
 func (l *witnessLoop) kick() {
@@ -100,6 +101,11 @@ func (l *witnessLoop) round(ctx context.Context, look bool) {
 		log.Info("the witness is back")
 	}
 	l.trouble = trouble
+	if w, ok := l.s.cfg.Witness.(witness.Warner); ok && w.Warning() != l.warning {
+		if l.warning = w.Warning(); l.warning != "" {
+			l.s.cfg.Log.Warn("the witness needs attention", "warning", l.warning)
+		}
+	}
 }
 
 // testify returns only the witness's errors. If the writer fails, it loads a new

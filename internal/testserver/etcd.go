@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// EtcdServer is an etcd cluster of one.
+// EtcdServer is one etcd process.
 type EtcdServer struct {
 	// Addr is the clients' host:port, and URL the same with its scheme.
 	Addr, URL string
@@ -18,8 +18,15 @@ type EtcdServer struct {
 	args      []string
 }
 
-// Etcd starts a server for one test, with any further flags. With --cert-file=… it serves TLS.
+// Etcd starts a cluster of one for one test, with any further flags. With --cert-file=… it serves TLS.
 func Etcd(t testing.TB, flags ...string) *EtcdServer {
+	t.Helper()
+	s := newEtcd(t, flags...)
+	s.Start(t)
+	return s
+}
+
+func newEtcd(t testing.TB, flags ...string) *EtcdServer {
 	t.Helper()
 	s := &EtcdServer{Addr: fmt.Sprintf("127.0.0.1:%d", FreePort(t)), Data: filepath.Join(t.TempDir(), "etcd")}
 	s.URL = "http://" + s.Addr
@@ -31,19 +38,28 @@ func Etcd(t testing.TB, flags ...string) *EtcdServer {
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,
 		"--heartbeat-interval=20", "--election-timeout=200"}, flags...)
 	t.Cleanup(s.Stop)
-	s.Start(t)
 	return s
 }
 
 // Start starts a stopped server again, on the same port and data folder.
 func (s *EtcdServer) Start(t testing.TB) {
 	t.Helper()
+	s.spawn(t)
+	s.await(t)
+}
+
+func (s *EtcdServer) spawn(t testing.TB) {
+	t.Helper()
 	cmd := exec.Command(Program(t, "etcd"), s.args...)
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
 	p, err := Spawn(cmd)
 	Check(t, err)
 	s.Process = p
-	Check(t, p.Await(func() bool { return strings.Contains(p.Output(), "ready to serve client requests") }))
+}
+
+func (s *EtcdServer) await(t testing.TB) {
+	t.Helper()
+	Check(t, s.Process.Await(func() bool { return strings.Contains(s.Process.Output(), "ready to serve client requests") }))
 }
 
 // Stop kills the server. What it acknowledged is on disk.

@@ -41,6 +41,12 @@ type Witness interface {
 	Close() error
 }
 
+// Warner is a [Witness] that can see trouble coming while it still works.
+type Warner interface {
+	// Warning says what an operator should do, or is empty.
+	Warning() string
+}
+
 // Record is what a witness keeps.
 type Record struct {
 	Version  int            `json:"version"`

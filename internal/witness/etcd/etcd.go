@@ -3,18 +3,24 @@
 // It catches a restored or cloned machine, as long as etcd is not restored with
 // it. A server that is paused or cut off loses the lock after [witness.LeaseTerm],
 // and its swaps then fail inside etcd. A swap that got no answer may have been stored.
+//
+// It talks to one member at a time, and moves to the next after a failure. The
+// client's own way is to take turns among all members that it can connect to,
+// and those include a member that is cut off from the others.
 package etcd
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/picket/picket/internal/witness"
 )
@@ -23,6 +29,9 @@ type etcdWitness struct {
 	location
 	client *clientv3.Client // nil until needed, and after a failure
 	lease  clientv3.LeaseID
+	// first is the index in hosts of the member to try first.
+	first int
+	history
 }
 
 // Open returns the witness at etcd://[USER[:PASSWORD]@]HOST:PORT[,HOST:PORT…]/KEY.
@@ -33,7 +42,7 @@ func Open(text string) (witness.Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &etcdWitness{location: l}, nil
+	return &etcdWitness{location: l, history: history{warnAtBytes: 64 << 20}}, nil
 }
 
 func (w *etcdWitness) lockKey() string { return w.key + ".lock" }
@@ -43,7 +52,7 @@ func (w *etcdWitness) holdsLock() clientv3.Cmp {
 }
 
 func (w *etcdWitness) Lock(ctx context.Context) (time.Duration, error) {
-	err := w.call(ctx, func(ctx context.Context) error {
+	err := w.call(ctx, len(w.hosts), func(ctx context.Context) error {
 		if err := w.renewLease(ctx); err != nil {
 			return err
 		}
@@ -90,7 +99,7 @@ func (w *etcdWitness) renewLease(ctx context.Context) error {
 }
 
 func (w *etcdWitness) Load(ctx context.Context) (record witness.Record, err error) {
-	err = w.call(ctx, func(ctx context.Context) error {
+	err = w.call(ctx, len(w.hosts), func(ctx context.Context) error {
 		record, _, err = w.load(ctx)
 		return err
 	})
@@ -117,7 +126,8 @@ func (w *etcdWitness) Swap(ctx context.Context, next witness.Record) error {
 	if err != nil {
 		return err
 	}
-	return w.call(ctx, func(ctx context.Context) error {
+	// A second try could not tell its own first swap from another server's.
+	return w.call(ctx, 1, func(ctx context.Context) error {
 		current, revision, err := w.load(ctx)
 		if err := next.Follows(current, err); err != nil {
 			return err
@@ -133,6 +143,7 @@ func (w *etcdWitness) Swap(ctx context.Context, next witness.Record) error {
 		case !done.Responses[0].GetResponseTxn().Succeeded:
 			return witness.ErrConflict
 		}
+		w.limitHistory(ctx, len(data), done.Header.Revision)
 		return nil
 	})
 }
@@ -148,25 +159,45 @@ func (w *etcdWitness) Close() error {
 	return nil
 }
 
-// call bounds fn, and starts afresh after a failure: the client's own
-// reconnection backs off for minutes, and keeps an expired sign-in.
-func (w *etcdWitness) call(ctx context.Context, fn func(context.Context) error) error {
+// call runs fn within [witness.CallTimeout], at up to this many members in turn.
+func (w *etcdWitness) call(ctx context.Context, tries int, fn func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, witness.CallTimeout)
+	defer cancel()
+	for try := 1; try <= tries; try++ {
+		deadline, _ := ctx.Deadline()
+		wait := time.Until(deadline)
+		if try < len(w.hosts) {
+			wait /= 2 // so that the next member can be reached before the lock lapses
+		}
+		if err = w.try(ctx, wait, fn); err == nil {
+			return nil
+		} else if witness.Answered(err) || ctx.Err() != nil {
+			break
+		}
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		err = fmt.Errorf("no answer; check the address, the TLS options and the cluster's quorum: %w", err)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		err = fmt.Errorf("%w. Run etcdctl compact, defrag and alarm disarm, and %s", err, compactionAdvice)
+	}
+	return fmt.Errorf("etcd://%s%s: %w", strings.Join(w.hosts, ","), w.key, err)
+}
+
+// try runs fn at one member. After a failure it drops the client, whose own
+// reconnection backs off for minutes and keeps an expired sign-in.
+func (w *etcdWitness) try(ctx context.Context, wait time.Duration, fn func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	err := w.connect(ctx)
 	if err == nil {
 		err = fn(ctx)
 	}
-	if err == nil {
-		return nil
-	}
-	if !witness.Answered(err) {
+	if err != nil && !witness.Answered(err) {
 		w.disconnect()
+		w.first = (w.first + 1) % len(w.hosts)
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer; check the address, the TLS options and the cluster's quorum: %w", err)
-	}
-	return fmt.Errorf("etcd://%s%s: %w", strings.Join(w.hosts, ","), w.key, err)
+	return err
 }
 
 func (w *etcdWitness) connect(ctx context.Context) (err error) {
@@ -174,8 +205,12 @@ func (w *etcdWitness) connect(ctx context.Context) (err error) {
 		return ctx.Err()
 	}
 	deadline, _ := ctx.Deadline()
-	config := clientv3.Config{Endpoints: w.hosts, Username: w.user.Username(), Logger: zap.NewNop(),
-		DialTimeout: max(time.Until(deadline), time.Millisecond)}
+	config := clientv3.Config{
+		Endpoints: slices.Concat(w.hosts[w.first:], w.hosts[:w.first]), Username: w.user.Username(), Logger: zap.NewNop(),
+		DialTimeout: max(time.Until(deadline), time.Millisecond),
+		// Without etcd's service config, gRPC stays with the first endpoint that takes a connection.
+		DialOptions: []grpc.DialOption{grpc.WithDisableServiceConfig()},
+	}
 	if config.Password, err = w.password(); err != nil {
 		return err
 	}
