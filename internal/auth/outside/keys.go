@@ -141,6 +141,10 @@ func (k *keys) fetch() ([]crypto.PublicKey, error) {
 			set = append(set, key.Key)
 		}
 	}
+	if len(set) == 0 {
+		// Some issuers and proxies report an error with the status 200. That must not erase the known keys.
+		return nil, fmt.Errorf("GET %s answered without a public signing key of a known kind; check issuer and jwks_url", location)
+	}
 	return set, nil
 }
 

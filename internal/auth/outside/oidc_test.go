@@ -35,6 +35,8 @@ type issuer struct {
 	key     atomic.Pointer[ecdsa.PrivateKey]
 	down    atomic.Bool
 	fetches atomic.Int64
+	// answer, if set, is sent in place of the keys, with the status 200.
+	answer atomic.Pointer[string]
 }
 
 func newIssuer(t *testing.T, clock clock.Clock) *issuer {
@@ -44,6 +46,8 @@ func newIssuer(t *testing.T, clock clock.Clock) *issuer {
 		switch {
 		case i.down.Load() || r.Header.Get("Authorization") != "Bearer reader":
 			w.WriteHeader(http.StatusForbidden)
+		case r.URL.Path == "/keys" && i.answer.Load() != nil:
+			_, _ = w.Write([]byte(*i.answer.Load()))
 		case r.URL.Path == "/keys":
 			i.fetches.Add(1)
 			_ = json.NewEncoder(w).Encode(claims{"keys": []any{claims{"kty": "future"}, jose.JSONWebKey{Key: i.key.Load().Public()}}})
@@ -158,6 +162,27 @@ func TestKeysRotateAndSurviveAnOutage(t *testing.T) {
 	w.is(w.bearer(one.token(nil)), fence.Unavailable)
 }
 
+func TestAnAnswerWithoutAUsableKeyErasesNone(t *testing.T) {
+	t.Parallel()
+	now := clock.NewFake()
+	one := newIssuer(t, now)
+	w := serve(t, now, "version: 1\noidc:"+one.config("one"))
+	w.is(w.bearer(one.token(nil)), job)
+	forEncryption, err := json.Marshal(jose.JSONWebKey{Key: one.key.Load().Public(), Use: "enc"})
+	testserver.Check(t, err)
+	for _, answer := range []string{"", "<html>", "null", "[]", `{"keys": null}`, `{"keys": []}`, `{"keys": [{"kty": "future"}]}`,
+		`{"keys": [{"kty": "oct", "k": "AAAA"}]}`, `{"keys": [` + string(forEncryption) + `]}`, `{"error": "rate_limited"}`} {
+		one.answer.Store(&answer)
+		w.Advance(10 * time.Minute)
+		w.is(w.bearer(one.token(nil)), job)
+	}
+	if !strings.Contains(w.Log(), "without a public signing key") {
+		t.Errorf("the log does not name the cause:\n%s", w.Log())
+	}
+	w.Advance(24 * time.Hour)
+	w.is(w.bearer(one.token(nil)), fence.Unavailable)
+}
+
 func TestKubernetesServiceAccounts(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts an API server")
@@ -187,6 +212,8 @@ oidc:
 	const name = "oidc:cluster:system:serviceaccount:default:agent-a"
 	agent := w.bearer(token)
 	w.is(agent, name+" [worker] [drafts]")
+	direct := serve(t, nil, identities+"    jwks_url: "+cluster.URL+"/openid/v1/jwks\n    token_file: "+writeFile(t, cluster.Token(t, "default", "picket")))
+	direct.is(direct.bearer(token), name+" [worker] [drafts]")
 	w.is(w.bearer(cluster.Token(t, "default", "agent-a")), fence.Unauthenticated)
 	w.is(w.bearer(cluster.Token(t, "kube-system", "agent-a", "picket")), fence.Forbidden)
 
