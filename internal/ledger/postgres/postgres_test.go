@@ -158,7 +158,7 @@ func TestOnlyThePrimaryIsUsed(t *testing.T) {
 	standby := primary.Standby(t)
 	standby.SQL(t, "postgres", "SELECT pg_wal_replay_pause()")
 
-	l = own.Reopen(t, testserver.WithHostsFirst(url, standby.Port))
+	l = own.Reopen(t, testserver.WithHostsFirst(url+"&connect_timeout=60", standby.Port))
 	lt.Fill(t, l, 1, 1)
 	lt.Equal(t, "events", lt.Last(t, l), 2)
 	primary.Stop()

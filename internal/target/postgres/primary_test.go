@@ -14,7 +14,7 @@ func TestAStandbyInTheURLIsPassedOver(t *testing.T) {
 	}
 	t.Parallel()
 	s := newShop(t, testserver.Postgres(t))
-	url := testserver.WithHostsFirst(s.url(s.owner), s.server.Standby(t).Port)
+	url := testserver.WithHostsFirst(s.url(s.owner)+"&connect_timeout=60", s.server.Standby(t).Port)
 	s.target = s.driver(url)
 	grant, entry := s.mint("drafts/17")
 	s.install(target.Batch{Open: []fence.Entry{entry}})
