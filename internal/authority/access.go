@@ -124,13 +124,17 @@ func (a *Authority) Visible(id auth.Identity, operation, text string, roles ...w
 	if err != nil {
 		return nil, err
 	}
+	return visibleParts(id, scope), nil
+}
+
+func visibleParts(id auth.Identity, scope fence.Scope) (parts []fence.Scope) {
 	if id.Covers(scope) {
-		return []fence.Scope{scope}, nil
+		return []fence.Scope{scope}
 	}
 	for _, prefix := range id.Scopes {
 		if scope.Covers(prefix) {
 			parts = append(parts, prefix)
 		}
 	}
-	return parts, nil
+	return parts
 }

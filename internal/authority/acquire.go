@@ -57,9 +57,9 @@ func (a *Authority) acquire(c *call, req wire.AcquireRequest, ticket Ticket) err
 	if w := a.queue.byName[name]; w != nil {
 		return a.rejoin(w, scope, req.WaitMs, ticket)
 	}
-	if a.queue.len() >= maxWaiters || len(a.byEpoch) >= maxGrants {
+	if a.queue.len() >= maxWaiters || len(a.grants.byEpoch) >= maxGrants {
 		return fence.Errorf(fence.RateLimited, "There are %d waiters and %d grants; the limits are %d and %d. Try again later.",
-			a.queue.len(), len(a.byEpoch), maxWaiters, maxGrants)
+			a.queue.len(), len(a.grants.byEpoch), maxWaiters, maxGrants)
 	}
 	w := &waiter{call: c, req: req, name: name, scope: scope, since: a.now.Wall}
 	a.queue.number(w)
@@ -105,7 +105,7 @@ func validAcquire(req wire.AcquireRequest) error {
 // while it lasts, and with a rejection after.
 func (a *Authority) repeatAcquire(r request, scope fence.Scope, ticket Ticket) (repeated bool, _ error) {
 	var epoch fence.Epoch
-	if g := a.requests[r]; g != nil {
+	if g := a.grants.byRequest[r]; g != nil {
 		epoch = g.Epoch
 	} else if !a.lookup(kindRequest, r.key(), &epoch) {
 		return false, nil
@@ -159,7 +159,7 @@ func (a *Authority) refusal(w *waiter) error {
 		return fence.Errorf(fence.Unavailable, "Epochs are nearly used up (%d of %d), so no more grants are made. Holds still work. Move to a new installation.", a.Epoch(), fence.MaxEpoch)
 	}
 	if after := w.req.AfterEpoch; after != nil {
-		if taken := a.epochsOf(w.scope).Taken; taken > *after || *after > a.Epoch() {
+		if taken := a.marks.latest(w.scope, a.head.Floor).Taken; taken > *after || *after > a.Epoch() {
 			return fence.Errorf(fence.EpochMoved, "%s was last owned or held at epoch %d, not %d. What you concluded under your "+
 				"earlier grant may no longer be true: stop, or start the work again from the beginning.", w.scope, taken, *after)
 		}
@@ -167,7 +167,7 @@ func (a *Authority) refusal(w *waiter) error {
 	if w.action != nil {
 		return a.spent(w.action)
 	}
-	if p := a.strictest(w.scope); p.RequireApproval {
+	if p := a.policies.strictest(w.scope); p.RequireApproval {
 		return fence.Errorf(fence.Forbidden, "The policy on %s grants only requests that carry the claim on an approved action. Claim one first: picket claim ACTION", p.Prefix)
 	}
 	return nil

@@ -54,14 +54,25 @@ func Digest(r fence.Request) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (a *Authority) indexAction(x *action) {
-	a.actions.set(x.Scope, x.Action, x)
-	a.actionByID[x.Action] = x
+// actionSet holds the unfinished actions.
+type actionSet struct {
+	index[*action]
+	byName map[string]*action
+}
+
+func (s actionSet) add(x *action) {
+	s.set(x.Scope, x.Action, x)
+	s.byName[x.Action] = x
+}
+
+func (s actionSet) remove(x *action) {
+	s.delete(x.Scope, x.Action)
+	delete(s.byName, x.Action)
 }
 
 // findAction returns an action, after expiring it if its time has passed.
 func (a *Authority) findAction(name string) *action {
-	if x := a.actionByID[name]; x != nil {
+	if x := a.actions.byName[name]; x != nil {
 		if !a.now.Wall.Before(x.ExpiresAt) {
 			a.expireAction(x)
 		}
@@ -97,12 +108,11 @@ func (a *Authority) expireAction(x *action) {
 
 func (a *Authority) storeAction(x *action) {
 	if !x.finished() {
-		a.indexAction(x)
+		a.actions.add(x)
 		a.put(kindAction, x.Action, x)
 		return
 	}
-	a.actions.delete(x.Scope, x.Action)
-	delete(a.actionByID, x.Action)
+	a.actions.remove(x)
 	a.timers.stop(&x.timer)
 	a.remove(kindAction, x.Action)
 	a.put(kindEndedAction, x.Action, x)
@@ -118,9 +128,9 @@ func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
 	a.queue.recheckAll(x.Scope)
 }
 
-// unknownAction returns an action in doubt that overlaps a scope, or nil.
-func (a *Authority) unknownAction(scope fence.Scope) *action {
-	for x := range a.actions.overlapping(scope) {
+// unknown returns an action that overlaps a scope and whose outcome is not known, or nil.
+func (s actionSet) unknown(scope fence.Scope) *action {
+	for x := range s.overlapping(scope) {
 		if x.State == wire.Unknown || x.Closed != 0 {
 			return x
 		}
@@ -139,7 +149,7 @@ func (a *Authority) CheckApproval(id auth.Identity, req wire.ApprovalRequest) (_
 	}
 	req.Scope = string(scope)
 	if r := &req.Request; r.Target != "" && r.Target != wire.DocumentsReceiver {
-		t, err := a.target(r.Target)
+		t, err := a.targets.get(r.Target)
 		if err == nil && (t.Retired || !t.covers(scope)) {
 			err = fence.Errorf(fence.Invalid, "request.target: %s protects nothing in %s", t.Name, scope)
 		}
@@ -152,7 +162,7 @@ func (a *Authority) CheckApproval(id auth.Identity, req wire.ApprovalRequest) (_
 	if path == fence.Root || !scope.Covers(path) {
 		return req, fence.Errorf(fence.Invalid, "request.path %s is not a document within the scope %s", path, scope)
 	}
-	if p := a.policyAt(path); p.Rule == wire.RuleHighest {
+	if p := a.policies.inForce(path); p.Rule == wire.RuleHighest {
 		return req, fence.Errorf(fence.Invalid, "request.path %s is under the rule highest, which takes no grant and cannot check an approval", path)
 	}
 	req.Request.Target, req.Request.Path = "", string(path)
@@ -195,7 +205,7 @@ func (a *Authority) Approve(id auth.Identity, req wire.ApprovalRequest) (_ wire.
 		}
 		return x.Approval, nil
 	}
-	if err := cmp.Or(a.mayFollow(req.Follows, c.scope), a.roomForAction(req.Request)); err != nil {
+	if err := cmp.Or(a.mayFollow(req.Follows, c.scope), a.actions.roomFor(req.Request)); err != nil {
 		return wire.Approval{}, err
 	}
 	x := &action{Approval: wire.Approval{
@@ -230,12 +240,12 @@ func (a *Authority) mayFollow(name string, scope fence.Scope) error {
 	return nil
 }
 
-func (a *Authority) roomForAction(r fence.Request) error {
+func (s actionSet) roomFor(r fence.Request) error {
 	size := len(r.Body)
-	for _, x := range a.actionByID {
+	for _, x := range s.byName {
 		size += len(x.Request.Body)
 	}
-	if len(a.actionByID) >= maxActions || size > maxActionBytes {
+	if s.len() >= maxActions || size > maxActionBytes {
 		return fence.Errorf(fence.TooLarge, "Unfinished actions are limited to %d, and their bodies to %d bytes in all. Resolve some first.", maxActions, maxActionBytes)
 	}
 	return nil

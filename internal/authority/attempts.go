@@ -18,7 +18,7 @@ func (a *Authority) supersede(w *waiter) error {
 	var highest int64
 	a.lookup(kindAttempt, key, &highest)
 	var holders []*grant
-	for g := range a.grantsOf(executor, w.scope) {
+	for g := range a.grants.of(executor).overlapping(w.scope) {
 		if g.Job == job {
 			holders, highest = append(holders, g), max(highest, g.Attempt)
 		}
@@ -67,7 +67,7 @@ func (a *Authority) busyWithoutHolders(w *waiter) error {
 			return g.busy()
 		}
 	}
-	if b, _ := a.targetBlock(w.scope, 0); b == blockedByTarget {
+	if b, _ := a.targets.block(w.scope, 0); b == blockedByTarget {
 		return a.blockError(w, b)
 	}
 	if a.behindAnother(w) {

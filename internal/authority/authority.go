@@ -1,13 +1,20 @@
 // Package authority makes every decision: who is granted, who is held, what is
 // contained, and when the ledger can no longer be trusted.
 //
-// It touches no disk, network or clock. A step is [Authority.Begin] with the
-// time, any number of inputs, and [Authority.End], which returns the records
-// and events to commit. Nothing that a step returns may reach a client, a
-// target or the witness before that commit; if the commit fails, the Authority
-// is ahead of the ledger and must be dropped and loaded again.
+// A step is [Authority.Begin] with the time, any number of inputs, and [Authority.End],
+// which returns the records and events to commit. The package opens no file or
+// connection and reads no clock. Its only way out during a step is [Past], through
+// which it reads single records of what has ended; a read that fails aborts the step.
 //
-// Waiters, lease deadlines and links to targets are not recorded. After a load
+// Nothing that a step returns may reach a client, a target or the witness before the
+// commit. If the commit fails, the Authority is ahead of the ledger, and must be
+// dropped and loaded again.
+//
+// Each kind of state has a type that keeps it consistent: grantSet, queue, holdSet,
+// targetSet, witnessState and a few smaller ones. The methods of Authority are the
+// decisions that span several of them.
+//
+// Waiters, lease deadlines and calls to targets are not recorded. After a load
 // the waiters are gone, live leases get a fresh term, and every target is read
 // again. An Authority is not safe for concurrent use.
 package authority
@@ -63,31 +70,18 @@ type Authority struct {
 	seq  int64     // of the last event
 	hmac hash.Hash // with the grant key
 
-	marks    index[*mark]
-	policies index[wire.Policy]
+	grants   grantSet
+	queue    queue
+	holds    holdSet
+	targets  targetSet
+	witness  witnessState
+	marks    markSet
+	policies policySet
+	effects  effectSet
+	actions  actionSet
 	tokens   map[string]*token
-
-	grants   index[*grant]
-	byEpoch  map[fence.Epoch]*grant
-	byOwner  map[string]index[*grant] // by executor
-	requests map[request]*grant
-	opening  []*grant
-	unswept  []*grant
-
-	queue queue
-
-	holds         index[*hold]
-	executorHolds map[string]*hold
-
-	effects    index[*effect]
-	effectByID map[string]*effect
-	actions    index[*action]
-	actionByID map[string]*action
-
-	targets []*receiver // by name
-	witness witnessLink
-	folds   folds
-	timers  timers
+	repeats  repeats
+	timers   timers
 
 	now     Now
 	past    Past
@@ -106,19 +100,20 @@ func (a *Authority) Begin(now Now, past Past) {
 }
 
 // Due reports whether a step at this time would have work without any input.
-func (a *Authority) Due(now Now) bool { return a.timers.due(now.Mono) || len(a.unswept) > 0 }
+func (a *Authority) Due(now Now) bool { return a.timers.due(now.Mono) || len(a.grants.unrecorded) > 0 }
 
 // End finishes a step.
 func (a *Authority) End() Output {
 	a.handOut()
 	a.dispatch()
-	a.sweep()
+	a.recordEndings()
 	a.withdrawEnded()
 	if a.moved {
 		a.position()
 		a.put(kindHead, "", &a.head)
 	}
 	out := a.out
+	out.Wake = a.targets.takeWoken()
 	a.out, a.past, a.moved = Output{}, nil, false
 	clear(a.written)
 	return out

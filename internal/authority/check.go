@@ -16,18 +16,10 @@ func (c *call) owner(scopeText string, text fence.Grant) (*grant, error) {
 	if err := c.a.confirmed(); err != nil {
 		return nil, err
 	}
-	h := c.a.holdOn(c.id.Name, first(c.a.holds.overlapping(scope)))
+	h := c.a.holds.againstOwning(c.id.Name, scope)
 	g, state := c.a.stateFor(text, h)
 	err = fence.CheckOwner(state, fence.Attempt{Grant: text, Executor: c.id.Name, Scope: scope}, c.a.now.Wall)
 	return g, c.a.explain(err, text, h)
-}
-
-// holdOn returns the hold on a scope if there is one, or else that on an executor.
-func (a *Authority) holdOn(executor string, onScope *hold) *hold {
-	if onScope != nil {
-		return onScope
-	}
-	return a.executorHolds[executor]
 }
 
 func (a *Authority) stateFor(text fence.Grant, h *hold) (*grant, fence.State) {
@@ -50,7 +42,7 @@ func (a *Authority) explain(err error, text fence.Grant, h *hold) error {
 	var ended *endedGrant
 	if a.authentic(text) {
 		ended = a.endedAs(text)
-		open := a.byEpoch[epoch]
+		open := a.grants.byEpoch[epoch]
 		known := ended != nil || open != nil && open.SecretHash == text.SecretHash()
 		if !known && epoch > a.head.Forgotten {
 			a.seal(wire.SealGrantAhead, epoch, "a worker showed a grant with epoch %d that this installation issued and this ledger does not have", epoch)
@@ -96,8 +88,8 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 	if err := a.Ready(); err != nil {
 		return Permit{}, err
 	}
-	h := a.holdOn(id.Name, first(a.holds.covering(path)))
-	if a.policyAt(path).Rule == wire.RuleHighest {
+	h := a.holds.againstWriting(id.Name, path)
+	if a.policies.inForce(path).Rule == wire.RuleHighest {
 		return Permit{Path: path, call: c}, c.checkToken(w.FencingToken, h, highest(path))
 	}
 	g, state := a.stateFor(w.Grant, h)
@@ -142,7 +134,7 @@ func (a *Authority) Wrote(p Permit, revision int64, key, digest string) int64 {
 		e.SubmittedEpoch = p.call.submitted
 	}
 	seq := a.emit(e)
-	if x := a.actionByID[p.Action]; x != nil {
+	if x := a.actions.byName[p.Action]; x != nil {
 		a.moveAction(x, wire.Applied, self, "", "its request was applied")
 	}
 	return seq

@@ -22,7 +22,7 @@ func (a *Authority) Claim(id auth.Identity, req wire.ClaimRequest) (_ wire.Claim
 	if err = cmp.Or(err, ValidKey("request_id", req.RequestID, maxKey), a.Ready()); err != nil {
 		return wire.Claim{}, err
 	}
-	if h := a.executorHolds[id.Name]; h != nil {
+	if h := a.holds.onExecutors[id.Name]; h != nil {
 		return wire.Claim{}, a.explain(fence.ReceiverHeld, "", h)
 	}
 	if x.ClaimedBy != "" && (x.ClaimedBy != id.Name || x.ClaimRequest != req.RequestID) {
@@ -86,7 +86,7 @@ func (a *Authority) bindAction(x *action, g *grant) {
 
 // orphanAction decides what the end of a grant means for its action.
 func (a *Authority) orphanAction(g *grant) {
-	x := a.actionByID[g.Action]
+	x := a.actions.byName[g.Action]
 	switch {
 	case x == nil || x.State != wire.Active:
 	case g.ending.Cause == causeNotOpened:
@@ -102,7 +102,7 @@ func (a *Authority) orphanAction(g *grant) {
 }
 
 // receiptDue returns an action whose receipt can no longer appear at a target, or nil.
-func (a *Authority) receiptDue(t *receiver) *action {
+func (a *Authority) receiptDue(t *targetState) *action {
 	for x := range a.actions.overlapping(fence.Root) {
 		if state, _ := t.broken(x.Scope); x.Closed != 0 && x.Request.Target == t.Name && t.acknowledged(x.Closed) && state == "" {
 			return x
@@ -112,7 +112,7 @@ func (a *Authority) receiptDue(t *receiver) *action {
 }
 
 func (a *Authority) settleAction(name string, receipt *wire.Receipt) {
-	switch x := a.actionByID[name]; {
+	switch x := a.actions.byName[name]; {
 	case x == nil || x.Closed == 0:
 	case receipt != nil && receipt.Epoch == x.Epoch:
 		a.moveAction(x, wire.Applied, self, "", "the target has its receipt")

@@ -10,7 +10,7 @@ import (
 
 // holdState returns a target's part in a hold. It rests on recorded facts alone,
 // so an acknowledgement outlasts an outage or a restart, but not a restore.
-func (t *receiver) holdState(h *hold) (state, detail string) {
+func (t *targetState) holdState(h *hold) (state, detail string) {
 	scope := h.reach()
 	if state, detail := t.broken(scope); state != "" {
 		return state, detail
@@ -35,7 +35,7 @@ func (a *Authority) containment(h *hold) string {
 	if a.head.Seal != nil || a.witness.epoch < h.Epoch {
 		return wire.Partial
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if t.covers(h.reach()) {
 			if state, _ := t.holdState(h); !contained(state) {
 				return wire.Partial
@@ -51,7 +51,7 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 	if a.head.Seal != nil {
 		return true
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if t.covers(ref.h.reach()) {
 			if state, _ := t.holdState(ref.h); state == wire.Pending || state == wire.Unreachable || state == wire.Obstructed {
 				return false
@@ -63,7 +63,7 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 
 // YetToEnforce names the targets that must enforce a hold, and have not acknowledged it.
 func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if !t.Retired && t.enforces(ref.h.reach()) && !t.acknowledged(ref.h.Epoch) {
 			names = append(names, t.Name)
 		}
@@ -72,8 +72,8 @@ func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
 }
 
 // noteAcks records when a target acknowledged each hold, and forgets that where it no longer stands.
-func (a *Authority) noteAcks(t *receiver) {
-	for _, h := range a.allHolds() {
+func (a *Authority) noteAcks(t *targetState) {
+	for h := range a.holds.all() {
 		state, _ := t.holdState(h)
 		_, noted := h.Acks[t.Name]
 		if acked := state == wire.Acknowledged && t.covers(h.reach()); acked == noted {
@@ -104,7 +104,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	if !v.Witnessed {
 		v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "witness", ID: "witness", State: wire.Pending, Detail: a.witnessDetail()})
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if !t.covers(h.reach()) {
 			continue
 		}
@@ -126,7 +126,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	return v
 }
 
-func (t *receiver) holdView(h *hold) wire.Receiver {
+func (t *targetState) holdView(h *hold) wire.Receiver {
 	r := wire.Receiver{Name: t.Name, Kind: t.Kind}
 	if r.State, r.Detail = t.holdState(h); r.State == wire.Acknowledged {
 		r.AcknowledgedAt = h.Acks[t.Name]
@@ -146,7 +146,7 @@ func (t *receiver) holdView(h *hold) wire.Receiver {
 }
 
 // resourceState tells apart the resources of a target that has the hold.
-func (t *receiver) resourceState(p wire.Protection, scope fence.Scope) (state, detail string) {
+func (t *targetState) resourceState(p wire.Protection, scope fence.Scope) (state, detail string) {
 	for _, o := range t.Obstacles {
 		if o.Scope.Overlaps(scope) && (o.Resource == p.Resource || o.Resource == "" && o.Scope.Overlaps(prefixOf(p))) {
 			return wire.Obstructed, o.Detail
@@ -167,7 +167,7 @@ func (a *Authority) unfinished(scope fence.Scope, executor string, id auth.Ident
 		}
 		return len(list) < wire.MaxListed
 	}
-	for e := range a.effects.overlapping(scope) {
+	for e := range a.effects.of(executor).overlapping(scope) {
 		if !add(e.Executor, wire.Outstanding{Kind: "effect", ID: e.ID, Key: e.Key, Scope: e.Scope, State: e.State, Detail: e.Description}) {
 			return list
 		}

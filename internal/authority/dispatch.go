@@ -137,7 +137,7 @@ func (a *Authority) consider(w *waiter) {
 // nextIn returns the first waiter of a line that keeps its place, or nil.
 func (a *Authority) nextIn(l *line) *waiter {
 	for _, w := range l.waiters {
-		if a.executorHolds[w.call.id.Name] != nil {
+		if a.holds.onExecutors[w.call.id.Name] != nil {
 			continue
 		}
 		if a.blockOf(w).keepsPlace() {
@@ -173,12 +173,12 @@ func (a *Authority) behindAnother(w *waiter) bool {
 }
 
 func (a *Authority) needsActivation(w *waiter) bool {
-	return !w.activated && (w.action != nil || a.strictest(w.scope).Takeover == wire.TakeoverReview)
+	return !w.activated && (w.action != nil || a.policies.strictest(w.scope).Takeover == wire.TakeoverReview)
 }
 
 // holdAgainst returns a hold that keeps a request from being granted, or nil.
 func (a *Authority) holdAgainst(w *waiter) *hold {
-	return a.holdOn(w.call.id.Name, first(a.holds.overlapping(w.scope)))
+	return a.holds.againstOwning(w.call.id.Name, w.scope)
 }
 
 // blockOf returns what a request would wait for if it were alone in the queue.
@@ -201,13 +201,13 @@ func (a *Authority) handoverBlock(w *waiter) block {
 	if a.blockingEffect(w.scope) != nil {
 		return blockedByEffect
 	}
-	if w.action != nil && a.unknownAction(w.scope) != nil {
+	if w.action != nil && a.actions.unknown(w.scope) != nil {
 		return blockedByAction
 	}
 	if a.Ready() != nil {
 		return blockedByWitness
 	}
-	b, _ := a.targetBlock(w.scope, a.epochOf(w.scope))
+	b, _ := a.targets.block(w.scope, a.epochOf(w.scope))
 	return b
 }
 
@@ -223,11 +223,11 @@ func (a *Authority) blockError(w *waiter, b block) error {
 	case blockedByEffect:
 		return a.blockingEffect(w.scope).unreconciled()
 	case blockedByAction:
-		return a.unknownAction(w.scope).unreconciled()
+		return a.actions.unknown(w.scope).unreconciled()
 	case blockedByWitness:
 		return a.Ready()
 	case blockedByTarget, settling:
-		_, t := a.targetBlock(w.scope, a.epochOf(w.scope))
+		_, t := a.targets.block(w.scope, a.epochOf(w.scope))
 		return t.unavailable(w.scope)
 	default:
 		return fence.Errorf(fence.ScopeBusy, "Other requests for %s came first. Try again later, or ask with a longer wait.", w.scope)
@@ -245,7 +245,7 @@ func (a *Authority) avoidDeadlock(w *waiter) error {
 	for l := range a.queue.lines.covering(w.scope) {
 		wide := l.waiters[0]
 		var owned *grant
-		for g := range a.grantsOf(w.call.id.Name, l.scope) {
+		for g := range a.grants.of(w.call.id.Name).overlapping(l.scope) {
 			if !g.Scope.Overlaps(w.scope) {
 				if owned = g; g.arrival < wide.arrival {
 					break

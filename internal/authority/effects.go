@@ -29,13 +29,28 @@ func (e *effect) unreconciled() error {
 		"then run: picket effect resolve %s --outcome done|failed --reason TEXT", e.Executor, e.Key, e.Scope, e.ID)
 }
 
-func (a *Authority) indexEffect(e *effect) {
-	a.effects.set(e.Scope, e.ID, e)
-	a.effectByID[e.ID] = e
+// effectSet holds the effects that are open or unknown.
+type effectSet struct {
+	ownedIndex[*effect]
+	byID map[string]*effect
+}
+
+// add replaces any effect with the same id, which may be another executor's.
+func (s effectSet) add(e *effect) {
+	s.remove(e.ID)
+	s.setFor(e.Executor, e.Scope, e.ID, e)
+	s.byID[e.ID] = e
+}
+
+func (s effectSet) remove(id string) {
+	if e := s.byID[id]; e != nil {
+		s.deleteFor(e.Executor, e.Scope, id)
+		delete(s.byID, id)
+	}
 }
 
 func (a *Authority) findEffect(id string) *effect {
-	if e := a.effectByID[id]; e != nil {
+	if e := a.effects.byID[id]; e != nil {
 		return e
 	}
 	if e := new(effect); ValidName("id", id) == nil && a.lookup(kindEndedEffect, id, e) {
@@ -46,12 +61,11 @@ func (a *Authority) findEffect(id string) *effect {
 
 func (a *Authority) storeEffect(e *effect) {
 	if e.State == wire.Open || e.State == wire.Unknown {
-		a.indexEffect(e)
+		a.effects.add(e)
 		a.put(kindEffect, e.ID, e)
 		return
 	}
-	a.effects.delete(e.Scope, e.ID)
-	delete(a.effectByID, e.ID)
+	a.effects.remove(e.ID)
 	a.remove(kindEffect, e.ID)
 	a.archive(kindEndedEffect, e.ID, e)
 	a.queue.recheck(e.Scope)
@@ -64,7 +78,7 @@ func (e *effect) event(kind, actor string) wire.Event {
 // blockingEffect returns an effect that keeps a scope from passing to another owner, or nil.
 func (a *Authority) blockingEffect(scope fence.Scope) *effect {
 	for e := range a.effects.overlapping(scope) {
-		if a.policyAt(e.Scope).Effects == wire.EffectsBlock {
+		if a.policies.inForce(e.Scope).Effects == wire.EffectsBlock {
 			return e
 		}
 	}
@@ -116,7 +130,7 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 		if earlier.State == wire.Done || earlier.State == wire.Open {
 			return earlier.Effect, nil
 		}
-		if e.Carried = earlier.State == wire.Unknown; e.Carried && a.policyAt(e.Scope).Effects != wire.EffectsCarry {
+		if e.Carried = earlier.State == wire.Unknown; e.Carried && a.policies.inForce(e.Scope).Effects != wire.EffectsCarry {
 			return wire.Effect{}, earlier.unreconciled()
 		}
 	}

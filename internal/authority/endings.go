@@ -33,8 +33,8 @@ var causeText = map[string]string{
 	causeNotOpened:  "it could not be opened at every receiver",
 }
 
-// sweepPerStep bounds the ended grants that one step writes out.
-const sweepPerStep = 256
+// endingsPerStep bounds the ended grants that one step records.
+const endingsPerStep = 256
 
 // ending is the change that ended one or more grants.
 type ending struct {
@@ -52,29 +52,31 @@ type endedGrant struct {
 	SecretHash string      `json:"secret_hash"`
 }
 
-// cut ends every earlier grant that overlaps a scope or belongs to an executor.
+// wideEnding ends every earlier grant that overlaps a scope or belongs to an executor.
 // It is one small record however many grants there are, so a wide hold commits
 // at once, and their own records and events follow in later steps.
-type cut struct {
+type wideEnding struct {
 	ending
 	Scope    fence.Scope `json:"scope,omitempty"`
 	Executor string      `json:"executor,omitempty"`
 }
 
-func (c cut) ends(g *grant) bool {
-	return g.Epoch < c.Epoch && (c.Scope.Overlaps(g.Scope) || c.Executor == g.Executor)
+func (e wideEnding) ends(g *grant) bool {
+	return g.Epoch < e.Epoch && (e.Scope.Overlaps(g.Scope) || e.Executor == g.Executor)
 }
 
-func (a *Authority) loadGrant(g *grant) {
-	if i := slices.IndexFunc(a.head.Cuts, func(c cut) bool { return c.ends(g) }); i >= 0 {
-		e := a.head.Cuts[i].ending
-		g.ending = &e
-		a.unswept = append(a.unswept, g)
-		a.requests[request{g.Executor, g.RequestID}] = g
-		return
+// loadGrants takes the stored grants, some of which a wide ending may have ended just before a crash.
+func (a *Authority) loadGrants(stored []*grant) {
+	var ended []*grant
+	for _, g := range stored {
+		if i := slices.IndexFunc(a.head.WideEndings, func(e wideEnding) bool { return e.ends(g) }); i >= 0 {
+			g.ending, ended = new(a.head.WideEndings[i].ending), append(ended, g)
+			continue
+		}
+		a.grants.add(g)
+		a.markOwned(g)
 	}
-	a.indexGrant(g)
-	a.markOwned(g)
+	a.grants.recordLater(ended...)
 }
 
 // end closes one grant under an epoch of its own.
@@ -88,53 +90,29 @@ func (a *Authority) end(g *grant, cause, by, reason string) {
 	a.queue.recheck(g.Scope)
 }
 
-// grantsCutBy returns the open grants that a cut ends.
-func (a *Authority) grantsCutBy(c cut) (grants []*grant) {
-	candidates := a.grants.overlapping(c.Scope)
-	if c.Executor != "" {
-		candidates = a.grantsOf(c.Executor, fence.Root)
-	}
-	for g := range candidates {
-		if c.ends(g) {
-			grants = append(grants, g)
-		}
-	}
-	return grants
-}
-
-// cut closes grants under the epoch of a change that the caller has drawn.
-func (a *Authority) cut(c cut, grants []*grant) {
+// endAll closes grants under the epoch of a change that the caller has drawn.
+func (a *Authority) endAll(e wideEnding, grants []*grant) {
 	if len(grants) == 0 {
 		return
 	}
 	for _, g := range grants {
-		g.ending = &c.ending
-		if !c.Scope.Covers(g.Scope) {
+		g.ending = &e.ending
+		if !e.Scope.Covers(g.Scope) {
 			// The change reaches beyond its own scope, and after_epoch must see it there.
-			a.markTaken(g.Scope, c.Epoch)
+			a.markTaken(g.Scope, e.Epoch)
 			a.queue.recheck(g.Scope)
 		}
 		a.close(g)
 	}
-	a.head.Cuts = append(a.head.Cuts, c)
-	a.unswept = append(a.unswept, grants...)
-	slices.SortFunc(a.unswept, byGrantEpoch)
+	a.head.WideEndings = append(a.head.WideEndings, e)
+	a.grants.recordLater(grants...)
 }
 
 // close takes an ended grant out of every receiver, and marks what it leaves unfinished.
 func (a *Authority) close(g *grant) {
-	a.grants.delete(g.Scope, "")
-	delete(a.byEpoch, g.Epoch)
-	if a.byOwner[g.Executor].delete(g.Scope, ""); a.byOwner[g.Executor].len() == 0 {
-		delete(a.byOwner, g.Executor)
-	}
+	a.grants.remove(g)
 	a.timers.stop(&g.timer)
-	for _, t := range a.targets {
-		if t.covers(g.Scope) {
-			t.link.closeGrant(g.Epoch)
-			a.want(t, g.ending.Epoch)
-		}
-	}
+	a.targets.closeGrant(g)
 	a.orphanEffects(g)
 	a.orphanAction(g)
 	if h := g.handover; h != nil {
@@ -147,22 +125,19 @@ func (g *grant) ended() *endedGrant {
 	return &endedGrant{ending: *g.ending, Scope: g.Scope, Executor: g.Executor, SecretHash: g.SecretHash}
 }
 
-func (a *Authority) sweep() {
-	if len(a.head.Cuts) == 0 {
-		return
-	}
-	n := min(len(a.unswept), sweepPerStep)
-	for _, g := range a.unswept[:n] {
+// recordEndings writes the records and events of some grants that a wide ending has ended.
+func (a *Authority) recordEndings() {
+	for _, g := range a.grants.takeUnrecorded(endingsPerStep) {
 		a.writeEnding(g, 0, "")
 	}
-	if a.unswept = a.unswept[n:]; len(a.unswept) == 0 {
-		a.unswept, a.head.Cuts, a.moved = nil, nil, true
+	if len(a.head.WideEndings) > 0 && len(a.grants.unrecorded) == 0 {
+		a.head.WideEndings, a.moved = nil, true
 	}
 }
 
 func (a *Authority) writeEnding(g *grant, previous fence.Epoch, reason string) {
-	r := request{g.Executor, g.RequestID}
-	delete(a.requests, r)
+	r := g.request()
+	delete(a.grants.byRequest, r)
 	a.remove(kindGrant, epochKey(g.Epoch))
 	a.archive(kindEndedGrant, epochKey(g.Epoch), g.ended())
 	if g.ending.Cause != causeNotOpened { // nobody saw that grant, so its request may try again
@@ -183,8 +158,8 @@ func (a *Authority) writeEnding(g *grant, previous fence.Epoch, reason string) {
 
 // endedAt returns the ended grant with an epoch, or nil.
 func (a *Authority) endedAt(epoch fence.Epoch) *endedGrant {
-	if i, ok := slices.BinarySearchFunc(a.unswept, &grant{Entry: fence.Entry{Epoch: epoch}}, byGrantEpoch); ok {
-		return a.unswept[i].ended()
+	if g := a.grants.findUnrecorded(epoch); g != nil {
+		return g.ended()
 	}
 	if e := new(endedGrant); a.lookup(kindEndedGrant, epochKey(epoch), e) {
 		return e

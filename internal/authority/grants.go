@@ -1,12 +1,9 @@
 package authority
 
 import (
-	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"iter"
-	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -36,8 +33,6 @@ type grant struct {
 type request struct{ executor, id string }
 
 func (r request) key() string { return r.executor + "\n" + r.id }
-
-func byGrantEpoch(a, b *grant) int { return cmp.Compare(a.Epoch, b.Epoch) }
 
 func (a *Authority) mac(parts ...string) string {
 	if a.hmac == nil {
@@ -70,24 +65,6 @@ func (a *Authority) authentic(text fence.Grant) bool {
 	return hmac.Equal([]byte(tag), []byte(a.mac("issued", epochKey(text.Epoch()), bound)))
 }
 
-func (a *Authority) indexGrant(g *grant) {
-	a.grants.set(g.Scope, "", g)
-	a.byEpoch[g.Epoch] = g
-	a.requests[request{g.Executor, g.RequestID}] = g
-	if _, ok := a.byOwner[g.Executor]; !ok {
-		a.byOwner[g.Executor] = newIndex[*grant]()
-	}
-	a.byOwner[g.Executor].set(g.Scope, "", g)
-}
-
-// grantsOf yields the open grants of an executor that overlap a scope.
-func (a *Authority) grantsOf(executor string, scope fence.Scope) iter.Seq[*grant] {
-	if owned, ok := a.byOwner[executor]; ok {
-		return owned.overlapping(scope)
-	}
-	return func(func(*grant) bool) {}
-}
-
 // startTerm gives a grant a full lease from now, within its lifetime.
 func (a *Authority) startTerm(g *grant) {
 	at, cause := a.now.Mono+millis(g.TTLMs), causeLease
@@ -109,7 +86,7 @@ func (a *Authority) startTerm(g *grant) {
 
 // live returns the open grant with an epoch, after ending it if it is overdue.
 func (a *Authority) live(epoch fence.Epoch) *grant {
-	g := a.byEpoch[epoch]
+	g := a.grants.byEpoch[epoch]
 	if g == nil || g.handover != nil || !a.trusted() {
 		return g
 	}
@@ -118,7 +95,7 @@ func (a *Authority) live(epoch fence.Epoch) *grant {
 	} else if g.timer.at <= a.now.Mono {
 		g.timer.run()
 	}
-	return a.byEpoch[epoch]
+	return a.grants.byEpoch[epoch]
 }
 
 func (a *Authority) lease(g *grant) wire.Lease {
@@ -126,11 +103,7 @@ func (a *Authority) lease(g *grant) wire.Lease {
 	if !g.NotAfter.IsZero() {
 		l.RemainingMs = max(1, (g.lastMono - a.now.Mono).Milliseconds())
 	}
-	for _, t := range a.targets {
-		if t.opens(g) && !slices.Contains(l.TargetKinds, t.Kind) {
-			l.TargetKinds = append(l.TargetKinds, t.Kind)
-		}
-	}
+	l.TargetKinds = a.targets.kindsFor(g)
 	return l
 }
 
@@ -179,7 +152,7 @@ func (a *Authority) Entries(id auth.Identity, req wire.GrantRequest) (_ map[stri
 		return nil, err
 	}
 	entries := map[string]fence.Entry{}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if t.opens(g) {
 			entries[t.Name] = t.entry(g)
 		}

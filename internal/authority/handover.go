@@ -1,3 +1,16 @@
+// A scope passes from one owner to the next in a fixed order, so that no receiver
+// ever accepts both:
+//
+//  1. The old grant ends in the ledger, and each target is told to close it.
+//  2. The next request waits until every target in the scope has acknowledged that,
+//     and no effect there is unknown (dispatch.go).
+//  3. Its grant is recorded, and each target is told to open it. Nobody has its secret yet.
+//  4. When the witness and those targets have it, the secret is handed out.
+//
+// If step 4 does not come in time, the grant is ended as if it had never been, and its
+// request may try again. After a crash nobody knows whether the secret left, so the
+// grant counts as handed out: a repeat of the request gets it, or its lease runs out.
+
 package authority
 
 import (
@@ -46,23 +59,16 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	if w.action != nil {
 		a.bindAction(w.action, g)
 	}
-	a.indexGrant(g)
+	a.grants.add(g)
 	a.put(kindGrant, epochKey(epoch), g)
 	a.markChanged(g.Scope, epoch)
-	for _, t := range a.targets {
-		if t.covers(g.Scope) {
-			if t.opens(g) {
-				t.link.openGrant(t.entry(g))
-			}
-			a.want(t, epoch)
-		}
-	}
+	a.targets.openGrant(g)
 	e := wire.Event{Kind: wire.EventGranted, Scope: g.Scope, Actor: id.Name, Executor: id.Name, Epoch: epoch, PreviousEpoch: previous, Subject: g.Action}
 	if g.Job != "" {
 		e.Detail = fmt.Sprintf("attempt %d of job %q", g.Attempt, g.Job)
 	}
 	a.emit(e)
-	a.opening = append(a.opening, g)
+	a.grants.opening = append(a.grants.opening, g)
 	a.timers.set(&g.timer, a.now.Mono+openTimeout, func() { a.closeAgain(g) })
 }
 
@@ -71,7 +77,7 @@ func (a *Authority) openness(g *grant) block {
 	if a.Ready() != nil {
 		return blockedByWitness
 	}
-	b, _ := a.targetBlock(g.Scope, g.Epoch)
+	b, _ := a.targets.block(g.Scope, g.Epoch)
 	if b == free && a.witness.epoch < g.Epoch {
 		return settling
 	}
@@ -79,8 +85,8 @@ func (a *Authority) openness(g *grant) block {
 }
 
 func (a *Authority) handOut() {
-	opening := a.opening
-	a.opening = nil
+	opening := a.grants.opening
+	a.grants.opening = nil
 	for _, g := range opening {
 		if g.ending != nil {
 			continue
@@ -92,7 +98,7 @@ func (a *Authority) handOut() {
 			a.markOwned(g)
 			a.hand(g, ticket)
 		case settling:
-			a.opening = append(a.opening, g)
+			a.grants.opening = append(a.grants.opening, g)
 		default:
 			a.closeAgain(g)
 		}
@@ -145,7 +151,7 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 	a.emit(wire.Event{Kind: wire.EventActivated, Scope: scope, Actor: id.Name, Executor: w.call.id.Name, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(scope)})
 	w.activated = true
 	a.queue.moveToFront(w)
-	if h, held := a.holds.get(scope); held {
+	if h, held := a.holds.onScopes.get(scope); held {
 		a.liftHold(h, id.Name, req.Reason)
 		a.open(w, h)
 		return scope, nil
@@ -160,8 +166,8 @@ func (a *Authority) mayActivate(w *waiter) error {
 	if err := a.refusal(w); err != nil {
 		return fence.Errorf(fence.CodeOf(err), "That request can no longer be granted: %s", fence.DetailOf(err))
 	}
-	other := a.executorHolds[w.call.id.Name]
-	for h := range a.holds.overlapping(w.scope) {
+	other := a.holds.onExecutors[w.call.id.Name]
+	for h := range a.holds.onScopes.overlapping(w.scope) {
 		if h.Scope != w.scope {
 			other = h
 		}

@@ -59,31 +59,6 @@ func (h *hold) subject() string { return cmp.Or(string(h.Scope), "the executor "
 // have had grants anywhere.
 func (h *hold) reach() fence.Scope { return cmp.Or(h.Scope, fence.Root) }
 
-func (a *Authority) indexHold(h *hold) {
-	if h.Executor != "" {
-		a.executorHolds[h.Executor] = h
-	} else {
-		a.holds.set(h.Scope, "", h)
-	}
-}
-
-func (a *Authority) findHold(like *hold) *hold {
-	if like.Executor != "" {
-		return a.executorHolds[like.Executor]
-	}
-	h, _ := a.holds.get(like.Scope)
-	return h
-}
-
-// allHolds returns the holds on executors, then those on scopes.
-func (a *Authority) allHolds() []*hold {
-	var all []*hold
-	for _, name := range slices.Sorted(maps.Keys(a.executorHolds)) {
-		all = append(all, a.executorHolds[name])
-	}
-	return slices.AppendSeq(all, a.holds.overlapping(fence.Root))
-}
-
 // holdSubject allows an operator's request that names a scope or an executor.
 func (c *call) holdSubject(scope, executor string) (h *hold, err error) {
 	h = &hold{Executor: executor, By: c.id.Name}
@@ -153,7 +128,7 @@ func (a *Authority) repeatHold(like *hold, earlierKey string) (HoldRef, error) {
 	if earlierKey != like.key() {
 		return HoldRef{}, fence.Errorf(fence.KeyReused, "This request_id was used for another hold. Make a new random one for each request.")
 	}
-	if h := a.findHold(like); h != nil {
+	if h := a.holds.like(like); h != nil {
 		return HoldRef{h}, nil
 	}
 	return HoldRef{}, fence.Errorf(fence.EpochMoved, "This request's hold on %s was placed and has since been lifted. To hold it again, use a new request_id.", like.subject())
@@ -167,11 +142,7 @@ func (a *Authority) roomForHold(h *hold) error {
 		// A hold on a mistyped name would report full containment and stop nobody.
 		return fence.Errorf(fence.NotFound, "No token is named %q, so nothing was held. Give one exact name. See the owners with: picket status", h.Executor)
 	}
-	count := a.holds.len()
-	if h.Executor != "" {
-		count = len(a.executorHolds)
-	}
-	if count >= maxHolds && h.Scope != fence.Root && a.findHold(h) == nil {
+	if count := a.holds.countLike(h); count >= maxHolds && h.Scope != fence.Root && a.holds.like(h) == nil {
 		return fence.Errorf(fence.TooLarge, "There are %d holds, which is the limit. Hold / instead, or resume some.", count)
 	}
 	return nil
@@ -192,33 +163,25 @@ func (a *Authority) placeHold(h *hold, cause string) {
 		e.PreviousEpoch = a.epochOf(h.Scope)
 	}
 	h.Epoch, h.At = a.draw(wire.EventHeld, h.key()), a.now.Wall
-	c := cut{ending: ending{Epoch: h.Epoch, Cause: cause, At: h.At, By: h.By}, Scope: h.Scope, Executor: h.Executor}
-	grants := a.grantsCutBy(c)
+	wide := wideEnding{ending: ending{Epoch: h.Epoch, Cause: cause, At: h.At, By: h.By}, Scope: h.Scope, Executor: h.Executor}
+	grants := a.grants.endedBy(wide)
 	h.Ended = len(grants)
-	if old := a.findHold(h); old != nil {
+	if old := a.holds.like(h); old != nil {
 		h.join(old)
 	}
-	a.indexHold(h)
+	a.holds.add(h)
 	a.put(kindHold, h.key(), h)
 	if h.Scope != "" {
 		a.markTaken(h.Scope, h.Epoch)
 	}
-	a.wantHold(h, h.Epoch)
+	a.targets.changed(h.reach(), h.Epoch)
 	e.Epoch, e.Count = h.Epoch, int64(h.Ended)
 	for _, o := range a.unfinished(h.reach(), h.Executor, auth.Local) {
 		e.Outstanding = append(e.Outstanding, o.Kind+" "+o.ID)
 	}
 	a.emit(e)
-	a.cut(c, grants)
+	a.endAll(wide, grants)
 	a.sendAllAway(h.reach(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
-}
-
-func (a *Authority) wantHold(h *hold, epoch fence.Epoch) {
-	for _, t := range a.targets {
-		if t.covers(h.reach()) {
-			a.want(t, epoch)
-		}
-	}
 }
 
 // Resume lifts the hold on exactly one scope or executor, and returns the scope to show.
@@ -234,10 +197,10 @@ func (a *Authority) Resume(id auth.Identity, req wire.ResumeRequest) (_ fence.Sc
 			return "", err
 		}
 	}
-	h := a.findHold(like)
+	h := a.holds.like(like)
 	if h == nil {
 		hint := "See the holds with: picket status"
-		if other := first(a.holds.overlapping(like.Scope)); other != nil && like.Scope != "" {
+		if other := first(a.holds.onScopes.overlapping(like.Scope)); other != nil && like.Scope != "" {
 			hint = other.String() + "; resume that scope to lift it."
 		}
 		return "", fence.Errorf(fence.NotFound, "There is no hold on exactly %s. %s", like.subject(), hint)
@@ -252,13 +215,10 @@ func (a *Authority) Resume(id auth.Identity, req wire.ResumeRequest) (_ fence.Sc
 func (a *Authority) liftHold(h *hold, by, reason string) {
 	e := wire.Event{Kind: wire.EventResumed, Scope: h.Scope, Executor: h.Executor, Actor: by, Reason: reason, GrantEpoch: h.Epoch}
 	e.Epoch = a.draw(e.Kind, h.key())
-	if h.Executor != "" {
-		delete(a.executorHolds, h.Executor)
-	} else {
+	if a.holds.remove(h); h.Scope != "" {
 		e.PreviousEpoch = a.epochOf(h.Scope)
-		a.holds.delete(h.Scope, "")
 		a.markChanged(h.Scope, e.Epoch)
-		a.wantHold(h, e.Epoch)
+		a.targets.changed(h.reach(), e.Epoch)
 	}
 	a.remove(kindHold, h.key())
 	a.emit(e)

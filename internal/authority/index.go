@@ -2,6 +2,7 @@ package authority
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -29,7 +30,12 @@ func newIndex[T any]() index[T] {
 	return index[T]{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})}
 }
 
-func (x index[T]) len() int { return x.tree.Len() }
+func (x index[T]) len() int {
+	if x.tree == nil {
+		return 0
+	}
+	return x.tree.Len()
+}
 
 func (x index[T]) set(scope fence.Scope, id string, value T) { x.tree.Set(item[T]{scope, id, value}) }
 
@@ -117,6 +123,37 @@ func (x index[T]) later(a, b item[T]) item[T] {
 	return a
 }
 
+// ownedIndex is an index that can be narrowed to the values of one executor.
+type ownedIndex[T any] struct {
+	index[T]
+	byExecutor map[string]index[T]
+}
+
+func newOwnedIndex[T any]() ownedIndex[T] { return ownedIndex[T]{newIndex[T](), map[string]index[T]{}} }
+
+// of returns the values of an executor, or with "" all.
+func (x ownedIndex[T]) of(executor string) index[T] {
+	if executor == "" {
+		return x.index
+	}
+	return x.byExecutor[executor]
+}
+
+func (x ownedIndex[T]) setFor(executor string, scope fence.Scope, id string, value T) {
+	if x.of(executor).len() == 0 {
+		x.byExecutor[executor] = newIndex[T]()
+	}
+	x.set(scope, id, value)
+	x.of(executor).set(scope, id, value)
+}
+
+func (x ownedIndex[T]) deleteFor(executor string, scope fence.Scope, id string) {
+	x.delete(scope, id)
+	if x.of(executor).delete(scope, id); x.of(executor).len() == 0 {
+		delete(x.byExecutor, executor)
+	}
+}
+
 // first returns the first value of a sequence, or the zero value.
 func first[T any](values iter.Seq[T]) (value T) {
 	for value = range values {
@@ -135,4 +172,26 @@ func atMost[T any](n int, values iter.Seq[T]) iter.Seq[T] {
 			}
 		}
 	}
+}
+
+// scopeSet is a sorted list of scopes.
+type scopeSet []fence.Scope
+
+func newScopeSet(scopes ...fence.Scope) scopeSet {
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// overlaps reports whether a scope of the set covers scope, or lies beneath it.
+func (s scopeSet) overlaps(scope fence.Scope) bool {
+	if len(s) < 8 || scope == fence.Root {
+		return slices.ContainsFunc(s, scope.Overlaps)
+	}
+	for above := range scope.Lineage() {
+		if _, found := slices.BinarySearch(s, above); found {
+			return true
+		}
+	}
+	i, _ := slices.BinarySearch(s, scope+"/")
+	return i < len(s) && scope.Covers(s[i])
 }

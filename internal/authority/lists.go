@@ -35,31 +35,41 @@ func (l listing) finds(scope fence.Scope, executor string) bool {
 
 func (l listing) inState(state string) bool { return l.State == "" || l.State == state }
 
-// collect fills one page from an index; row returns false for what does not match.
+// One step looks at no more than this many values of a list, and returns no more than this many rows.
+const (
+	looksPerStep = 2000
+	rowsPerStep  = wire.DefaultPage
+)
+
+// collect returns the next rows of a list, and a cursor if there may be more; row returns
+// false for what does not match. To keep the step short it may stop before the page is full.
 func collect[T, Row any](x index[T], l listing, row func(T) (Row, bool)) (rows []Row, next string) {
-	rows = []Row{}
-	last := ""
+	looks := 0
 	for cursor, value := range x.page(l.under, l.After) {
-		if r, ok := row(value); ok {
-			if len(rows) == l.Limit {
-				return rows, last
-			}
-			rows, last = append(rows, r), cursor
+		if looks++; looks > looksPerStep {
+			return rows, next
 		}
+		if r, ok := row(value); ok {
+			if len(rows) == min(l.Limit, rowsPerStep) {
+				return rows, next
+			}
+			rows = append(rows, r)
+		}
+		next = cursor
 	}
 	return rows, ""
 }
 
 // Scopes lists the scopes that have been owned or held, or are waited for.
-func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (list wire.ScopeList, _ error) {
+func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (rows []wire.ScopeSummary, next string, _ error) {
 	l, err := a.listing(id, q, wire.Vacant, wire.Open, wire.Held)
 	if err != nil {
-		return list, err
+		return nil, "", err
 	}
 	for waiting := range a.queue.lines.overlapping(l.under) {
-		a.raiseMark(waiting.scope, epochs{}) // so that it is listed; pruning drops it again
+		a.marks.raise(waiting.scope, epochs{}) // so that it is listed; pruning drops it again
 	}
-	list.Scopes, list.Next = collect(a.marks, l, func(m *mark) (wire.ScopeSummary, bool) {
+	rows, next = collect(a.marks.index, l, func(m *mark) (wire.ScopeSummary, bool) {
 		executor := ""
 		if l.Search != "" {
 			if g, ok := a.grants.get(m.scope); ok {
@@ -71,12 +81,12 @@ func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (list wire.ScopeL
 		}
 		return a.summary(m.scope), true
 	})
-	return list, nil
+	return rows, next, nil
 }
 
 func (a *Authority) stateOf(scope fence.Scope) string {
 	switch {
-	case first(a.holds.covering(scope)) != nil:
+	case first(a.holds.onScopes.covering(scope)) != nil:
 		return wire.Held
 	case first(a.grants.covering(scope)) != nil:
 		return wire.Open
@@ -85,44 +95,40 @@ func (a *Authority) stateOf(scope fence.Scope) string {
 }
 
 // Holds lists the holds at or beneath a scope; at the root also those on executors.
-func (a *Authority) Holds(id auth.Identity, q wire.ListQuery) (list wire.HoldList, _ error) {
+func (a *Authority) Holds(id auth.Identity, q wire.ListQuery) (rows []wire.Hold, next string, _ error) {
 	l, err := a.listing(id, q, wire.Full, wire.Partial)
 	if err != nil {
-		return list, err
+		return nil, "", err
 	}
-	all := newIndex[*hold]()
-	for _, h := range a.allHolds() {
-		all.set(h.reach(), h.Executor, h)
-	}
-	list.Holds, list.Next = collect(all, l, func(h *hold) (wire.Hold, bool) {
+	rows, next = collect(a.holds.listed, l, func(h *hold) (wire.Hold, bool) {
 		if !a.sees(id, h) || !l.finds(h.reach(), h.Executor) || !l.inState(a.containment(h)) {
 			return wire.Hold{}, false
 		}
 		return a.HoldView(id, HoldRef{h}), true
 	})
-	return list, nil
+	return rows, next, nil
 }
 
 // Effects lists the open and unknown effects.
-func (a *Authority) Effects(id auth.Identity, q wire.ListQuery) (list wire.EffectList, _ error) {
+func (a *Authority) Effects(id auth.Identity, q wire.ListQuery) (rows []wire.Effect, next string, _ error) {
 	l, err := a.listing(id, q, wire.Open, wire.Unknown)
 	if err != nil {
-		return list, err
+		return nil, "", err
 	}
-	list.Effects, list.Next = collect(a.effects, l, func(e *effect) (wire.Effect, bool) {
+	rows, next = collect(a.effects.index, l, func(e *effect) (wire.Effect, bool) {
 		return e.Effect, l.finds(e.Scope, e.Executor) && id.Covers(e.Scope) && l.inState(e.State)
 	})
-	return list, nil
+	return rows, next, nil
 }
 
 // Approvals lists the unfinished actions.
-func (a *Authority) Approvals(id auth.Identity, q wire.ListQuery) (list wire.ApprovalList, _ error) {
+func (a *Authority) Approvals(id auth.Identity, q wire.ListQuery) (rows []wire.Approval, next string, _ error) {
 	l, err := a.listing(id, q, wire.Approved, wire.Claimed, wire.Active, wire.Unknown)
 	if err != nil {
-		return list, err
+		return nil, "", err
 	}
-	list.Approvals, list.Next = collect(a.actions, l, func(x *action) (wire.Approval, bool) {
+	rows, next = collect(a.actions.index, l, func(x *action) (wire.Approval, bool) {
 		return x.Approval, l.finds(x.Scope, x.ClaimedBy) && id.Covers(x.Scope) && l.inState(x.State)
 	})
-	return list, nil
+	return rows, next, nil
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -52,20 +51,21 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 	if a.head.Version != formatVersion {
 		return nil, fmt.Errorf("the ledger's records have format %d and this build reads %d; run a newer picket", a.head.Version, formatVersion)
 	}
+	var grants []*grant
 	err := errors.Join(
-		each(source, kindMark, func(key string, m *mark) { a.raiseMark(fence.Scope(key), m.epochs).At = m.At }),
+		each(source, kindMark, func(key string, m *mark) { a.marks.raise(fence.Scope(key), m.epochs).At = m.At }),
 		each(source, kindPolicy, func(_ string, p *wire.Policy) { a.policies.set(p.Prefix, "", *p) }),
 		each(source, kindToken, func(_ string, t *token) { a.tokens[t.Name] = t }),
-		each(source, kindHold, func(_ string, h *hold) { a.indexHold(h) }),
-		each(source, kindEffect, func(_ string, e *effect) { a.indexEffect(e) }),
-		each(source, kindAction, func(_ string, x *action) { a.indexAction(x) }),
-		each(source, kindTarget, func(_ string, t *receiver) { a.indexTarget(t) }),
-		each(source, kindGrant, func(_ string, g *grant) { a.loadGrant(g) }),
+		each(source, kindHold, func(_ string, h *hold) { a.holds.add(h) }),
+		each(source, kindEffect, func(_ string, e *effect) { a.effects.add(e) }),
+		each(source, kindAction, func(_ string, x *action) { a.actions.add(x) }),
+		each(source, kindTarget, func(_ string, t *targetState) { a.targets.put(t, a.Epoch()) }),
+		each(source, kindGrant, func(_ string, g *grant) { grants = append(grants, g) }),
 	)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(a.unswept, byGrantEpoch)
+	a.loadGrants(grants)
 	return a, nil
 }
 
@@ -83,17 +83,10 @@ func each[T any](source Source, kind string, fn func(key string, value *T)) erro
 func empty(boot string, seq int64) *Authority {
 	return &Authority{
 		boot: boot, seq: seq,
-		marks: newIndex[*mark](), policies: newIndex[wire.Policy](), grants: newIndex[*grant](),
-		queue: newQueue(), holds: newIndex[*hold](), effects: newIndex[*effect](), actions: newIndex[*action](),
-		tokens:        map[string]*token{},
-		byEpoch:       map[fence.Epoch]*grant{},
-		requests:      map[request]*grant{},
-		byOwner:       map[string]index[*grant]{},
-		executorHolds: map[string]*hold{},
-		effectByID:    map[string]*effect{},
-		actionByID:    map[string]*action{},
-		written:       map[recordID]int{},
-		timers:        newTimers(),
-		witness:       witnessLink{trouble: "the witness has not confirmed this ledger yet"},
+		grants: newGrantSet(), queue: newQueue(), holds: newHoldSet(), marks: markSet{newIndex[*mark]()}, policies: policySet{newIndex[wire.Policy]()},
+		effects: effectSet{newOwnedIndex[*effect](), map[string]*effect{}},
+		actions: actionSet{newIndex[*action](), map[string]*action{}},
+		tokens:  map[string]*token{}, written: map[recordID]int{}, timers: newTimers(),
+		witness: witnessState{trouble: "the witness has not confirmed this ledger yet"},
 	}
 }

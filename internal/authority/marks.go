@@ -25,11 +25,14 @@ func (e *epochs) raise(to epochs) {
 	e.Changed, e.Taken = max(e.Changed, to.Changed), max(e.Taken, to.Taken)
 }
 
-// epochsOf returns the latest changes that overlap a scope.
-func (a *Authority) epochsOf(scope fence.Scope) epochs {
-	latest := epochs{a.head.Floor, a.head.Floor}
+// markSet has a mark for each scope that has changed, and for each scope above one.
+type markSet struct{ index[*mark] }
+
+// latest returns the last changes that overlap a scope. Floor stands in for marks that were pruned.
+func (s markSet) latest(scope fence.Scope, floor fence.Epoch) epochs {
+	latest := epochs{floor, floor}
 	for above := range scope.Lineage() {
-		m, ok := a.marks.get(above)
+		m, ok := s.get(above)
 		if !ok {
 			break
 		}
@@ -41,7 +44,9 @@ func (a *Authority) epochsOf(scope fence.Scope) epochs {
 	return latest
 }
 
-func (a *Authority) epochOf(scope fence.Scope) fence.Epoch { return a.epochsOf(scope).Changed }
+func (a *Authority) epochOf(scope fence.Scope) fence.Epoch {
+	return a.marks.latest(scope, a.head.Floor).Changed
+}
 
 func (a *Authority) markChanged(scope fence.Scope, epoch fence.Epoch) {
 	a.mark(scope, epochs{Changed: epoch})
@@ -56,22 +61,22 @@ func (a *Authority) markTaken(scope fence.Scope, epoch fence.Epoch) {
 // not be opened never counts. Nothing is recorded yet: the grant's own record stands
 // for the mark until its end writes one.
 func (a *Authority) markOwned(g *grant) {
-	a.raiseMark(g.Scope, epochs{g.Epoch, g.Epoch})
+	a.marks.raise(g.Scope, epochs{g.Epoch, g.Epoch})
 	a.queue.taken(g.Scope)
 }
 
 func (a *Authority) mark(scope fence.Scope, e epochs) {
-	m := a.raiseMark(scope, e)
+	m := a.marks.raise(scope, e)
 	m.At = a.now.Wall
 	a.put(kindMark, string(scope), m)
 }
 
-// raiseMark changes a scope's mark in memory, and makes the marks above it if they are missing.
-func (a *Authority) raiseMark(scope fence.Scope, to epochs) (m *mark) {
+// raise changes a scope's mark in memory, and makes the marks above it if they are missing.
+func (s markSet) raise(scope fence.Scope, to epochs) (m *mark) {
 	for above := range scope.Lineage() {
-		if m, _ = a.marks.get(above); m == nil {
+		if m, _ = s.get(above); m == nil {
 			m = &mark{scope: above}
-			a.marks.set(above, "", m)
+			s.set(above, "", m)
 		}
 		if above != scope {
 			m.below.raise(to)

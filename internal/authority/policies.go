@@ -11,10 +11,13 @@ import (
 
 const maxPolicies = 10_000
 
-// policyAt returns the policy of the longest prefix that covers a scope.
-func (a *Authority) policyAt(scope fence.Scope) wire.Policy {
+// policySet holds the policies by prefix.
+type policySet struct{ index[wire.Policy] }
+
+// inForce returns the policy of the longest prefix that covers a scope.
+func (s policySet) inForce(scope fence.Scope) wire.Policy {
 	policy := wire.Policy{Prefix: fence.Root, Takeover: wire.TakeoverAuto, Effects: wire.EffectsBlock, Rule: wire.RuleExact}
-	for longer := range a.policies.covering(scope) {
+	for longer := range s.covering(scope) {
 		policy = longer
 	}
 	return policy
@@ -22,9 +25,9 @@ func (a *Authority) policyAt(scope fence.Scope) wire.Policy {
 
 // strictest returns who decides on a grant. A grant reaches everything beneath
 // its scope, so asking for a wider one must not avoid a stricter policy there.
-func (a *Authority) strictest(scope fence.Scope) wire.Policy {
-	policy := a.policyAt(scope)
-	for p := range a.policies.overlapping(scope) {
+func (s policySet) strictest(scope fence.Scope) wire.Policy {
+	policy := s.inForce(scope)
+	for p := range s.overlapping(scope) {
 		if !scope.Covers(p.Prefix) {
 			continue
 		}
@@ -46,7 +49,7 @@ func (a *Authority) SetPolicy(id auth.Identity, req wire.PolicyRequest) (_ wire.
 	if err != nil {
 		return wire.Policy{}, err
 	}
-	old := a.policyAt(prefix)
+	old := a.policies.inForce(prefix)
 	p := wire.Policy{
 		Prefix: prefix, Takeover: cmp.Or(req.Takeover, old.Takeover), Effects: cmp.Or(req.Effects, old.Effects),
 		Rule: cmp.Or(req.Rule, old.Rule), RequireApproval: *cmp.Or(req.RequireApproval, &old.RequireApproval),
@@ -88,11 +91,11 @@ func (a *Authority) DeletePolicy(id auth.Identity, text string) (_ wire.Policy, 
 	a.policies.delete(prefix, "")
 	a.remove(kindPolicy, string(prefix))
 	a.policyChanged(prefix, id.Name, "deleted")
-	return a.policyAt(prefix), nil
+	return a.policies.inForce(prefix), nil
 }
 
 func (a *Authority) policyChanged(prefix fence.Scope, by, state string) {
-	p := a.policyAt(prefix)
+	p := a.policies.inForce(prefix)
 	a.change(wire.Event{
 		Kind: wire.EventPolicyChanged, Scope: prefix, Actor: by, State: state,
 		Detail: fmt.Sprintf("takeover %s, require_approval %t, effects %s, rule %s", p.Takeover, p.RequireApproval, p.Effects, p.Rule),

@@ -54,13 +54,13 @@ func (a *Authority) BeginPrune(id auth.Identity, req wire.PruneRequest, archiveE
 	if req.ArchivedThrough > 0 {
 		e.Subject = fmt.Sprintf("events 1 to %d", req.ArchivedThrough)
 	}
-	for epoch := range a.byEpoch {
+	for epoch := range a.grants.byEpoch {
 		p.OldestGrant = min(p.OldestGrant, epoch)
 	}
 	for _, conn := range a.Connections() {
 		p.Targets = append(p.Targets, conn.Name)
 	}
-	for _, x := range a.actionByID {
+	for _, x := range a.actions.byName {
 		if x.Epoch != 0 {
 			p.OldestGrant = min(p.OldestGrant, x.Epoch)
 			p.Targets = slices.DeleteFunc(p.Targets, func(name string) bool { return name == x.Request.Target })
@@ -83,7 +83,7 @@ func (a *Authority) PruneScopes(p *Pruning) (pruned int64, more bool) {
 		}
 		seen, p.cursor = seen+1, cursor
 		_, owned := a.grants.get(m.scope)
-		_, held := a.holds.get(m.scope)
+		_, held := a.holds.onScopes.get(m.scope)
 		if !owned && !held && m.At.Before(p.Before) {
 			idle = append(idle, m)
 		}

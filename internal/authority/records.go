@@ -67,8 +67,8 @@ type head struct {
 	Forgotten fence.Epoch `json:"forgotten,omitempty"`
 	// Floor stands in for the epochs of scopes that were pruned or lost.
 	Floor fence.Epoch `json:"floor,omitempty"`
-	// Cuts end grants whose own records have not been swept yet.
-	Cuts []cut `json:"cuts,omitempty"`
+	// WideEndings end grants whose own records still say that they are open.
+	WideEndings []wideEnding `json:"cuts,omitempty"`
 }
 
 func epochKey(e fence.Epoch) string { return fmt.Sprintf("%014x", int64(e)) }

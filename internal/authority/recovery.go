@@ -63,7 +63,7 @@ func (a *Authority) Admit(id auth.Identity, req wire.AdmitRequest) (_ wire.Admis
 	if a.head.Seal == nil {
 		return report, nil, fence.Errorf(fence.Invalid, "The ledger is not sealed, so there is nothing to admit. For a target, name it with --target.")
 	}
-	if a.witness.seen == nil {
+	if a.witness.found == nil {
 		return report, nil, fence.Errorf(fence.Unavailable, "The witness is out of reach (%s), and it may know epochs that this ledger lacks. "+
 			"Bring it back; if it is lost for good, start the server with a new, empty one.", a.witness.trouble)
 	}
@@ -72,12 +72,11 @@ func (a *Authority) Admit(id auth.Identity, req wire.AdmitRequest) (_ wire.Admis
 }
 
 func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *HoldRef {
-	seen := a.witness.seen
+	seen := a.witness.found
 	report.Seal, report.PreviousEpoch = *a.head.Seal, a.head.SealedAt
 	a.passKnownEpochs(seen, report)
 	a.head.Seal, a.head.SealedAt, a.head.Known = nil, 0, 0
-	a.witness.overruled, a.witness.confirmed = seen, false
-	a.witness.trouble = "the witness has not recorded the admission yet"
+	a.witness.admit()
 	report.Epoch = a.draw(wire.EventAdmitted, by)
 	a.head.Forgotten, a.head.Floor = report.Epoch, report.Epoch
 	a.readmitTargets(seen, report)
@@ -104,7 +103,7 @@ func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *Hold
 }
 
 // passKnownEpochs moves the counter beyond every epoch that may have been issued.
-func (a *Authority) passKnownEpochs(seen *Sighting, report *wire.Admission) {
+func (a *Authority) passKnownEpochs(seen *WitnessReading, report *wire.Admission) {
 	known, cause := a.head.Known, a.head.Seal.Cause
 	if seen.Record != nil {
 		known = max(known, seen.Record.Position.Epoch)
@@ -128,12 +127,12 @@ func (a *Authority) passKnownEpochs(seen *Sighting, report *wire.Admission) {
 }
 
 // readmitTargets empties every target, and keeps outstanding those that only the witness remembers.
-func (a *Authority) readmitTargets(seen *Sighting, report *wire.Admission) {
+func (a *Authority) readmitTargets(seen *WitnessReading, report *wire.Admission) {
 	if seen.Record != nil {
 		for _, listed := range seen.Record.Targets {
-			t, err := a.target(listed.Name)
+			t, err := a.targets.get(listed.Name)
 			if err != nil {
-				t = &receiver{Name: listed.Name, Kind: listed.Kind, Missing: true}
+				t = &targetState{Name: listed.Name, Kind: listed.Kind, Missing: true}
 			}
 			for _, prefix := range listed.Prefixes {
 				if !slices.Contains(t.prefixes, prefix) {
@@ -144,10 +143,10 @@ func (a *Authority) readmitTargets(seen *Sighting, report *wire.Admission) {
 			if t.Retired { // the lost history brought it back
 				t.Retired, t.Missing = false, true
 			}
-			a.indexTarget(t)
+			a.targets.put(t, a.Epoch())
 		}
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if t.Missing {
 			report.MissingTargets = append(report.MissingTargets, t.Name)
 		}
@@ -156,15 +155,15 @@ func (a *Authority) readmitTargets(seen *Sighting, report *wire.Admission) {
 }
 
 // readmit lets the next install overwrite whatever a target has.
-func (a *Authority) readmit(t *receiver) {
+func (a *Authority) readmit(t *targetState) {
 	t.Readmit, t.Restored, t.link.seen = true, nil, nil
 	t.link.admitted = a.Epoch()
 	a.storeTarget(t)
-	a.resync(t)
+	a.targets.resend(t, a.Epoch())
 }
 
 // restoredResource returns a resource that waits for admission although its target does not, or nil.
-func (t *receiver) restoredResource() *target.Obstacle {
+func (t *targetState) restoredResource() *target.Obstacle {
 	if i := slices.IndexFunc(t.Obstacles, func(o target.Obstacle) bool { return o.Restored }); i >= 0 && !t.Retired {
 		return &t.Obstacles[i]
 	}
@@ -172,7 +171,7 @@ func (t *receiver) restoredResource() *target.Obstacle {
 }
 
 func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.Admission) error {
-	t, err := a.target(req.Target)
+	t, err := a.targets.get(req.Target)
 	if err = cmp.Or(err, a.Ready()); err != nil {
 		return err
 	}
@@ -197,7 +196,7 @@ func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.A
 		}
 		a.moveAction(x, wire.Unknown, by, req.Reason, "a restore of its target put it in doubt")
 		report.UnknownActions = append(report.UnknownActions, x.Action)
-		if g := a.byEpoch[x.Epoch]; g != nil {
+		if g := a.grants.byEpoch[x.Epoch]; g != nil {
 			a.end(g, causeAdmitted, by, req.Reason)
 			report.EndedGrants++
 		}

@@ -14,20 +14,21 @@ import (
 // are counted in one more. The other bounds keep a looping or hostile client
 // from filling the disk; past them only the actor and the code are kept.
 const (
-	foldWindow    = 5 * time.Second
-	foldAfter     = 3
-	foldsPerActor = 200
-	maxFolds      = 5000
+	repeatWindow    = 5 * time.Second
+	eventsPerTally  = 3
+	talliesPerActor = 200
+	maxTallies      = 5000
 )
 
-type folds struct {
-	byKey   map[foldKey]*fold
-	order   []*fold
+// repeats counts the rejections of the current window, with a tally for each set of like ones.
+type repeats struct {
+	byKey   map[tallyKey]*tally
+	order   []*tally
 	byActor map[string]int
 	timer   timer
 }
 
-type foldKey struct {
+type tallyKey struct {
 	kind, actor, operation, target, subject string
 	scope                                   fence.Scope
 	code                                    fence.Code
@@ -35,56 +36,56 @@ type foldKey struct {
 	reported                                bool
 }
 
-type fold struct {
-	event  wire.Event
-	seen   int
-	folded int64
+type tally struct {
+	event wire.Event
+	seen  int
+	// unrecorded counts those that got no event of their own.
+	unrecorded int64
+}
+
+func (r *repeats) tallyFor(e wire.Event) *tally {
+	key := tallyKey{e.Kind, e.Actor, e.Operation, e.Target, e.Subject, e.Scope, e.Code, e.SubmittedEpoch, e.Reported}
+	if t := r.byKey[key]; t != nil {
+		return t
+	}
+	t := &tally{event: e}
+	if r.byActor[e.Actor] >= talliesPerActor || len(r.order) >= maxTallies {
+		key = tallyKey{kind: e.Kind, actor: e.Actor, code: e.Code, reported: e.Reported}
+		if t := r.byKey[key]; t != nil {
+			return t
+		}
+		t = &tally{seen: eventsPerTally, event: wire.Event{Kind: e.Kind, Actor: e.Actor, Code: e.Code, Reported: e.Reported, Detail: "on many scopes or epochs"}}
+	}
+	r.byKey[key], r.order = t, append(r.order, t)
+	r.byActor[e.Actor]++
+	return t
 }
 
 // reject records a refusal.
 func (a *Authority) reject(e wire.Event) {
-	f := a.foldFor(e)
-	if f.seen++; f.seen > foldAfter {
-		f.folded += max(e.Count, 1)
+	if r := &a.repeats; r.byKey == nil {
+		r.byKey, r.byActor = map[tallyKey]*tally{}, map[string]int{}
+		a.timers.set(&r.timer, a.now.Mono+repeatWindow, a.FlushRejections)
+	}
+	t := a.repeats.tallyFor(e)
+	if t.seen++; t.seen > eventsPerTally {
+		t.unrecorded += max(e.Count, 1)
 		a.noteRejection(e, false)
 		return
 	}
 	a.emitRejection(e)
 }
 
-func (a *Authority) foldFor(e wire.Event) *fold {
-	fs := &a.folds
-	if fs.byKey == nil {
-		fs.byKey, fs.byActor = map[foldKey]*fold{}, map[string]int{}
-		a.timers.set(&fs.timer, a.now.Mono+foldWindow, a.FlushRejections)
-	}
-	key := foldKey{e.Kind, e.Actor, e.Operation, e.Target, e.Subject, e.Scope, e.Code, e.SubmittedEpoch, e.Reported}
-	if f := fs.byKey[key]; f != nil {
-		return f
-	}
-	f := &fold{event: e}
-	if fs.byActor[e.Actor] >= foldsPerActor || len(fs.order) >= maxFolds {
-		key = foldKey{kind: e.Kind, actor: e.Actor, code: e.Code, reported: e.Reported}
-		if f := fs.byKey[key]; f != nil {
-			return f
-		}
-		f = &fold{seen: foldAfter, event: wire.Event{Kind: e.Kind, Actor: e.Actor, Code: e.Code, Reported: e.Reported, Detail: "on many scopes or epochs"}}
-	}
-	fs.byKey[key], fs.order = f, append(fs.order, f)
-	fs.byActor[e.Actor]++
-	return f
-}
-
 // FlushRejections writes out the counts of the current window.
 func (a *Authority) FlushRejections() {
-	for _, f := range a.folds.order {
-		if f.folded > 0 {
-			f.event.Count = f.folded
-			a.emit(f.event)
+	for _, t := range a.repeats.order {
+		if t.unrecorded > 0 {
+			t.event.Count = t.unrecorded
+			a.emit(t.event)
 		}
 	}
-	a.timers.stop(&a.folds.timer)
-	a.folds = folds{}
+	a.timers.stop(&a.repeats.timer)
+	a.repeats = repeats{}
 }
 
 func (a *Authority) emitRejection(e wire.Event) {
@@ -113,12 +114,12 @@ func (a *Authority) noteRejection(e wire.Event, store bool) {
 			a.put(kindHold, h.key(), h)
 		}
 	}
-	if h := a.executorHolds[cmp.Or(e.Executor, e.Actor)]; h != nil {
+	if h := a.holds.onExecutors[cmp.Or(e.Executor, e.Actor)]; h != nil {
 		note(h)
 	}
 	if e.Scope != "" {
 		// A worker chooses the scope, and must not be able to rewrite every hold with one request.
-		for h := range atMost(maxNoted, a.holds.overlapping(e.Scope)) {
+		for h := range atMost(maxNoted, a.holds.onScopes.overlapping(e.Scope)) {
 			note(h)
 		}
 	}
@@ -151,7 +152,7 @@ func (a *Authority) ReportRejection(id auth.Identity, r wire.RejectionReport) (e
 	if !r.Code.Fenced() && r.Code != fence.ReceiverSealed {
 		return fence.Errorf(fence.Invalid, "code %.40q is not a rejection by a receiver", string(r.Code))
 	}
-	if _, err := a.target(r.Target); err != nil {
+	if _, err := a.targets.get(r.Target); err != nil {
 		return err
 	}
 	a.reject(wire.Event{
@@ -163,12 +164,12 @@ func (a *Authority) ReportRejection(id auth.Identity, r wire.RejectionReport) (e
 
 // TargetRejected records a refusal that reached the server outside a report, as a cluster's audit log does.
 func (a *Authority) TargetRejected(name string, r target.Rejection) {
-	if t, err := a.target(name); err == nil {
+	if t, err := a.targets.get(name); err == nil {
 		a.targetRejected(t, r)
 	}
 }
 
-func (a *Authority) targetRejected(t *receiver, r target.Rejection) {
+func (a *Authority) targetRejected(t *targetState, r target.Rejection) {
 	e := wire.Event{
 		Kind: wire.EventRejected, Target: t.Name, Operation: operationWrite, Code: fence.Code(clip(string(r.Code), maxName)),
 		Actor: t.Name + ":" + clip(cmp.Or(r.Login, anonymous), maxKey), SubmittedEpoch: r.Epoch, Subject: clip(r.Resource, maxKey),
@@ -181,7 +182,7 @@ func (a *Authority) targetRejected(t *receiver, r target.Rejection) {
 	}
 	// The executor is that of the epoch which the writer claimed, not a proven identity.
 	var claimed fence.Scope
-	if g := a.byEpoch[r.Epoch]; g != nil {
+	if g := a.grants.byEpoch[r.Epoch]; g != nil {
 		claimed, e.Executor = g.Scope, g.Executor
 	} else if ended := a.endedAt(r.Epoch); ended != nil {
 		claimed, e.Executor = ended.Scope, ended.Executor

@@ -39,13 +39,13 @@ func numbered(prefix string, n int) (scopes []string) {
 	return scopes
 }
 
-func TestWideHoldSurvivesACrashBeforeItsGrantsAreSwept(t *testing.T) {
+func TestWideHoldSurvivesACrashBeforeItsEndingsAreRecorded(t *testing.T) {
 	w := newWorld(t)
 	leases := w.grantMany(append(numbered("drafts", 1000), "orders")...)
 	op, a := w.actors["op"].id, w.actors["A"].id
 	w.step(func() { _, _ = w.a.Hold(op, wire.HoldRequest{Scope: "drafts", Reason: "incident"}) })
 	if !w.a.Due(w.now) {
-		t.Fatal("the hold was swept in one step, so this test proves nothing")
+		t.Fatal("the hold was recorded whole in one step, so this test proves nothing")
 	}
 	w.restart()
 	w.step(func() {
@@ -100,7 +100,7 @@ func TestPagesCoverASubtreeExactlyOnce(t *testing.T) {
 		var got []string
 		for q := (wire.ListQuery{Scope: "a", Limit: limit}); ; {
 			var page wire.ScopeList
-			w.step(func() { page, _ = w.a.Scopes(w.actors["op"].id, q) })
+			w.step(func() { page.Scopes, page.Next, _ = w.a.Scopes(w.actors["op"].id, q) })
 			for _, s := range page.Scopes {
 				got = append(got, string(s.Scope))
 			}

@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/picket/picket/fence"
@@ -9,8 +8,8 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// receiver is a target as the ledger knows it.
-type receiver struct {
+// targetState is a target as the ledger knows it.
+type targetState struct {
 	Name    string            `json:"name"`
 	Kind    string            `json:"kind"`
 	Address string            `json:"address"`
@@ -20,10 +19,10 @@ type receiver struct {
 	Changed fence.Epoch `json:"changed"`
 
 	Protections []wire.Protection `json:"protections,omitempty"`
-	// Changing is a protection that is being installed or removed. Its grants are
-	// in place before it bites, and until it is done no hold there is full.
+	// Changing is a protection that is being installed or removed. The target has the open
+	// grants before it starts to reject writes, and until it is done no hold there is full.
 	Changing *wire.Protection `json:"changing,omitempty"`
-	// Unlisted are prefixes that it protected in a history that was lost.
+	// Unlisted are prefixes that the witness says it protects, and that a restored ledger had forgotten.
 	Unlisted []fence.Scope `json:"unlisted,omitempty"`
 
 	// Acked is the last position that it acknowledged. Finding it behind that proves a restore.
@@ -45,47 +44,14 @@ type receiver struct {
 	link                         link
 }
 
-// scopeSet is a sorted list of scopes.
-type scopeSet []fence.Scope
-
-func newScopeSet(scopes ...fence.Scope) scopeSet {
-	slices.Sort(scopes)
-	return slices.Compact(scopes)
-}
-
-// overlaps reports whether a scope of the set covers scope, or lies beneath it.
-func (s scopeSet) overlaps(scope fence.Scope) bool {
-	if len(s) < 8 || scope == fence.Root {
-		return slices.ContainsFunc(s, scope.Overlaps)
-	}
-	for above := range scope.Lineage() {
-		if _, found := slices.BinarySearch(s, above); found {
-			return true
-		}
-	}
-	i, _ := slices.BinarySearch(s, scope+"/")
-	return i < len(s) && scope.Covers(s[i])
-}
-
 // prefixOf returns the scope that a validated protection lies in.
 func prefixOf(p wire.Protection) fence.Scope {
 	template, _ := fence.ParseTemplate(p.Scope)
 	return template.Prefix()
 }
 
-func (a *Authority) findTarget(name string) (int, bool) {
-	return slices.BinarySearchFunc(a.targets, name, func(t *receiver, name string) int { return cmp.Compare(t.Name, name) })
-}
-
-func (a *Authority) target(name string) (*receiver, error) {
-	i, ok := a.findTarget(name)
-	if !ok {
-		return nil, fence.Errorf(fence.NotFound, "There is no target named %.128q. See them all: picket target list", name)
-	}
-	return a.targets[i], nil
-}
-
-func (a *Authority) indexTarget(t *receiver) {
+// notePrefixes works out again what the target protects.
+func (t *targetState) notePrefixes() {
 	enforced, observed := slices.Clone(t.Unlisted), []fence.Scope{}
 	for _, p := range t.allProtections() {
 		if p.Mode == wire.Observe {
@@ -96,14 +62,10 @@ func (a *Authority) indexTarget(t *receiver) {
 	}
 	t.prefixes = newScopeSet(slices.Concat(enforced, observed)...)
 	t.enforced, t.observed = newScopeSet(enforced...), newScopeSet(observed...)
-	if i, ok := a.findTarget(t.Name); !ok {
-		a.targets = slices.Insert(a.targets, i, t)
-		t.link = link{reset: true, wanted: a.Epoch()}
-	}
 }
 
 // allProtections includes one whose change has not finished.
-func (t *receiver) allProtections() []wire.Protection {
+func (t *targetState) allProtections() []wire.Protection {
 	list := slices.Clone(t.Protections)
 	if t.Changing != nil {
 		list = append(list, *t.Changing)
@@ -111,29 +73,31 @@ func (t *receiver) allProtections() []wire.Protection {
 	return list
 }
 
-func (a *Authority) storeTarget(t *receiver) { a.put(kindTarget, t.Name, t) }
+func (a *Authority) storeTarget(t *targetState) { a.put(kindTarget, t.Name, t) }
 
 // covers reports whether the target protects anything that overlaps a scope.
-func (t *receiver) covers(scope fence.Scope) bool { return t.prefixes.overlaps(scope) }
+func (t *targetState) covers(scope fence.Scope) bool { return t.prefixes.overlaps(scope) }
 
 // opens reports whether a grant is open at the target. An approved one opens only where its action says.
-func (t *receiver) opens(g *grant) bool {
+func (t *targetState) opens(g *grant) bool {
 	return !t.Retired && t.covers(g.Scope) && (g.Request == nil || g.Request.Target == t.Name)
 }
 
-func (t *receiver) entry(g *grant) fence.Entry {
+func (t *targetState) entry(g *grant) fence.Entry {
 	e := g.Entry
 	e.Login = g.Logins[t.Name]
 	return e
 }
 
 // enforces is false where the target only observes, so that trying Picket out blocks nobody.
-func (t *receiver) enforces(scope fence.Scope) bool { return t.enforced.overlaps(scope) }
+func (t *targetState) enforces(scope fence.Scope) bool { return t.enforced.overlaps(scope) }
 
-func (t *receiver) acknowledged(epoch fence.Epoch) bool { return !t.Readmit && t.Acked.Epoch >= epoch }
+func (t *targetState) acknowledged(epoch fence.Epoch) bool {
+	return !t.Readmit && t.Acked.Epoch >= epoch
+}
 
 // broken returns the recorded reason why the target cannot vouch for a scope, if there is one.
-func (t *receiver) broken(scope fence.Scope) (state, detail string) {
+func (t *targetState) broken(scope fence.Scope) (state, detail string) {
 	switch {
 	case t.Retired:
 		return wire.Retired, "an operator declared it gone; it has acknowledged nothing"
@@ -151,7 +115,7 @@ func (t *receiver) broken(scope fence.Scope) (state, detail string) {
 }
 
 // state returns the target's condition as it bears on a scope.
-func (t *receiver) state(scope fence.Scope) (state, detail string) {
+func (t *targetState) state(scope fence.Scope) (state, detail string) {
 	state, detail = t.broken(scope)
 	switch l := &t.link; {
 	case state != "":
@@ -168,48 +132,18 @@ func (t *receiver) state(scope fence.Scope) (state, detail string) {
 
 // shownState is the state that people see. A target whose call is overdue is shown as
 // unreachable at once, but requests go on waiting for it until the call has failed.
-func (t *receiver) shownState(scope fence.Scope) (state, detail string) {
+func (t *targetState) shownState(scope fence.Scope) (state, detail string) {
 	if state, detail = t.state(scope); t.link.overdue && (state == wire.Ready || state == wire.Pending) {
 		return wire.Unreachable, "it is slow to answer, or has stopped answering"
 	}
 	return state, detail
 }
 
-// targetBlock says whether every target in a scope is in order and has the changes up to an epoch.
-func (a *Authority) targetBlock(scope fence.Scope, epoch fence.Epoch) (b block, by *receiver) {
-	for _, t := range a.targets {
-		if t.Retired || !t.covers(scope) {
-			continue
-		}
-		switch state, _ := t.state(scope); {
-		case t.link.overdue && !t.enforces(scope):
-		case state == wire.Pending, state == wire.Ready && !t.acknowledged(min(epoch, t.link.wanted)):
-			b, by = settling, t
-		case state != wire.Ready && t.enforces(scope):
-			return blockedByTarget, t
-		}
-	}
-	return b, by
-}
-
-// Settling reports whether a healthy target has yet to acknowledge the changes in a scope up to an epoch.
-func (a *Authority) Settling(scope fence.Scope, epoch fence.Epoch) bool {
-	if !a.trusted() {
-		return false
-	}
-	for _, t := range a.targets {
-		if t.covers(scope) && t.settling(epoch) {
-			return true
-		}
-	}
-	return false
-}
-
-func (t *receiver) settling(epoch fence.Epoch) bool {
+func (t *targetState) settling(epoch fence.Epoch) bool {
 	return !t.Retired && !t.Missing && t.Restored == nil && t.link.trouble == "" && !t.acknowledged(min(epoch, t.link.wanted))
 }
 
-func (t *receiver) unavailable(scope fence.Scope) error {
+func (t *targetState) unavailable(scope fence.Scope) error {
 	state, detail := t.shownState(scope)
 	if state == wire.Ready {
 		state, detail = wire.Pending, "it has not acknowledged the last change yet"
@@ -217,7 +151,7 @@ func (t *receiver) unavailable(scope fence.Scope) error {
 	return fence.Errorf(fence.Unavailable, "Nothing opens in %s while the target %s is %s: %s.", scope, t.Name, state, detail)
 }
 
-func (t *receiver) view() wire.Target {
+func (t *targetState) view() wire.Target {
 	v := wire.Target{
 		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil || t.restoredResource() != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),

@@ -1,3 +1,16 @@
+// The ledger says what a target should have, and the target what it has. The authority
+// keeps the two in step with one call at a time:
+//
+//   - While it does not know the target's position and boot id, it reads them (Observe).
+//   - When the ledger is ahead, it sends the changes as a compare-and-swap on those two
+//     (Install), so a late or repeated call does nothing. The reply is recorded as Acked
+//     before anyone hears of it.
+//   - After any error it forgets what it knew, reads again, and sends the whole state.
+//   - A target that is behind its own acknowledgement was restored. It is sealed, and waits
+//     for an admit. One that is ahead of the ledger shows that the ledger was, which seals itself.
+//   - A target that sealed itself at a restart is unsealed only after the witness has
+//     confirmed this ledger anew, since an old copy of the ledger must not open it.
+
 package authority
 
 import (
@@ -16,23 +29,23 @@ import (
 // maxChanges bounds the changes kept for a slow target. Past it the next batch sends the whole state.
 const maxChanges = 4096
 
-// link is the conversation with one target. After any doubt it starts again:
-// read the target, then send it the whole state.
+// link is what this run of the server knows of a target, and has yet to send it.
 type link struct {
-	seen    *target.Report // nil: unknown
+	seen    *target.Report // its last report, or nil if it must be read again
 	seenAt  time.Time
-	trouble string
+	trouble string // why its last call failed
 	refused bool   // its last report was unusable, and asking again at once would get the same
-	round   uint64 // the witness round that must pass before it is unsealed
+	round   uint64 // the round with the witness that must end before it is unsealed
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
 	overdue bool
 
 	admitted   fence.Epoch // the epoch of its last admit
 	wanted     fence.Epoch // the last change that concerns it
 	installing bool
-	reset      bool
-	open       []fence.Entry
-	close      []fence.Epoch
+	// The next install carries open and close, or with reset every open grant.
+	reset bool
+	open  []fence.Entry
+	close []fence.Epoch
 }
 
 func (l *link) openGrant(e fence.Entry) {
@@ -57,22 +70,6 @@ func (l *link) keepsChanges() bool {
 		l.reset, l.open, l.close = true, nil, nil
 	}
 	return !l.reset
-}
-
-func (a *Authority) want(t *receiver, epoch fence.Epoch) {
-	t.link.wanted = max(t.link.wanted, epoch)
-	a.wake(t)
-}
-
-func (a *Authority) resync(t *receiver) {
-	t.link.reset = true
-	a.want(t, a.Epoch())
-}
-
-func (a *Authority) wake(t *receiver) {
-	if !slices.Contains(a.out.Wake, t.Name) {
-		a.out.Wake = append(a.out.Wake, t.Name)
-	}
 }
 
 // TaskKind is a call to a target.
@@ -109,7 +106,7 @@ type Outcome struct {
 
 // NextTask returns what to do with a target. With poll it is read even if nothing is pending.
 func (a *Authority) NextTask(name string, poll bool) Task {
-	t, err := a.target(name)
+	t, err := a.targets.get(name)
 	if err != nil || t.Retired || t.Missing {
 		return Task{}
 	}
@@ -145,7 +142,7 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 	return task
 }
 
-func (t *receiver) watch() target.Watch {
+func (t *targetState) watch() target.Watch {
 	w := target.Watch{Cursor: t.Cursor}
 	for _, p := range t.Protections {
 		if t.Changing == nil || t.Changing.Resource != p.Resource {
@@ -155,7 +152,7 @@ func (t *receiver) watch() target.Watch {
 	return w
 }
 
-func (a *Authority) fillBatch(t *receiver, task *Task) {
+func (a *Authority) fillBatch(t *targetState, task *Task) {
 	l, b := &t.link, &task.Batch
 	task.Kind = Install
 	b.From, b.Boot, b.To = l.seen.Position, l.seen.Boot, a.position()
@@ -168,7 +165,7 @@ func (a *Authority) fillBatch(t *receiver, task *Task) {
 	} else {
 		b.Open, b.Close = l.open, l.close
 	}
-	for h := range a.holds.overlapping(fence.Root) {
+	for h := range a.holds.onScopes.overlapping(fence.Root) {
 		if t.covers(h.Scope) {
 			b.Holds = append(b.Holds, h.Scope)
 		}
@@ -178,7 +175,7 @@ func (a *Authority) fillBatch(t *receiver, task *Task) {
 
 // TaskOverdue takes note that a task is still under way, long after it should have ended.
 func (a *Authority) TaskOverdue(task Task) {
-	if t, err := a.target(task.Target); err == nil && t.Added == task.added {
+	if t, err := a.targets.get(task.Target); err == nil && t.Added == task.added {
 		t.link.overdue = true
 		a.recheckTarget(t)
 	}
@@ -186,13 +183,14 @@ func (a *Authority) TaskOverdue(task Task) {
 
 // TaskDone takes the outcome of a task.
 func (a *Authority) TaskDone(task Task, o Outcome) {
-	t, err := a.target(task.Target)
+	t, err := a.targets.get(task.Target)
 	if err != nil || t.Added != task.added || t.Retired {
 		return
 	}
 	t.link.installing, t.link.overdue = false, false
 	stateBefore, _ := t.state(fence.Root)
 	ackedBefore, obstaclesBefore, answered := t.Acked, t.Obstacles, o.Err == nil
+	hadEveryHold := t.acknowledged(max(a.holds.newest, t.Changed))
 	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
 		o.Err = fmt.Errorf("%w: it is bound to the installation %.64q as %.128q", target.ErrNotInstalled, o.Report.Owner.Ledger, o.Report.Owner.Name)
 	}
@@ -215,21 +213,24 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 		a.emit(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: state, Detail: detail, Epoch: t.Acked.Epoch})
 	}
 	a.storeTarget(t)
-	a.noteAcks(t)
-	if state == stateBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
+	unchanged := state == stateBefore && slices.Equal(t.Obstacles, obstaclesBefore)
+	if !unchanged || !hadEveryHold {
+		a.noteAcks(t)
+	}
+	if unchanged {
 		a.queue.recheckSettling()
 	} else {
 		a.recheckTarget(t)
 	}
 }
 
-func (a *Authority) recheckTarget(t *receiver) {
+func (a *Authority) recheckTarget(t *targetState) {
 	for _, prefix := range t.prefixes {
 		a.queue.recheck(prefix)
 	}
 }
 
-func (a *Authority) targetFailed(t *receiver, err error) {
+func (a *Authority) targetFailed(t *targetState, err error) {
 	t.link.seen, t.link.reset = nil, true
 	if errors.Is(err, target.ErrConflict) {
 		return
@@ -240,12 +241,11 @@ func (a *Authority) targetFailed(t *receiver, err error) {
 	}
 }
 
-func (a *Authority) takeReport(t *receiver, task Task, r target.Report) {
+func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 	l := &t.link
 	if l.seen == nil || l.seen.Boot != r.Boot || l.seen.Seal != r.Seal {
 		if r.Seal != target.Unsealed || t.Readmit {
-			a.witness.asked++
-			l.round = a.witness.asked
+			l.round = a.witness.askForRound()
 		}
 	}
 	switch {
@@ -276,7 +276,7 @@ func (a *Authority) takeReport(t *receiver, task Task, r target.Report) {
 }
 
 // judgeTarget decides which of the two was restored, if the ledger and a target disagree.
-func (a *Authority) judgeTarget(t *receiver, r target.Report) {
+func (a *Authority) judgeTarget(t *targetState, r target.Report) {
 	at := r.Position
 	known := at == t.Acked || a.inHistory(at)
 	switch {
@@ -299,7 +299,7 @@ func (a *Authority) judgeTarget(t *receiver, r target.Report) {
 	}
 }
 
-func (a *Authority) sealTarget(t *receiver, at fence.Position, cause, detail string) {
+func (a *Authority) sealTarget(t *targetState, at fence.Position, cause, detail string) {
 	t.Restored, t.FoundAt = &wire.Seal{Cause: cause, Detail: detail, At: a.now.Wall}, at.Epoch
 	a.storeTarget(t)
 	a.change(wire.Event{Kind: wire.EventSealed, Target: t.Name, State: cause, Detail: detail, SubmittedEpoch: at.Epoch, PreviousEpoch: t.Acked.Epoch})

@@ -26,7 +26,7 @@ type Connection struct {
 
 // Connections lists the targets to keep in step.
 func (a *Authority) Connections() (list []Connection) {
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if !t.Retired && !t.Missing {
 			list = append(list, Connection{t.Name, t.Kind, t.Address, t.Source, t.Added})
 		}
@@ -44,7 +44,7 @@ func (a *Authority) MayAddTarget(id auth.Identity, name string) (err error) {
 	if name == wire.DocumentsReceiver {
 		return fence.Errorf(fence.Invalid, "name %s is that of the built-in receiver; choose another", name)
 	}
-	if _, exists := a.findTarget(name); !exists && len(a.targets) >= maxTargets {
+	if _, exists := a.targets.search(name); !exists && len(a.targets.all) >= maxTargets {
 		return fence.Errorf(fence.TooLarge, "There are %d targets, which is the limit. Remove one first.", maxTargets)
 	}
 	return nil
@@ -56,9 +56,9 @@ func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 	if err := a.MayAddTarget(id, conn.Name); err != nil {
 		return err
 	}
-	t, err := a.target(conn.Name)
+	t, err := a.targets.get(conn.Name)
 	if err != nil {
-		t = &receiver{Name: conn.Name, Kind: conn.Kind}
+		t = &targetState{Name: conn.Name, Kind: conn.Kind}
 	}
 	if t.Kind != conn.Kind {
 		return fence.Errorf(fence.KeyReused, "%s is a %s target. Choose another name for a %s one.", t.Name, t.Kind, conn.Kind)
@@ -70,23 +70,23 @@ func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 	return nil
 }
 
-func (a *Authority) targetChanged(t *receiver, e wire.Event) fence.Epoch {
+func (a *Authority) targetChanged(t *targetState, e wire.Event) fence.Epoch {
 	e.Target = t.Name
 	t.Changed = a.change(e)
-	a.indexTarget(t)
+	a.targets.put(t, a.Epoch())
 	a.storeTarget(t)
-	a.resync(t)
+	a.targets.resend(t, a.Epoch())
 	a.noteAcks(t)
 	a.queue.recheck(fence.Root)
 	return t.Changed
 }
 
 // target finds a target and allows the caller on the whole installation.
-func (c *call) target(name string, roles ...wire.Role) (*receiver, error) {
+func (c *call) target(name string, roles ...wire.Role) (*targetState, error) {
 	if err := c.installation(roles...); err != nil {
 		return nil, err
 	}
-	t, err := c.a.target(name)
+	t, err := c.a.targets.get(name)
 	if err == nil {
 		c.subject = name
 	}
@@ -106,7 +106,7 @@ func (a *Authority) TargetFor(id auth.Identity, operation, name string, roles ..
 
 // Target returns a target's state, and whether it is about to acknowledge the changes up to an epoch.
 func (a *Authority) Target(name string, epoch fence.Epoch) (_ wire.Target, settling bool) {
-	t, err := a.target(name)
+	t, err := a.targets.get(name)
 	if err != nil {
 		return wire.Target{}, false
 	}
@@ -121,7 +121,7 @@ func (a *Authority) Targets(id auth.Identity) (_ wire.TargetList, err error) {
 	if err := c.role(Staff...); err != nil {
 		return list, err
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if id.Covers(fence.Root) || slices.ContainsFunc(id.Scopes, t.covers) {
 			list.Targets = append(list.Targets, t.view())
 		}
@@ -171,9 +171,7 @@ func (a *Authority) RemoveTarget(id auth.Identity, name string) error {
 	if _, err := a.MayRemoveTarget(id, name); err != nil {
 		return err
 	}
-	i, _ := a.findTarget(name)
-	a.wake(a.targets[i])
-	a.targets = slices.Delete(a.targets, i, i+1)
+	a.targets.remove(name)
 	a.remove(kindTarget, name)
 	a.change(wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, Target: name, State: "removed"})
 	a.queue.recheck(fence.Root)
@@ -202,7 +200,7 @@ func ValidProtection(req wire.ProtectRequest) (wire.Protection, error) {
 
 // Protections returns a target's protections, with one whose change did not finish.
 func (a *Authority) Protections(name string) []wire.Protection {
-	t, err := a.target(name)
+	t, err := a.targets.get(name)
 	if err != nil {
 		return nil
 	}
@@ -237,7 +235,7 @@ const (
 
 // EndProtection records how the announced change ended.
 func (a *Authority) EndProtection(id auth.Identity, name, result string) {
-	t, err := a.target(name)
+	t, err := a.targets.get(name)
 	if err != nil || t.Changing == nil {
 		return
 	}
@@ -253,7 +251,7 @@ func (a *Authority) EndProtection(id auth.Identity, name, result string) {
 	a.protectionChanged(t, id.Name, p, result)
 }
 
-func (a *Authority) protectionChanged(t *receiver, by string, p wire.Protection, state string) {
+func (a *Authority) protectionChanged(t *targetState, by string, p wire.Protection, state string) {
 	a.targetChanged(t, wire.Event{
 		Kind: wire.EventProtectionChanged, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state,
 		Detail: fmt.Sprintf("scope %s, mode %s, exempt %v", p.Scope, p.Mode, p.Exempt),

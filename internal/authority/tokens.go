@@ -116,7 +116,7 @@ func (a *Authority) CreateToken(id auth.Identity, req wire.TokenRequest, hash st
 	}
 	for _, name := range slices.Sorted(maps.Keys(req.Logins)) {
 		// A mistyped name would leave the grant bound to no login at all.
-		if _, err := a.target(name); err != nil {
+		if _, err := a.targets.get(name); err != nil {
 			return wire.Token{}, fence.Errorf(fence.Invalid, "logins: %s", fence.DetailOf(err))
 		}
 	}
@@ -224,7 +224,7 @@ func (a *Authority) RevokeToken(id auth.Identity, name string) (_ wire.Token, er
 	c := a.call(id, "token revoke")
 	defer c.done(&err)
 	t, err := c.token(name)
-	if err = cmp.Or(err, a.notDisplaced()); err != nil {
+	if err = cmp.Or(err, a.witness.notDisplaced()); err != nil {
 		return wire.Token{}, err
 	}
 	delete(a.tokens, name)
@@ -232,11 +232,11 @@ func (a *Authority) RevokeToken(id auth.Identity, name string) (_ wire.Token, er
 	a.archive(kindRevoked, name, a.now.Wall)
 	a.out.TokensChanged = true
 	epoch := a.change(wire.Event{Kind: wire.EventTokenRevoked, Actor: id.Name, Subject: name})
-	revocation := cut{ending: ending{Epoch: epoch, Cause: causeRevoked, At: a.now.Wall, By: id.Name}, Executor: name}
-	a.cut(revocation, a.grantsCutBy(revocation))
+	revocation := wideEnding{ending: ending{Epoch: epoch, Cause: causeRevoked, At: a.now.Wall, By: id.Name}, Executor: name}
+	a.endAll(revocation, a.grants.endedBy(revocation))
 	a.sendAllAway(fence.Root, name, errUnauthenticated)
 	if slices.Contains(t.view().Roles, wire.Worker) {
-		a.wantHold(&hold{Executor: name}, epoch)
+		a.targets.changed(fence.Root, epoch)
 	}
 	return t.view(), nil
 }

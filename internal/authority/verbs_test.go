@@ -246,12 +246,12 @@ func (w *world) happen(l line) error {
 	case l.subject == "backup":
 		w.backUp(l)
 	case l.subject == "witness" && l.verb == "vanishes":
-		w.witness = sim.Witness{}
+		w.witness = modelWitness{}
 	case l.subject == "witness" && l.verb == "passes": // to another server
 		w.stalled["witness"] = true
 		w.step(func() { w.a.WitnessFailed("another server holds the witness", true) })
 	case l.subject == "witness" && l.verb == "defects": // to another installation
-		w.witness.Swap("another", w.a.Testimony(), w.ledger.Events[len(w.ledger.Events)-1])
+		w.witness.Swap("another", w.a.Progress(), w.ledger.Events[len(w.ledger.Events)-1])
 	case t != nil && l.verb == "defects":
 		t.Owner.Ledger = "another"
 	case t != nil && l.verb == "boasts": // of an epoch near the last
@@ -276,7 +276,7 @@ func (w *world) happen(l line) error {
 func (w *world) setEpoch(epoch fence.Epoch) {
 	data, _ := w.ledger.Get("head", "")
 	data = []byte(strings.Replace(string(data), fmt.Sprintf(`"epoch":%d`, w.a.Epoch()), fmt.Sprintf(`"epoch":%d`, epoch), 1))
-	hash, _ := json.Marshal(w.a.Testimony().Position.Hash)
+	hash, _ := json.Marshal(w.a.Progress().Position.Hash)
 	w.ledger.Commit(authority.Output{Records: []authority.Record{{Kind: "head", Value: data}, {Kind: "history", Key: fmt.Sprintf("%014x", int64(epoch)), Value: hash}}})
 	w.restart()
 }

@@ -24,36 +24,43 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 	s := a.summary(scope)
 	v := wire.Scope{
 		Scope: scope, State: s.State, Epoch: s.Epoch, Holder: s.Holder, Waiters: []wire.Waiter{},
-		Outstanding: a.unfinished(scope, "", id), Policy: a.policyAt(scope), Seal: a.head.Seal,
+		Outstanding: a.unfinished(scope, "", id), Policy: a.policies.inForce(scope), Seal: a.head.Seal,
 	}
 	v.Truncated = len(v.Outstanding) == wire.MaxListed
 	room := func(n int) bool {
 		v.Truncated = v.Truncated || n == wire.MaxListed
 		return n < wire.MaxListed
 	}
-	for g := range a.grants.overlapping(scope) {
-		if !g.Scope.Covers(scope) && id.Overlaps(g.Scope) {
-			if !room(len(v.Beneath)) {
-				break
+	var waiters []*waiter
+	for _, part := range visibleParts(id, scope) {
+		for g := range a.grants.overlapping(part) {
+			if !g.Scope.Covers(scope) && !slices.ContainsFunc(v.Beneath, func(h wire.Holder) bool { return h.Epoch == g.Epoch }) {
+				if !room(len(v.Beneath)) {
+					break
+				}
+				v.Beneath = append(v.Beneath, *a.holder(g))
 			}
-			v.Beneath = append(v.Beneath, *a.holder(g))
+		}
+		for l := range a.queue.lines.overlapping(part) {
+			waiters = append(waiters, l.waiters[:min(len(l.waiters), wire.MaxListed+1)]...)
 		}
 	}
-	for _, w := range slices.SortedFunc(a.queue.overlapping(scope), byPlace) {
-		if id.Overlaps(w.scope) && room(len(v.Waiters)) {
+	slices.SortFunc(waiters, byPlace)
+	for _, w := range slices.Compact(waiters) {
+		if room(len(v.Waiters)) {
 			v.Waiters = append(v.Waiters, a.waiterView(w))
 		}
 	}
-	holds := slices.Collect(a.holds.overlapping(scope))
+	holds := a.holds.onScopes.overlapping(scope)
 	if scope == fence.Root {
-		holds = a.allHolds()
+		holds = a.holds.all()
 	}
-	for _, h := range holds {
+	for h := range holds {
 		if a.sees(id, h) && room(len(v.Holds)) {
 			v.Holds = append(v.Holds, a.HoldView(id, HoldRef{h}))
 		}
 	}
-	for _, t := range a.targets {
+	for _, t := range a.targets.all {
 		if state, detail := t.shownState(scope); t.covers(scope) && state != wire.Ready && state != wire.Retired && slices.ContainsFunc(id.Scopes, t.covers) {
 			v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "target", ID: t.Name, State: state, Detail: detail})
 		}
@@ -74,7 +81,7 @@ func (a *Authority) summary(scope fence.Scope) wire.ScopeSummary {
 	if g := first(a.grants.covering(scope)); g != nil {
 		s.State, s.Holder = wire.Open, a.holder(g)
 	}
-	if h := first(a.holds.covering(scope)); h != nil {
+	if h := first(a.holds.onScopes.covering(scope)); h != nil {
 		s.State, s.Containment = wire.Held, a.containment(h)
 	}
 	return s
@@ -103,41 +110,41 @@ func (a *Authority) Status() wire.Status {
 	s := wire.Status{
 		Ledger: a.head.Ledger, PublicKey: a.head.PublicKey, Ready: true, Seal: a.head.Seal,
 		Epoch: a.Epoch(), WitnessEpoch: a.witness.epoch, Events: a.seq,
-		Grants: len(a.byEpoch), Waiters: a.queue.len(), Holds: a.holds.len() + len(a.executorHolds), Targets: len(a.targets),
+		Grants: len(a.grants.byEpoch), Waiters: a.queue.len(), Holds: a.holds.listed.len(), Targets: len(a.targets.all),
 	}
 	if err := a.Ready(); err != nil {
 		s.Ready, s.Detail = false, fence.DetailOf(err)
 	}
-	if a.head.Seal == nil || a.witness.seen == nil {
+	if a.head.Seal == nil || a.witness.found == nil {
 		s.WitnessError = a.witness.trouble
 	}
-	for _, h := range a.allHolds() {
+	for h := range a.holds.all() {
 		if a.containment(h) == wire.Partial {
 			s.PartialHolds++
 		}
 	}
 	blocked := map[fence.Scope]bool{}
-	for _, e := range a.effectByID {
+	for _, e := range a.effects.byID {
 		if e.State == wire.Unknown {
 			s.Unknown++
-			if a.policyAt(e.Scope).Effects == wire.EffectsBlock {
+			if a.policies.inForce(e.Scope).Effects == wire.EffectsBlock {
 				blocked[e.Scope] = true
 			}
 		}
 	}
-	for _, x := range a.actionByID {
+	for _, x := range a.actions.byName {
 		if x.State == wire.Unknown {
 			s.Unknown++
 		}
 	}
-	for _, t := range a.targets {
-		a.countTarget(t, &s, blocked)
+	for _, t := range a.targets.all {
+		t.count(&s, blocked)
 	}
 	s.BlockedScopes = len(blocked)
 	return s
 }
 
-func (a *Authority) countTarget(t *receiver, s *wire.Status, blocked map[fence.Scope]bool) {
+func (t *targetState) count(s *wire.Status, blocked map[fence.Scope]bool) {
 	state, _ := t.shownState(fence.Root)
 	if state == wire.Ready || state == wire.Pending || state == wire.Retired {
 		return

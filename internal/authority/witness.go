@@ -12,25 +12,61 @@ import (
 // TroubleLapsed is why nothing opens once [Now.Lapsed].
 const TroubleLapsed = "this server's lock on the witness ran out before it could be renewed"
 
-// witnessLink is what the authority knows of the witness.
-type witnessLink struct {
-	// confirmed is true once the witness has shown that this ledger is current,
-	// and until another server takes it.
-	confirmed bool
-	displaced bool
-	trouble   string      // why the witness cannot be used now
-	epoch     fence.Epoch // the last one that it has
-	// A target is unsealed only after a round with the witness that began after
-	// its boot id was read. Asked counts such needs, and answered the rounds.
+// witnessState is what the authority knows of the witness.
+type witnessState struct {
+	// confirmed is true once the witness has shown that this ledger is current, and
+	// until another server takes the witness. Displaced is true from then on.
+	confirmed, displaced bool
+	// trouble is why the witness cannot be used now, or empty.
+	trouble string
+	// epoch is the last one that the witness has recorded.
+	epoch fence.Epoch
+	// A sealed target is unsealed only after a round with the witness that began after the
+	// target was read. Asked numbers the requests for such a round, and answered is the
+	// highest number that a finished round has served.
 	asked, answered uint64
 
-	seen *Sighting
-	// overruled is the sighting that an admit has answered, and that may be overwritten.
-	overruled *Sighting
+	// found is what the witness had at the last reading. An admit needs it, to pass its epoch.
+	found *WitnessReading
+	// admitted is the reading that an admit has accepted. Finding it again does not seal the ledger.
+	admitted *WitnessReading
 }
 
-// Sighting is what a server found at the witness while it had the lock.
-type Sighting struct {
+// askForRound returns the number that answered will reach after a round that begins later.
+func (w *witnessState) askForRound() uint64 {
+	w.asked++
+	return w.asked
+}
+
+// admit accepts the last reading. Nothing opens until the witness has recorded that.
+func (w *witnessState) admit() {
+	w.admitted, w.confirmed = w.found, false
+	w.trouble = "the witness has not recorded the admission yet"
+}
+
+// recorded takes note that the witness has some progress, and is in order.
+func (w *witnessState) recorded(p Progress) {
+	w.confirmed, w.trouble, w.admitted = true, "", nil
+	w.epoch, w.answered = max(w.epoch, p.Position.Epoch), max(w.answered, p.Round)
+}
+
+func (w *witnessState) failed(trouble string, displaced bool) {
+	w.trouble, w.found = trouble, nil
+	if displaced {
+		w.confirmed, w.displaced = false, true
+	}
+}
+
+// notDisplaced returns an error if another server has the witness.
+func (w *witnessState) notDisplaced() error {
+	if w.displaced {
+		return fence.Errorf(fence.Unavailable, "This server is not the authority: %s. Use the server that has the witness.", w.trouble)
+	}
+	return nil
+}
+
+// WitnessReading is what a server found at the witness while it had the lock.
+type WitnessReading struct {
 	// Record is nil if the witness has none; Missing then says why.
 	Record  *witness.Record
 	Missing string
@@ -40,43 +76,44 @@ type Sighting struct {
 	LogIntact bool
 }
 
-func (s *Sighting) same(other *Sighting) bool {
+func (s *WitnessReading) same(other *WitnessReading) bool {
 	if s.Record == nil || other.Record == nil {
 		return s.Record == other.Record
 	}
 	return s.Record.Serial == other.Record.Serial && s.Record.Position == other.Record.Position
 }
 
-// Testimony is what the witness should be told, as of the end of a committed step.
-type Testimony struct {
+// Progress is how far the ledger has come, as the witness should record it.
+type Progress struct {
 	Position fence.Position
 	Targets  []witness.Target
-	Round    uint64
+	// Round changes when the witness must be read again, even with nothing new to record.
+	Round uint64
 }
 
-// Testimony returns what the witness should be told. Call it between steps.
-func (a *Authority) Testimony() Testimony {
-	t := Testimony{Position: a.head.Position, Round: a.witness.asked}
-	for _, r := range a.targets {
-		if !r.Retired {
-			t.Targets = append(t.Targets, witness.Target{Name: r.Name, Kind: r.Kind, Prefixes: r.prefixes})
+// Progress returns what the witness should be told. Call it between steps.
+func (a *Authority) Progress() Progress {
+	p := Progress{Position: a.head.Position, Round: a.witness.asked}
+	for _, t := range a.targets.all {
+		if !t.Retired {
+			p.Targets = append(p.Targets, witness.Target{Name: t.Name, Kind: t.Kind, Prefixes: t.prefixes})
 		}
 	}
-	return t
+	return p
 }
 
-// Sighted judges the ledger against the witness, and seals it if the witness
+// WitnessRead judges the ledger against the witness, and seals it if the witness
 // knows a history that it lacks. It reports whether the witness may be overwritten.
-func (a *Authority) Sighted(s Sighting) bool {
+func (a *Authority) WitnessRead(s WitnessReading) bool {
 	w := &a.witness
 	if s.Record != nil && s.Record.Ledger != a.head.Ledger {
 		a.WitnessFailed(fmt.Sprintf("the witness belongs to the installation %s, not %s", s.Record.Ledger, a.head.Ledger), true)
 		return false
 	}
-	w.seen, w.displaced = &s, false
+	w.found, w.displaced = &s, false
 	switch {
 	case a.head.Seal != nil:
-	case w.overruled != nil && w.overruled.same(&s):
+	case w.admitted != nil && w.admitted.same(&s):
 	case s.Record == nil:
 		a.seal(wire.SealWitnessMissing, 0, "%s", s.Missing)
 	case s.Record.Position.Epoch > a.Epoch():
@@ -89,26 +126,22 @@ func (a *Authority) Sighted(s Sighting) bool {
 	return a.head.Seal == nil
 }
 
-// Witnessed takes note that the witness has a testimony, and that this server had the lock.
-func (a *Authority) Witnessed(t Testimony) {
-	w := &a.witness
-	if a.head.Seal != nil || w.overruled != nil && t.Position.Epoch < a.head.Forgotten {
+// Witnessed takes note that the witness has recorded some progress, and that this server had the lock.
+func (a *Authority) Witnessed(p Progress) {
+	before := a.witness
+	if a.head.Seal != nil || before.admitted != nil && p.Position.Epoch < a.head.Forgotten {
 		return
 	}
-	recovered := w.trouble != "" || !w.confirmed
-	w.trouble, w.overruled = "", nil
-	w.epoch = max(w.epoch, t.Position.Epoch)
-	if !w.confirmed {
-		w.confirmed = true
+	if a.witness.recorded(p); !before.confirmed {
 		a.startTerms()
 	}
+	recovered := before.trouble != "" || !before.confirmed
 	if recovered {
 		a.resumeExpiries()
 	}
-	if recovered || t.Round > w.answered {
-		w.answered = max(w.answered, t.Round)
-		for _, r := range a.targets {
-			a.wake(r)
+	if recovered || p.Round > before.answered {
+		for _, t := range a.targets.all {
+			a.targets.wake(t)
 		}
 		a.queue.recheck(fence.Root)
 	}
@@ -127,17 +160,14 @@ func (a *Authority) startTerms() {
 // WitnessFailed takes note that the witness is out of reach, or with displaced
 // that another server has it.
 func (a *Authority) WitnessFailed(trouble string, displaced bool) {
-	w := &a.witness
-	w.trouble, w.seen = trouble, nil
-	if displaced {
-		w.confirmed, w.displaced = false, true
-		a.Drain(a.notDisplaced())
+	if a.witness.failed(trouble, displaced); displaced {
+		a.Drain(a.witness.notDisplaced())
 	}
 }
 
 // Witnessing reports whether the witness has an epoch, and if not, whether it may soon.
 func (a *Authority) Witnessing(epoch fence.Epoch) (has, soon bool) {
-	return a.witness.epoch >= epoch, a.head.Seal == nil && (a.witness.trouble == "" || a.witness.overruled != nil)
+	return a.witness.epoch >= epoch, a.head.Seal == nil && (a.witness.trouble == "" || a.witness.admitted != nil)
 }
 
 func (a *Authority) witnessDetail() string {
@@ -175,12 +205,5 @@ func (a *Authority) closable() error {
 		return fence.Errorf(fence.ReceiverSealed, "The ledger is sealed (%s), and drives no target. To stop everything: "+
 			"picket admit --reason TEXT, which holds /. To close one target now: picket target seal URL", a.head.Seal.Detail)
 	}
-	return a.notDisplaced()
-}
-
-func (a *Authority) notDisplaced() error {
-	if a.witness.displaced {
-		return fence.Errorf(fence.Unavailable, "This server is not the authority: %s. Use the server that has the witness.", a.witness.trouble)
-	}
-	return nil
+	return a.witness.notDisplaced()
 }

@@ -25,7 +25,7 @@ type world struct {
 	ledger *sim.Ledger
 	boots  int
 
-	witness sim.Witness
+	witness modelWitness
 	targets map[string]*sim.Target
 	// down fails at once; stalled never answers. The witness is named "witness".
 	down, stalled map[string]bool
@@ -41,7 +41,7 @@ type world struct {
 
 type backup struct {
 	ledger  *sim.Ledger
-	witness sim.Witness
+	witness modelWitness
 	targets map[string]sim.TargetState
 }
 
@@ -160,17 +160,17 @@ func (w *world) askWitness() {
 		return
 	}
 	current := false
-	w.step(func() { current = w.a.Sighted(w.witness.Sight(w.ledger)) })
+	w.step(func() { current = w.a.WitnessRead(w.witness.Read(w.ledger)) })
 	if current {
-		testimony := w.swap()
-		w.step(func() { w.a.Witnessed(testimony) })
+		progress := w.swap()
+		w.step(func() { w.a.Witnessed(progress) })
 	}
 }
 
-func (w *world) swap() authority.Testimony {
-	testimony := w.a.Testimony()
-	w.witness.Swap(ledgerID, testimony, w.ledger.Events[len(w.ledger.Events)-1])
-	return testimony
+func (w *world) swap() authority.Progress {
+	progress := w.a.Progress()
+	w.witness.Swap(ledgerID, progress, w.ledger.Events[len(w.ledger.Events)-1])
+	return progress
 }
 
 func (w *world) askTarget(name string, poll bool) (busy bool) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/documents"
 	"github.com/picket/picket/wire"
 )
@@ -62,7 +63,8 @@ func (s *Server) Approval(ctx context.Context, id auth.Identity, action string) 
 
 // Approvals lists the unfinished actions.
 func (s *Server) Approvals(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.ApprovalList, error) {
-	return read(s, ctx, id, func(st *step) (wire.ApprovalList, error) { return st.Approvals(id, q) })
+	rows, next, err := page(s, ctx, id, q, (*authority.Authority).Approvals)
+	return wire.ApprovalList{Approvals: rows, Next: next}, err
 }
 
 // Claim gives an action to one worker.

@@ -84,6 +84,9 @@ func (s *Server) submit(ctx context.Context, l lane, o *op) error {
 			return errStopping
 		}
 	}
+	if s.scheduler != nil {
+		return s.scheduler.Await(o.done)
+	}
 	select {
 	case err := <-o.done:
 		return err
@@ -124,7 +127,7 @@ func callThen[T any](s *Server, ctx context.Context, l lane, timeout time.Durati
 			o.settled = nil
 			return
 		}
-		o.deadline = time.Now().Add(timeout)
+		o.deadline = s.realNow().Add(timeout)
 		o.settled = func(a *authority.Authority, overdue bool) (finished bool) {
 			value, finished, refusal = rest(a, overdue || ctx.Err() != nil)
 			return finished

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/wire"
 )
 
@@ -29,5 +30,6 @@ func (s *Server) Effect(ctx context.Context, id auth.Identity, effect string) (w
 
 // Effects lists the open and unknown effects.
 func (s *Server) Effects(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.EffectList, error) {
-	return read(s, ctx, id, func(st *step) (wire.EffectList, error) { return st.Effects(id, q) })
+	rows, next, err := page(s, ctx, id, q, (*authority.Authority).Effects)
+	return wire.EffectList{Effects: rows, Next: next}, err
 }

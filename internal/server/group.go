@@ -34,7 +34,9 @@ type step struct {
 	load  int // the bytes that its writes store
 }
 
-func (st *step) hasRoom() bool { return st.load < maxLoad && time.Since(st.began) < groupBudget }
+func (st *step) hasRoom() bool {
+	return st.load < maxLoad && st.w.s.realNow().Sub(st.began) < groupBudget
+}
 
 // inTheWay reports whether the group should take no more ordinary work, because a hold waits.
 func (w *writer) inTheWay() bool { return w.givesWay && w.urgentWaits() }
@@ -45,7 +47,8 @@ func (w *writer) runGroup(ctx context.Context, first *op, from lane) {
 	if w.group = w.group[:0]; first != nil {
 		w.group = append(w.group, first)
 	}
-	if w.a == nil && first != nil && first.pressing { // however recently other requests have failed
+	// A hold always gets a fresh attempt to load the ledger. Other requests share one now and then.
+	if w.a == nil && first != nil && first.pressing {
 		w.reload(ctx)
 	}
 	out, err := w.step(ctx, from)
@@ -58,6 +61,9 @@ func (w *writer) runGroup(ctx context.Context, first *op, from lane) {
 		return
 	}
 	w.lostSeal, w.quiet = nil, w.quiet && len(out.Events) == 0
+	if w.s.scheduler != nil {
+		w.s.scheduler.Committed(out)
+	}
 	w.publish(out)
 	w.answer(out)
 	w.a.Recycle(out)
@@ -110,7 +116,7 @@ func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err
 		if i == len(w.group) {
 			o := w.next(from)
 			if o == nil && from != urgent && !w.inTheWay() {
-				// Requests that wait only for this processor would otherwise get a commit each.
+				// Let goroutines that are about to queue a request do so, or each would get a commit of its own.
 				runtime.Gosched()
 				o = w.next(from)
 			}
@@ -129,7 +135,7 @@ func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err
 }
 
 func (w *writer) begin(tx ledger.Tx) *step {
-	st := &step{Authority: w.a, tx: tx, w: w, began: time.Now()}
+	st := &step{Authority: w.a, tx: tx, w: w, began: w.s.realNow()}
 	if w.s.cfg.Ledger.Reserve() != nil {
 		st.full = errDiskFull
 		w.s.foundDiskFull()

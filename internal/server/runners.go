@@ -47,7 +47,7 @@ type runner struct {
 func (rs *runners) update(conns []authority.Connection, wake []string) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.s.cfg.Offline || rs.ctx.Err() != nil {
+	if rs.s.cfg.Offline || rs.s.scheduler != nil || rs.ctx.Err() != nil {
 		return
 	}
 	for name, r := range rs.byName {
@@ -180,6 +180,9 @@ func (r *runner) work(ctx context.Context, poll, reconnect bool) (failed bool) {
 
 // await performs a task, and tells the authority if it takes too long.
 func (r *runner) await(ctx context.Context, task authority.Task, reconnect bool) authority.Outcome {
+	if r.s.scheduler != nil {
+		return r.perform(ctx, task, reconnect)
+	}
 	told := make(chan struct{})
 	timer := time.AfterFunc(taskOverdue, func() {
 		defer close(told)

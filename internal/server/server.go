@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/mod/sumdb/tlog"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/picket/picket/fence"
@@ -64,15 +65,23 @@ type Server struct {
 	ledgerID, publicKey string
 	signer              evidence.Signer
 
-	lanes     [laneCount]chan *op
-	published atomic.Pointer[snapshot]
-	keyring   atomic.Pointer[authority.Keyring]
-	tickets   atomic.Uint64
-	anonymous atomic.Int64 // failed sign-ins not yet recorded
-	doubt     singleflight.Group
-	fullAt    atomic.Pointer[time.Time]
-	draining  chan struct{}
-	drainOnce sync.Once
+	// A [Manual] server replaces these. Deadlines that protect the server follow realNow
+	// even in tests that move Config.Clock by hand.
+	realNow        func() time.Time
+	newBoot        func() string
+	sign           func(tlog.Tree) (string, error)
+	openCheckpoint func(checkpoint, publicKey string) (tlog.Tree, error)
+	scheduler      Scheduler
+
+	lanes      [laneCount]chan *op
+	published  atomic.Pointer[snapshot]
+	keyring    atomic.Pointer[authority.Keyring]
+	tickets    atomic.Uint64
+	anonymous  atomic.Int64 // failed sign-ins not yet recorded
+	confirming singleflight.Group
+	fullAt     atomic.Pointer[time.Time]
+	draining   chan struct{}
+	drainOnce  sync.Once
 
 	witness  witnessLoop
 	runners  runners
@@ -120,7 +129,7 @@ func Init(ctx context.Context, l ledger.Ledger, w witness.Witness) (string, erro
 	if err := commit(tx, log, out); err != nil {
 		return "", err
 	}
-	record, err := witnessRecord(g.Ledger, signer, 1, a.Testimony(), log.Tree())
+	record, err := witnessRecord(g.Ledger, signer.Sign, 1, a.Progress(), log.Tree())
 	if err != nil {
 		return "", err
 	}
@@ -138,14 +147,10 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if cfg.Retain != 0 && cfg.Retain < authority.MinRetention {
 		return nil, fmt.Errorf("the retention is %s; it must be at least %s", cfg.Retain, authority.MinRetention)
 	}
-	s := &Server{cfg: cfg, draining: make(chan struct{}), changing: make(chan struct{}, 1), done: make(chan struct{})}
+	s := &Server{cfg: cfg, realNow: time.Now, newBoot: rand.Text, openCheckpoint: evidence.OpenCheckpoint}
 	s.Receiver = documents.NewReceiver(s.documentsHost(), cfg.Ledger)
-	for i := range s.lanes {
-		s.lanes[i] = make(chan *op, laneCapacity)
-	}
-	s.witness = witnessLoop{s: s, kicks: make(chan struct{}, 1), began: time.Now()}
-	w := &writer{s: s, tickets: map[authority.Ticket]*op{}}
-	if err := w.load(ctx); err != nil {
+	w, err := s.prepare(ctx, laneCapacity)
+	if err != nil {
 		return nil, err
 	}
 	ledgerID, signerKey, publicKey := w.a.Keys()
@@ -153,7 +158,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.ledgerID, s.signer, s.publicKey = ledgerID, signer, publicKey
+	s.ledgerID, s.publicKey, s.signer, s.sign = ledgerID, publicKey, signer, signer.Sign
 	if err := s.witness.checkOwner(ctx); err != nil {
 		return nil, err
 	}
@@ -173,6 +178,17 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		s.loops.Go(func() { s.retain(loopCtx) })
 	}
 	return s, nil
+}
+
+// prepare makes the queues and the writer, and loads the ledger.
+func (s *Server) prepare(ctx context.Context, capacity int) (*writer, error) {
+	s.draining, s.changing, s.done = make(chan struct{}), make(chan struct{}, 1), make(chan struct{})
+	for i := range s.lanes {
+		s.lanes[i] = make(chan *op, capacity)
+	}
+	s.witness = witnessLoop{s: s, kicks: make(chan struct{}, 1), began: s.realNow()}
+	w := &writer{s: s, tickets: map[authority.Ticket]*op{}}
+	return w, w.load(ctx)
 }
 
 func (s *Server) open(ctx context.Context) error {
@@ -271,8 +287,9 @@ func (s *Server) Authenticate(token string) (auth.Identity, error) {
 	wall, _ := s.cfg.Clock.Now()
 	id, err := s.keyring.Load().Authenticate(token, wall)
 	if err != nil && s.witness.lapsed() {
-		// Strangers share one place in the queue.
-		_, replaced, _ := s.doubt.Do("", func() (any, error) { return nil, s.Confirm(context.Background(), auth.Local) })
+		// Unauthenticated callers share one check of the ledger, so that a flood of
+		// bad tokens cannot fill the writer's queue.
+		_, replaced, _ := s.confirming.Do("", func() (any, error) { return nil, s.Confirm(context.Background(), auth.Local) })
 		err = cmp.Or(replaced, err)
 	}
 	return id, err
@@ -283,8 +300,8 @@ func (s *Server) Confirm(ctx context.Context, id auth.Identity) error {
 	return s.do(ctx, laneFor(id, prompt), func(*step) error { return nil })
 }
 
-// Unauthenticated counts a failed sign-in for the evidence. Strangers get no
-// place in the writer's queues, and their text does not reach the log.
+// Unauthenticated counts a failed sign-in for the evidence. It queues nothing and
+// keeps none of the caller's text, so that a flood of them costs no more than a counter.
 func (s *Server) Unauthenticated() { s.anonymous.Add(1) }
 
 // Sync returns once everything that is due by the clock is committed.

@@ -7,18 +7,19 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/wire"
 )
 
-// statusEvery bounds how often the counts in the status are made again.
+// statusEvery bounds how often the status is counted again, unless readiness has changed.
 const statusEvery = 100 * time.Millisecond
 
 // snapshot is the committed state that other goroutines may read. It never changes.
 type snapshot struct {
 	generation int // of the loaded authority
 	status     wire.Status
-	testimony  authority.Testimony
+	progress   authority.Progress
 	tree       tlog.Tree
 	// grown is closed when the evidence log is longer than tree.
 	grown chan struct{}
@@ -35,18 +36,22 @@ func (w *writer) publish(out authority.Output) {
 		old = &snapshot{grown: make(chan struct{})}
 	}
 	next := *old
-	next.generation, next.testimony = w.generation, w.a.Testimony()
+	next.generation, next.progress = w.generation, w.a.Progress()
 	if w.log.Size() != old.tree.N || w.generation != old.generation {
 		next.tree, next.grown = w.log.Tree(), make(chan struct{})
 		defer close(old.grown)
 	}
 	w.statusStale = true
-	if ready := w.a.Ready() == nil; !ready || !old.status.Ready || time.Since(w.statusAt) > statusEvery {
+	notReady := ""
+	if err := w.a.Ready(); err != nil {
+		notReady = fence.DetailOf(err)
+	}
+	if notReady != old.status.Detail || s.realNow().Sub(w.statusAt) > statusEvery {
 		next.status = w.status()
 	}
 	s.published.Store(&next)
 
-	if next.testimony.Position != old.testimony.Position || next.testimony.Round != old.testimony.Round {
+	if next.progress.Position != old.progress.Position || next.progress.Round != old.progress.Round {
 		s.witness.kick()
 	}
 	if len(out.Wake) > 0 {
@@ -58,7 +63,7 @@ func (w *writer) publish(out authority.Output) {
 }
 
 func (w *writer) status() wire.Status {
-	w.statusAt, w.statusStale = time.Now(), false
+	w.statusAt, w.statusStale = w.s.realNow(), false
 	return w.a.Status()
 }
 

@@ -24,19 +24,19 @@ const (
 type witnessLoop struct {
 	s     *Server
 	kicks chan struct{}
-	// until is how long after began the lock lasts. It follows the real clock,
-	// because the witness does, and is set only once the record is known to be ours.
+	// The server's lock on the witness lasts until this long after began. That follows the
+	// real clock, as the witness does, and is extended only once the record is known to be ours.
 	began time.Time
 	until atomic.Int64
 	// events is the size of the last checkpoint that the witness took.
 	events atomic.Int64
 
-	// sure is true while stored is what the witness has, and the authority of
-	// this generation has agreed to overwrite it.
+	// sure is true while the witness is known to have the record stored, and the
+	// authority of this generation has agreed that it may be overwritten.
 	sure       bool
 	generation int
 	stored     witness.Record
-	answered   uint64
+	answered   uint64 // the last [authority.Progress.Round] that was served
 	trouble    string
 	warning    string
 }
@@ -48,7 +48,9 @@ func (l *witnessLoop) kick() {
 	}
 }
 
-func (l *witnessLoop) lapsed() bool { return time.Since(l.began) >= time.Duration(l.until.Load()) }
+func (l *witnessLoop) lapsed() bool {
+	return l.s.realNow().Sub(l.began) >= time.Duration(l.until.Load())
+}
 
 // checkOwner refuses to start beside another server, or on another installation's witness.
 func (l *witnessLoop) checkOwner(ctx context.Context) error {
@@ -80,12 +82,12 @@ func (l *witnessLoop) run(ctx context.Context) {
 	}
 }
 
-// round tells the witness the committed state. With look, or after any doubt, it
+// round tells the witness the committed state. With look, or when it is not sure, it
 // first renews the lock and reads the record.
 func (l *witnessLoop) round(ctx context.Context, look bool) {
 	talk, cancel := context.WithTimeout(ctx, witnessTimeout)
 	defer cancel()
-	err := l.testify(ctx, talk, look)
+	err := l.record(ctx, talk, look)
 	trouble := ""
 	if err != nil {
 		trouble, l.sure = err.Error(), false
@@ -108,14 +110,14 @@ func (l *witnessLoop) round(ctx context.Context, look bool) {
 	}
 }
 
-// testify returns only the witness's errors. If the writer fails, it loads a new
-// generation, which the next round confirms afresh.
-func (l *witnessLoop) testify(ctx, talk context.Context, look bool) error {
+// record does the work of a round, and returns only the witness's errors. If the writer
+// fails, it loads the authority again, and the next round has that one judge the witness afresh.
+func (l *witnessLoop) record(ctx, talk context.Context, look bool) error {
 	before := l.s.published.Load()
 	if before.generation != l.generation {
 		l.sure, l.generation = false, before.generation
 	}
-	if look || !l.sure || l.lapsed() || before.testimony.Round != l.answered {
+	if look || !l.sure || l.lapsed() || before.progress.Round != l.answered {
 		if err := l.look(ctx, talk); err != nil || !l.sure {
 			return err
 		}
@@ -124,13 +126,13 @@ func (l *witnessLoop) testify(ctx, talk context.Context, look bool) error {
 	if now.generation != l.generation {
 		return nil
 	}
-	if now.status.Seal != nil { // from now on the authority judges every sighting, for the admit
+	if now.status.Seal != nil { // a sealed authority must see every reading, because an admit needs the latest
 		l.sure = false
 		return nil
 	}
-	testimony := now.testimony
-	if testimony.Position != l.stored.Position || now.tree.N != l.events.Load() {
-		next, err := witnessRecord(l.s.ledgerID, l.s.signer, l.stored.Serial+1, testimony, now.tree)
+	progress := now.progress
+	if progress.Position != l.stored.Position || now.tree.N != l.events.Load() {
+		next, err := witnessRecord(l.s.ledgerID, l.s.sign, l.stored.Serial+1, progress, now.tree)
 		if err != nil {
 			return err
 		}
@@ -140,11 +142,11 @@ func (l *witnessLoop) testify(ctx, talk context.Context, look bool) error {
 		l.stored = next
 		l.events.Store(now.tree.N)
 	}
-	testimony.Round, l.answered = before.testimony.Round, before.testimony.Round
+	progress.Round, l.answered = before.progress.Round, before.progress.Round
 	generation := l.generation
 	_ = l.s.do(ctx, urgent, func(st *step) error {
 		if st.w.generation == generation && !l.lapsed() {
-			st.Witnessed(testimony)
+			st.Witnessed(progress)
 		}
 		return nil
 	})
@@ -153,7 +155,7 @@ func (l *witnessLoop) testify(ctx, talk context.Context, look bool) error {
 
 // look renews the lock, and has the authority judge any record that this loop did not write.
 func (l *witnessLoop) look(ctx, talk context.Context) error {
-	asked := time.Since(l.began)
+	asked := l.s.realNow().Sub(l.began)
 	term, err := l.s.cfg.Witness.Lock(talk)
 	if err != nil {
 		return err
@@ -163,18 +165,18 @@ func (l *witnessLoop) look(ctx, talk context.Context) error {
 		return err
 	}
 	if !l.sure || err != nil || record.Serial != l.stored.Serial || record.Checkpoint != l.stored.Checkpoint {
-		sighting, err := l.sighting(ctx, record, err)
+		reading, err := l.reading(ctx, record, err)
 		if err != nil {
 			return err
 		}
 		generation := l.generation
 		l.sure, _ = call(l.s, ctx, urgent, func(st *step) (bool, error) {
-			return st.w.generation == generation && st.Sighted(sighting), nil
+			return st.w.generation == generation && st.WitnessRead(reading), nil
 		})
-		if l.stored = (witness.Record{}); sighting.Record != nil {
+		if l.stored = (witness.Record{}); reading.Record != nil {
 			l.stored = record
 		}
-		l.events.Store(sighting.Events)
+		l.events.Store(reading.Events)
 	}
 	if l.sure {
 		l.until.Store(int64(asked + min(term, time.Hour)))
@@ -182,12 +184,12 @@ func (l *witnessLoop) look(ctx, talk context.Context) error {
 	return nil
 }
 
-func (l *witnessLoop) sighting(ctx context.Context, record witness.Record, missing error) (authority.Sighting, error) {
+func (l *witnessLoop) reading(ctx context.Context, record witness.Record, missing error) (authority.WitnessReading, error) {
 	if missing != nil {
-		return authority.Sighting{Missing: missing.Error()}, nil
+		return authority.WitnessReading{Missing: missing.Error()}, nil
 	}
-	s := authority.Sighting{Record: &record}
-	tree, err := evidence.OpenCheckpoint(record.Checkpoint, l.s.publicKey)
+	s := authority.WitnessReading{Record: &record}
+	tree, err := l.s.openCheckpoint(record.Checkpoint, l.s.publicKey)
 	if err != nil {
 		return s, nil // a checkpoint that this ledger did not sign is not in its log
 	}
@@ -199,8 +201,8 @@ func (l *witnessLoop) sighting(ctx context.Context, record witness.Record, missi
 	return s, err
 }
 
-func witnessRecord(ledgerID string, signer evidence.Signer, serial int64, t authority.Testimony, tree tlog.Tree) (witness.Record, error) {
-	checkpoint, err := signer.Sign(tree)
+func witnessRecord(ledgerID string, sign func(tlog.Tree) (string, error), serial int64, t authority.Progress, tree tlog.Tree) (witness.Record, error) {
+	checkpoint, err := sign(tree)
 	return witness.Record{
 		Version: witness.FormatVersion, Serial: serial, Ledger: ledgerID,
 		Position: t.Position, Checkpoint: checkpoint, Targets: t.Targets,

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
@@ -27,21 +26,27 @@ const (
 type writer struct {
 	s *Server
 	// a and log are nil while the ledger cannot be read.
-	a          *authority.Authority
-	log        *evidence.Log
+	a   *authority.Authority
+	log *evidence.Log
+	// generation counts the loads, so that news meant for a dropped authority can be told apart.
 	generation int
 	loadedAt   time.Time
-	trouble    error
-	lostSeal   *wire.Seal
+	trouble    error // why a is nil
+	// lostSeal is a seal whose commit failed. The next step places it again.
+	lostSeal *wire.Seal
 	// untidy refuses document writes while the ledger cannot file them, since a failed commit would disturb holds.
 	untidy error
 	// quiet says that nothing was written since the last tick.
 	quiet bool
 
-	// givesWay is false for an urgent group, and for the turn that the others get after a streak of those.
+	// streak counts the urgent groups in a row that kept other requests waiting.
+	streak int
+	// justHeld says that the last group was urgent and drew an epoch, so the witness is about to answer.
+	justHeld bool
+	// givesWay says that the current group ends early for a hold. The turn that others get after a streak does not.
 	givesWay bool
 	group    []*op
-	parked   []*op
+	parked   []*op // committed, and waiting for the witness or a target
 	tickets  map[authority.Ticket]*op
 
 	statusAt    time.Time
@@ -53,48 +58,52 @@ func (w *writer) run(ctx context.Context) {
 	w.s.runners.update(w.a.Connections(), nil)
 	tick := time.NewTicker(tickEvery)
 	defer tick.Stop()
-	lanes, streak, held := &w.s.lanes, 0, false
 	for ctx.Err() == nil && w.s.err == nil {
-		var first *op
-		from := ordinary
-		switch {
-		case len(lanes[urgent]) > 0 && streak < urgentStreak:
-			first, from = <-lanes[urgent], urgent
-		case held && streak < urgentStreak:
-			select {
-			case first = <-lanes[urgent]:
-				from = urgent
-			case <-time.After(witnessPause):
-			}
-		case w.othersWait():
-		default:
-			select {
-			case first = <-lanes[urgent]:
-				from = urgent
-			case first = <-lanes[prompt]:
-			case first = <-lanes[ordinary]:
-			case <-ctx.Done():
+		w.turn(ctx, tick.C)
+	}
+}
+
+// turn waits for work, and runs one group.
+func (w *writer) turn(ctx context.Context, tick <-chan time.Time) {
+	var first *op
+	lanes, from := &w.s.lanes, ordinary
+	switch {
+	case w.urgentWaits() && w.streak < urgentStreak:
+		first, from = <-lanes[urgent], urgent
+	case w.justHeld && w.streak < urgentStreak:
+		select {
+		case first = <-lanes[urgent]:
+			from = urgent
+		case <-time.After(witnessPause):
+		}
+	case w.othersWait():
+	default:
+		select {
+		case first = <-lanes[urgent]:
+			from = urgent
+		case first = <-lanes[prompt]:
+		case first = <-lanes[ordinary]:
+		case <-ctx.Done():
+			return
+		case <-tick:
+			if w.a != nil && w.s.anonymous.Load() == 0 {
+				w.settle()
+				w.refreshStatus()
+				w.tidy(ctx, w.quiet)
+				w.quiet = true
 				return
-			case <-tick.C:
-				if w.a != nil && w.s.anonymous.Load() == 0 {
-					w.settle()
-					w.refreshStatus()
-					w.tidy(ctx, w.quiet)
-					w.quiet = true
-					continue
-				}
 			}
 		}
-		w.givesWay = from != urgent && streak < urgentStreak
-		if streak++; from != urgent || !w.othersWait() {
-			streak = 0
-		}
-		before := w.s.published.Load().testimony.Position.Epoch
-		w.runGroup(ctx, first, from)
-		held = from == urgent && w.a != nil && w.a.Epoch() > before
-		if from != urgent {
-			w.tidy(ctx, false)
-		}
+	}
+	w.givesWay = from != urgent && w.streak < urgentStreak
+	if w.streak++; from != urgent || !w.othersWait() {
+		w.streak = 0
+	}
+	before := w.s.published.Load().progress.Position.Epoch
+	w.runGroup(ctx, first, from)
+	w.justHeld = from == urgent && w.a != nil && w.a.Epoch() > before
+	if from != urgent {
+		w.tidy(ctx, false)
 	}
 }
 
@@ -148,7 +157,7 @@ func (w *writer) settle() {
 	if len(w.parked) == 0 {
 		return
 	}
-	now, draining := time.Now(), w.s.isDraining()
+	now, draining := w.s.realNow(), w.s.isDraining()
 	w.parked = slices.DeleteFunc(w.parked, func(o *op) bool {
 		if draining && o.deadline.Sub(now) > time.Second {
 			o.deadline = now.Add(time.Second)
@@ -184,7 +193,7 @@ func (w *writer) fail(ctx context.Context, cause error, group []*op) {
 	w.a, w.log, w.trouble = nil, nil, cause
 	if errors.Is(cause, ledger.ErrDeposed) {
 		w.s.err = cause
-	} else if time.Since(w.loadedAt) > reloadEvery || errors.Is(cause, ledger.ErrFull) {
+	} else if w.s.realNow().Sub(w.loadedAt) > reloadEvery || errors.Is(cause, ledger.ErrFull) {
 		w.reload(ctx)
 	}
 	if w.a == nil {
@@ -214,13 +223,13 @@ func (w *writer) reload(ctx context.Context) {
 }
 
 func (w *writer) load(ctx context.Context) error {
-	defer func() { w.loadedAt = time.Now() }()
+	defer func() { w.loadedAt = w.s.realNow() }()
 	l := w.s.cfg.Ledger
 	log, err := evidence.Open(ctx, l)
 	if err != nil {
 		return err
 	}
-	a, err := authority.Load(func(kind string, fn func(string, []byte) error) error { return l.Records(ctx, kind, fn) }, log.Size(), rand.Text())
+	a, err := authority.Load(func(kind string, fn func(string, []byte) error) error { return l.Records(ctx, kind, fn) }, log.Size(), w.s.newBoot())
 	if err != nil {
 		return err
 	}

@@ -49,28 +49,26 @@ func (w *world) approve(m move) {
 		x.request.Target = pick(m.z, "", "shop")
 	}
 	admits := w.admits
-	w.send(m, request{text: fmt.Sprintf("op approves %s on %s at %q", x.name, x.request.Path, x.request.Target), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: fmt.Sprintf("op approves %s on %s at %q", x.name, x.request.Path, x.request.Target), witnessed: true, run: func(s *server) (func(), error) {
 		if w.admits != admits { // it would be a new approval to a ledger that has lost the first
 			return nil, fence.Unavailable
 		}
 		_, err := s.a.Approve(op, wire.ApprovalRequest{Action: x.name, Scope: x.request.Path, Request: x.request, TTLMs: pick[int64](m.z/2, 4000, 600_000), Reason: why})
-		return ifDone(err, func() { s.afterWitness(func() { w.action = x }) })
+		return ifDone(err, func() { w.action = x })
 	}})
 }
 
 func (w *world) claim(m move, x *action) {
 	who, id := pick(m.y, w.workers...), pick(m.z, "first", "first", "second")
 	as := who.id.Name + " " + id
-	w.send(m, request{text: as + " claims " + x.name, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: as + " claims " + x.name, witnessed: true, run: func(s *server) (func(), error) {
 		claim, err := s.a.Claim(who.id, wire.ClaimRequest{Action: x.name, RequestID: id})
 		w.count("claim: " + outcome(err))
 		return ifDone(err, func() {
-			s.afterWitness(func() {
-				if x.claimant != nil && x.claimedAs != as {
-					w.broken(once, "%s was claimed by %s and by %s", x.name, x.claimedAs, as)
-				}
-				x.claim, x.claimedAs, x.claimant = claim.Claim, as, who
-			})
+			if x.claimant != nil && x.claimedAs != as {
+				w.broken(once, "%s was claimed by %s and by %s", x.name, x.claimedAs, as)
+			}
+			x.claim, x.claimedAs, x.claimant = claim.Claim, as, who
 		})
 	}})
 }
@@ -114,7 +112,7 @@ func (w *world) effect(m move) {
 		return
 	}
 	key, result := effectKey{pathIn(m.z, g.Scope), "order"}, pick(m.z/3, wire.Done, wire.Failed, wire.Failed)
-	w.send(m, request{text: fmt.Sprintf("%s begins or reports (%s) the effect on %s with grant %d", who.id.Name, result, key.scope, g.Epoch), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: fmt.Sprintf("%s begins or reports (%s) the effect on %s with grant %d", who.id.Name, result, key.scope, g.Epoch), run: func(s *server) (func(), error) {
 		known := s.history.effects[key]
 		if known.state == wire.Open && m.z/9%3 > 0 {
 			_, err := s.a.FinishEffect(who.id, known.id, wire.FinishRequest{Grant: g.Grant, Outcome: result})
@@ -125,7 +123,7 @@ func (w *world) effect(m move) {
 		if err != nil {
 			return nil, err
 		}
-		w.accepted(g.Grant, who.id.Name, key.scope, nil, s.now().Wall, w.ended|s.history.ended)
+		w.accepted(g.Grant, who.id.Name, key.scope, nil, s.wall(), w.ended|s.history.ended)
 		w.count("effect begun: " + e.State)
 		return func() {
 			known := s.history.effects[key]

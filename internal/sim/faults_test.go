@@ -13,10 +13,13 @@ func (w *world) pass(m move) {
 // elapse moves time on. With renewing, a server that could has kept its lock on the witness meanwhile.
 func (w *world) elapse(d time.Duration, renewing bool) {
 	s := w.lock.holder
-	renewing = renewing && s != nil && !s.paused && !s.lapsed() && !w.witnessDown && s.loop.sure && s.loop.phase == 0 && s.loop.stored.Record == w.witness.Record
+	renewing = renewing && s != nil && !s.paused && w.now < w.lock.until && !w.witnessDown && !s.loop.busy
 	w.logf("%v pass, lock renewed %t", d, renewing)
 	if w.now += d; renewing {
-		w.lock.until, s.lockUntil = w.now+witness.LeaseTerm, w.now+witness.LeaseTerm
+		const movesToLockAndRead = 5
+		for range movesToLockAndRead {
+			s.advance(s.loop, true, arrives)
+		}
 	}
 }
 
@@ -28,8 +31,7 @@ func (w *world) stepClock(m move) {
 
 // stop ends a server's process. A lock on a file goes with it, and a lease has to run out.
 func (w *world) stop(s *server, unlock bool) {
-	s.abandonCalls()
-	s.paused = true
+	s.end()
 	if w.lock.holder == s && unlock {
 		w.lock.until = 0
 	}
@@ -47,7 +49,7 @@ func (w *world) replace(s *server, unlock bool, ledger *Ledger, h history) {
 func (w *world) crash(m move) {
 	s := w.serverFor(m)
 	w.logf("%s crashes", s.name)
-	if w.count("crash"); s.loop.sure && w.witness.Record != nil && w.witness.Record.Position.Epoch < s.a.Epoch() {
+	if w.count("crash"); s.a.Ready() == nil && w.witness.Position.Epoch < s.a.Epoch() {
 		w.count("crash between the ledger's commit and the witness's")
 	}
 	w.replace(s, m.x%4 > 0, s.ledger, s.history)
@@ -120,7 +122,7 @@ func (w *world) restoreTarget(m move) {
 
 func (w *world) loseWitness(move) {
 	w.logf("the witness loses its record")
-	w.witness, w.suspect = Witness{}, true
+	w.witness, w.suspect = witness.Record{}, true
 }
 
 // clone starts a copy of the running server. If one runs, the clients move to it, or it stops, or the original is paused.

@@ -1,11 +1,13 @@
-// Package sim has in-memory models of a ledger, a witness and a target, on which
-// tests run the real authority with every message and crash under their control.
-// The real ones are held to the same contracts by their own suites.
+// Package sim has in-memory models of a ledger and a target. Its tests run the real
+// server on them, with every message and crash under their control. The real
+// ledgers and targets are held to the same contracts by their own suites.
 package sim
 
 import (
 	"maps"
 	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/wire"
@@ -15,8 +17,7 @@ import (
 type Ledger struct {
 	records map[recordID]authority.Record
 	Events  []wire.Event
-	// Failure, while it is set, fails every read.
-	Failure error
+	hashes  []tlog.Hash // of the evidence log, if a server writes it
 }
 
 type recordID struct{ kind, key string }
@@ -38,33 +39,32 @@ func (l *Ledger) Commit(out authority.Output) {
 
 // Get implements [authority.Past].
 func (l *Ledger) Get(kind, key string) ([]byte, bool) {
-	if l.Failure != nil {
-		return nil, false
-	}
 	r, ok := l.records[recordID{kind, key}]
 	return r.Value, ok
 }
 
 // Err implements [authority.Past].
-func (l *Ledger) Err() error { return l.Failure }
+func (l *Ledger) Err() error { return nil }
 
 // Load starts an authority on the ledger.
 func (l *Ledger) Load(boot string) (*authority.Authority, error) {
-	return authority.Load(func(kind string, fn func(string, []byte) error) error {
-		var keys []string
-		for id := range l.records {
-			if id.kind == kind {
-				keys = append(keys, id.key)
-			}
+	return authority.Load(l.each, int64(len(l.Events)), boot)
+}
+
+func (l *Ledger) each(kind string, fn func(string, []byte) error) error {
+	var keys []string
+	for id := range l.records {
+		if id.kind == kind {
+			keys = append(keys, id.key)
 		}
-		slices.Sort(keys)
-		for _, key := range keys {
-			if err := fn(key, l.records[recordID{kind, key}].Value); err != nil {
-				return err
-			}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		if err := fn(key, l.records[recordID{kind, key}].Value); err != nil {
+			return err
 		}
-		return nil
-	}, int64(len(l.Events)), boot)
+	}
+	return nil
 }
 
 // Prune deletes the ended records that a prune selects.
@@ -74,5 +74,5 @@ func (l *Ledger) Prune(p *authority.Pruning) {
 
 // Copy returns a backup.
 func (l *Ledger) Copy() *Ledger {
-	return &Ledger{records: maps.Clone(l.records), Events: slices.Clone(l.Events)}
+	return &Ledger{records: maps.Clone(l.records), Events: slices.Clip(l.Events), hashes: slices.Clip(l.hashes)}
 }

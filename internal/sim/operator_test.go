@@ -16,7 +16,7 @@ func (w *world) hold(m move) {
 	if m.y%4 == 0 {
 		req.Scope, req.Executor = "", pick(m.z, w.workers...).id.Name
 	}
-	w.send(m, request{text: fmt.Sprintf("op holds %s%s as %s", req.Scope, req.Executor, req.RequestID), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: fmt.Sprintf("op holds %s%s as %s", req.Scope, req.Executor, req.RequestID), run: func(s *server) (func(), error) {
 		before := s.a.Epoch()
 		ref, err := s.a.Hold(op, req)
 		return ifDone(err, func() {
@@ -46,7 +46,7 @@ func (w *world) lift(m move, h wire.Hold) {
 	if h.Scope != "" {
 		req.ExpectEpoch = new(w.serverFor(m).a.ScopeView(op, h.Scope).Epoch)
 	}
-	w.send(m, request{text: "op resumes " + req.Scope + req.Executor, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op resumes " + req.Scope + req.Executor, run: func(s *server) (func(), error) {
 		_, err := s.a.Resume(op, req)
 		return ifDone(err, func() { w.lifted(s, h.Scope, h.Executor) })
 	}})
@@ -62,7 +62,7 @@ func (w *world) activateWaiter(m move, match func(wire.Waiter) bool) {
 	}
 	waiter := pick(m.y, waiters...)
 	req := wire.ActivateRequest{Scope: string(waiter.Scope), ExpectEpoch: new(a.ScopeView(op, waiter.Scope).Epoch), Waiter: waiter.ID, Reason: why}
-	w.send(m, request{text: "op activates " + waiter.Executor + " on " + req.Scope, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op activates " + waiter.Executor + " on " + req.Scope, run: func(s *server) (func(), error) {
 		_, err := s.a.Activate(op, req)
 		return ifDone(err, func() {
 			w.count("activation")
@@ -74,7 +74,7 @@ func (w *world) activateWaiter(m move, match func(wire.Waiter) bool) {
 
 func (w *world) setPolicy(m move) {
 	req := wire.PolicyRequest{Prefix: string(pick(m.x, scopes...)), Takeover: pick(m.y, wire.TakeoverReview, wire.TakeoverAuto)}
-	w.send(m, request{text: "op sets " + req.Prefix + " to " + req.Takeover, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op sets " + req.Prefix + " to " + req.Takeover, run: func(s *server) (func(), error) {
 		_, err := s.a.SetPolicy(op, req)
 		return nil, err
 	}})
@@ -83,20 +83,18 @@ func (w *world) setPolicy(m move) {
 // prune lets the retention pass, and forgets all that it may.
 func (w *world) prune(m move) {
 	w.elapse(authority.MinRetention+time.Second, true)
-	w.send(m, request{text: "op prunes", run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op prunes", witnessed: true, run: func(s *server) (func(), error) {
 		p, err := s.a.BeginPrune(op, wire.PruneRequest{OlderThanMs: authority.MinRetention.Milliseconds(), Reason: why}, nil)
 		return ifDone(err, func() {
-			s.afterWitness(func() {
-				w.count("prune")
-				for _, t := range w.sites { // a position whose reply was lost can no longer be recognised
-					view, _ := s.a.Target(t.name, 0)
-					w.suspect = w.suspect || t.state.position.Epoch > view.Epoch
-				}
-				s.history.answers, s.history.effects = nil, maps.Clone(s.history.effects)
-				maps.DeleteFunc(s.history.effects, func(_ effectKey, e effectFact) bool { return e.state != wire.Open })
-				s.ledger.Prune(p)
-				s.step(func() { s.a.PruneScopes(p) })
-			})
+			w.count("prune")
+			for _, t := range w.sites { // a position whose reply was lost can no longer be recognised
+				view, _ := s.a.Target(t.name, 0)
+				w.suspect = w.suspect || t.state.position.Epoch > view.Epoch
+			}
+			s.history.answers, s.history.effects = nil, maps.Clone(s.history.effects)
+			maps.DeleteFunc(s.history.effects, func(_ effectKey, e effectFact) bool { return e.state != wire.Open })
+			s.ledger.Prune(p)
+			s.do(func() { s.a.PruneScopes(p) })
 		})
 	}})
 }
@@ -133,7 +131,7 @@ func (w *world) repairNext(m move) bool {
 }
 
 func (w *world) admit(m move, name string) {
-	w.send(m, request{text: "op admits " + name, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op admits " + name, run: func(s *server) (func(), error) {
 		if name == "" && w.skew != 0 { // the manual says to check the clock first
 			return nil, fence.Unavailable
 		}
@@ -154,7 +152,7 @@ func (w *world) admit(m move, name string) {
 }
 
 func (w *world) resolve(m move, o wire.Outstanding) {
-	w.send(m, request{text: "op resolves the " + o.Kind + " on " + string(o.Scope), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: "op resolves the " + o.Kind + " on " + string(o.Scope), run: func(s *server) (func(), error) {
 		if o.Kind == "action" {
 			_, err := s.a.ResolveAction(op, o.ID, wire.ResolveRequest{Outcome: wire.NotApplied, Reason: why})
 			return ifDone(err, func() { w.count("action resolved") })
@@ -217,7 +215,7 @@ func (w *world) heal() {
 			w.broken(liveness, "the documents reject the last grant: %v", err)
 		}
 	})
-	if len(s.tickets) > 0 {
-		w.broken(liveness, "%d acquires were never answered", len(s.tickets))
+	if len(s.waiting) > 0 {
+		w.broken(liveness, "%d acquires were never answered", len(s.waiting))
 	}
 }

@@ -127,6 +127,12 @@ func play(moves []move, seen map[string]int, trace *strings.Builder) (v *violati
 		}
 	}()
 	w := newWorld(seen, trace)
+	defer func() {
+		w.trace = nil
+		for _, s := range w.started {
+			s.end()
+		}
+	}()
 	for _, m := range moves {
 		w.now += tick
 		if m.kind.play(w, m); m.settle {

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -16,8 +15,6 @@ type worker struct {
 	grants   []*grant
 	requests []request
 }
-
-var errAsked = errors.New("asked")
 
 func (w *world) acquire(m move) {
 	who := pick(m.x, w.workers...)
@@ -37,28 +34,24 @@ func (w *world) acquire(m move) {
 
 func (w *world) ask(m move, who *worker, req wire.AcquireRequest, x *action) {
 	req.RequestID = w.name("r")
-	r := request{last: true}
+	var r request
 	if w.trace != nil {
 		r.text = fmt.Sprintf("%s acquires %s as %s, ttl %d wait %d lifetime %d job %q attempt %d after_epoch %t claim %t",
 			who.id.Name, req.Scope, req.RequestID, req.TTLMs, req.WaitMs, req.LifetimeMs, req.Job, req.Attempt, req.AfterEpoch != nil, x != nil)
 	}
-	r.run = func(s *server, heard bool) (func(), error) {
-		w.tickets++
-		s.tickets[w.tickets] = func(lease wire.Lease, err error) {
-			if err != nil {
-				w.logf("    %s is answered %s", req.RequestID, outcome(err))
-				return
-			}
-			w.logf("    %s is answered with grant %d, heard %t", req.RequestID, lease.Epoch, heard)
-			if len(w.grants) == maxGrants {
-				panic("the schedule is too long for a grantSet")
-			}
-			if g := w.handedOut(s, who.id.Name, req, x, lease); heard && !slices.Contains(who.grants, g) {
-				who.grants = append(who.grants, g)
-			}
+	r.acquire = func(s *server, heard bool) {
+		lease, err := s.Acquire(ctx, who.id, req)
+		if err != nil {
+			w.logf("    %s is answered %s", req.RequestID, outcome(err))
+			return
 		}
-		s.a.Acquire(who.id, req, w.tickets)
-		return nil, errAsked
+		w.logf("    %s is answered with grant %d, heard %t", req.RequestID, lease.Epoch, heard)
+		if len(w.grants) == maxGrants {
+			panic("the schedule is too long for a grantSet")
+		}
+		if g := w.handedOut(s, who.id.Name, req, x, lease); heard && !slices.Contains(who.grants, g) {
+			who.grants = append(who.grants, g)
+		}
 	}
 	who.requests = append(who.requests, r)
 	w.send(m, r)
@@ -146,12 +139,12 @@ func (w *world) put(m move, who *worker, text fence.Grant, r fence.Request) {
 		return
 	}
 	r.Target = ""
-	w.send(m, request{text: what, run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: what, run: func(s *server) (func(), error) {
 		permit, err := s.a.CheckWrite(who.id, &wire.Write{Method: r.Method, Path: r.Path, Body: r.Body, Grant: text}, nil)
 		if err != nil {
 			return func() { judged("document", err) }, err
 		}
-		w.accepted(text, name, path, &r, s.now().Wall, w.ended|s.history.ended)
+		w.accepted(text, name, path, &r, s.wall(), w.ended|s.history.ended)
 		if w.lock.holder != s && w.now < w.lock.until {
 			w.broken(oneOwner, "%s accepts a write while another server has the witness", s.name)
 		}
@@ -168,10 +161,10 @@ func (w *world) renew(m move) {
 	if g == nil {
 		return
 	}
-	w.send(m, request{text: fmt.Sprintf("%s renews grant %d", who.id.Name, g.Epoch), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: fmt.Sprintf("%s renews grant %d", who.id.Name, g.Epoch), run: func(s *server) (func(), error) {
 		_, err := s.a.Renew(who.id, wire.GrantRequest{Scope: string(g.Scope), Grant: g.Grant})
 		if err == nil { // A renewal needs no witness, so only this copy's own word binds it.
-			w.accepted(g.Grant, who.id.Name, g.Scope, nil, s.now().Wall, s.history.ended)
+			w.accepted(g.Grant, who.id.Name, g.Scope, nil, s.wall(), s.history.ended)
 		}
 		return nil, err
 	}})
@@ -184,7 +177,7 @@ func (w *world) release(m move) {
 }
 
 func (w *world) giveUp(m move, who *worker, g *grant) {
-	w.send(m, request{text: fmt.Sprintf("%s releases grant %d", who.id.Name, g.Epoch), run: func(s *server, _ bool) (func(), error) {
+	w.send(m, request{text: fmt.Sprintf("%s releases grant %d", who.id.Name, g.Epoch), run: func(s *server) (func(), error) {
 		_, err := s.a.Release(who.id, wire.GrantRequest{Scope: string(g.Scope), Grant: g.Grant})
 		return ifDone(err, func() { s.history.ended |= w.end(noResurrection, func(other *grant) bool { return other == g }) })
 	}})
@@ -200,7 +193,7 @@ func ifDone(err error, committed func()) (func(), error) {
 // usurp has a worker try what only staff may do. Any answer but a refusal shows that its role was not checked.
 func (w *world) usurp(m move) {
 	id, scope, epoch := pick(m.x, w.workers...).id, string(pick(m.y, scopes...)), new(fence.Epoch)
-	w.send(m, request{text: fmt.Sprintf("%s tries staff's request %d", id.Name, m.z%8), run: func(s *server, _ bool) (_ func(), err error) {
+	w.send(m, request{text: fmt.Sprintf("%s tries staff's request %d", id.Name, m.z%8), run: func(s *server) (_ func(), err error) {
 		switch m.z % 8 {
 		case 0:
 			_, err = s.a.Hold(id, wire.HoldRequest{Scope: scope, Reason: why})

@@ -8,10 +8,14 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
+	evidencelog "github.com/picket/picket/internal/evidence"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/witness"
 	"github.com/picket/picket/wire"
 )
 
@@ -39,8 +43,8 @@ type world struct {
 
 	servers []*server // the one that clients know, then its clone
 	boots   int
-	tickets authority.Ticket
-	witness Witness
+	started []*server      // all that ever ran
+	witness witness.Record // with the serial 0 if it is lost
 	lock    struct {
 		holder *server
 		until  time.Duration
@@ -97,7 +101,11 @@ var installation = sync.OnceValue(func() *world {
 	w, ledger := &world{now: time.Second, seen: map[string]int{}}, NewLedger()
 	a, out := authority.Create(authority.Genesis{Ledger: ledgerID, GrantKey: []byte("key")}, authority.Now{Wall: dawn})
 	ledger.Commit(out)
-	w.witness.Swap(ledgerID, a.Testimony(), out.Events[len(out.Events)-1])
+	var log evidencelog.Log
+	for _, e := range out.Events {
+		ledger.hashes = append(ledger.hashes, log.Append(e).Hashes...)
+	}
+	w.witness = witness.Record{Serial: 1, Ledger: ledgerID, Position: a.Progress().Position, Checkpoint: string(tlog.FormatTree(log.Tree()))}
 	for _, s := range []*site{{name: "shop", prefix: "a"}, {name: "stock", prefix: "a/1"}} {
 		s.Target = NewTarget(target.Owner{Ledger: ledgerID, Name: s.name})
 		w.sites = append(w.sites, s)
@@ -141,11 +149,12 @@ func (w *world) serverFor(m move) *server {
 // request is a client's message to a server.
 type request struct {
 	text string
-	// run makes the call inside a step. What it returns happens if the step commits;
-	// heard says whether the client gets the reply.
-	run func(s *server, heard bool) (committed func(), _ error)
-	// last puts it at the end of a group, because its reply comes when the step ends.
-	last bool
+	// run makes the call inside a step. What it returns happens if the step commits,
+	// or with witnessed when the server says that the witness has it.
+	run       func(s *server) (committed func(), _ error)
+	witnessed bool
+	// An acquire has this instead. Heard says whether the client gets the reply.
+	acquire func(s *server, heard bool)
 }
 
 func (w *world) send(m move, r request) {
@@ -177,28 +186,5 @@ func (w *world) deliver(m move) {
 	if len(s.inbox) > 0 {
 		w.logf("late:")
 		s.serve(m.fate)
-	}
-}
-
-// settle lets each running server talk to the witness and the targets until it has nothing to say.
-func (w *world) settle() {
-	for _, s := range w.servers {
-		for round := 0; !s.paused; round++ {
-			before := len(s.ledger.Events)
-			s.witnessRound(round == 0)
-			for i := range w.sites {
-				s.drive(i, round == 0)
-			}
-			if s.a.Due(s.now()) {
-				s.step(func() {})
-			}
-			if len(s.ledger.Events) == before && s.a.Testimony().Round == s.loop.answered || !s.loop.sure && round > 1 {
-				break
-			}
-			if round == 50 {
-				w.broken(liveness, "%s never comes to rest", s.name)
-			}
-		}
-		w.checkHolds(s)
 	}
 }
