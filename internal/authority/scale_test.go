@@ -114,6 +114,19 @@ func TestPagesCoverASubtreeExactlyOnce(t *testing.T) {
 	}
 }
 
+func TestASearchOfALongListTakesSeveralSteps(t *testing.T) {
+	w := newWorld(t)
+	w.grantMany(append(numbered("a", 2500), "z/needle")...)
+	var rows []wire.ScopeSummary
+	q := wire.ListQuery{Search: "needle"}
+	if w.step(func() { rows, q.After, _ = w.a.Scopes(w.actors["op"].id, q) }); len(rows) > 0 || q.After == "" {
+		t.Fatalf("one step looked at the whole list, and found %v", rows)
+	}
+	if w.step(func() { rows, q.After, _ = w.a.Scopes(w.actors["op"].id, q) }); len(rows) != 1 || q.After != "" {
+		t.Fatalf("the second step found %v, and stopped at %q", rows, q.After)
+	}
+}
+
 func TestAFloodOfDistinctRejectionsIsBoundedAndCounted(t *testing.T) {
 	w := newWorld(t)
 	const flood = 5000

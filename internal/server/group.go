@@ -115,7 +115,7 @@ func (w *writer) step(ctx context.Context, from lane) (out authority.Output, err
 	for i := 0; i < len(w.group) || i < maxGroup && (i == 0 || st.hasRoom()); i++ {
 		if i == len(w.group) {
 			o := w.next(from)
-			if o == nil && from != urgent && !w.inTheWay() {
+			if o == nil && from != urgent && !w.inTheWay() && w.s.scheduler == nil {
 				// Let goroutines that are about to queue a request do so, or each would get a commit of its own.
 				runtime.Gosched()
 				o = w.next(from)

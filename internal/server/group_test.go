@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -125,5 +126,21 @@ func TestWritesThatKeepFailingKeepNoHoldOut(t *testing.T) {
 		}
 		must(db.Exec("DROP TRIGGER broken"))(t)
 		testserver.Eventually(t, "a write", func() bool { return r.write(r.a, put(a, "2", "")) == nil })
+	}
+}
+
+func TestAPageIsFullHoweverManyStepsItTakes(t *testing.T) {
+	r := newRig(t)
+	var holding sync.WaitGroup
+	for i := range 250 {
+		holding.Go(func() {
+			_, _ = r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: fmt.Sprint("drafts/", 1000+i), Reason: "test"})
+		})
+	}
+	holding.Wait()
+	first := must(r.Holds(r.ctx, r.op, wire.ListQuery{Limit: 240}))(t)
+	rest := must(r.Holds(r.ctx, r.op, wire.ListQuery{Limit: 10, After: first.Next}))(t)
+	if len(first.Holds) != 240 || len(rest.Holds) != 10 || rest.Holds[0].Scope != "drafts/1240" || rest.Next != "" {
+		t.Errorf("%d holds, then %+v", len(first.Holds), rest)
 	}
 }

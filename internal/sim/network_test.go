@@ -280,18 +280,21 @@ func (w *world) advanceTarget(m move) {
 	}
 }
 
-// settle lets each running server poll the witness and the targets, and go on until nothing wakes its loops.
-func (w *world) settle() {
+func (w *world) settle() { w.settleAfter(true) }
+
+// settleAfter lets each running server go on until nothing wakes its loops. With polling
+// it first reads the witness and the targets, as it does twice a second.
+func (w *world) settleAfter(polling bool) {
 	for _, s := range w.servers {
 		for round := 0; !s.paused; round++ {
-			poll := round == 0
+			poll := polling && round == 0
 			s.loop.woken = s.WitnessWanted() || s.loop.woken
 			loops := append([]*loop{s.loop}, s.calls...)
-			if !poll && !slices.ContainsFunc(loops, func(l *loop) bool { return l.woken }) {
+			if !poll && !slices.ContainsFunc(loops, func(l *loop) bool { return l.woken || l.busy }) {
 				break
 			}
 			for _, l := range loops {
-				if poll || l.woken {
+				if poll || l.woken || l.busy {
 					s.finishRound(l, poll)
 				}
 			}

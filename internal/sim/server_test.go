@@ -15,9 +15,15 @@ import (
 )
 
 var (
-	ctx            = context.Background()
-	errUnreachable = errors.New("unreachable")
+	ctx            context.Context = timeless{context.Background()}
+	errUnreachable                 = errors.New("unreachable")
 )
+
+// timeless is a context that never ends. It claims a deadline that has passed, so that
+// the contexts which are derived from it start no timer on the real clock.
+type timeless struct{ context.Context }
+
+func (timeless) Deadline() (time.Time, bool) { return time.Time{}, true }
 
 // server is a real server whose goroutines are routines, so that a schedule can stop each
 // wherever it waits. It is that server's scheduler, clock and log.

@@ -136,7 +136,7 @@ func play(moves []move, seen map[string]int, trace *strings.Builder) (v *violati
 	for _, m := range moves {
 		w.now += tick
 		if m.kind.play(w, m); m.settle {
-			w.settle()
+			w.settleAfter(m.z%2 == 0)
 		}
 	}
 	w.heal()
@@ -181,6 +181,8 @@ func tell(moves []move) string {
 // TestSimulation runs the real authority under seeded schedules of work and faults.
 // The oracle knows only what clients were told and what receivers accept.
 func TestSimulation(t *testing.T) {
+	// The heap is tiny, and collecting it as often as usual would take a third of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	count := *schedules
 	if testing.Short() {
 		count = min(count, shortSchedules)
@@ -239,7 +241,7 @@ var coverage = map[string]int{
 	"effect resolved":                        1000,
 	"hold seen partial":                      50_000,
 	"late install":                           20,
-	"prune":                                  500,
+	"prune":                                  300,
 	"sealed: target_ahead":                   1000,
 	"sealed: target_behind":                  1500,
 	"sealed: witness_ahead":                  1500,
