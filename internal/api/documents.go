@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -61,19 +62,10 @@ func conditionalStatus(r *http.Request, etag string) int {
 	for _, name := range []string{"If-Match", "If-None-Match"} {
 		conditions.Set(name, bareRevision.ReplaceAllString(strings.Join(r.Header[name], ","), `$1"$2"`))
 	}
-	judged := &statusRecorder{header: http.Header{"Etag": {etag}, "Content-Type": nil}}
+	judged := &recorder{wire.Answer{Headers: http.Header{"Etag": {etag}, "Content-Type": nil}}}
 	http.ServeContent(judged, &http.Request{Method: http.MethodGet, Header: conditions}, "", time.Time{}, strings.NewReader(""))
-	return judged.status
+	return judged.Status
 }
-
-type statusRecorder struct {
-	header http.Header
-	status int
-}
-
-func (r *statusRecorder) Header() http.Header         { return r.header }
-func (r *statusRecorder) Write(p []byte) (int, error) { return len(p), nil }
-func (r *statusRecorder) WriteHeader(status int)      { r.status = status }
 
 func (c *call) setETag(revision int64) {
 	c.w.Header()["Etag"] = []string{`"` + strconv.FormatInt(revision, 10) + `"`}
@@ -93,7 +85,8 @@ func serveWrite(c *call) error {
 	if err != nil {
 		return err
 	}
-	write.Method, write.Path, write.Body = c.r.Method, c.name, string(body)
+	// A copy would double the memory that the body was allowed, and nothing else has these bytes.
+	write.Method, write.Path, write.Body = c.r.Method, c.name, unsafe.String(unsafe.SliceData(body), len(body))
 	written, err := c.server.Write(c.r.Context(), c.id, write)
 	if err == nil && write.Method != http.MethodDelete {
 		c.setETag(written.Revision)
