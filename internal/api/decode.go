@@ -78,7 +78,7 @@ func (c *call) parseBody(into any) error {
 func decodeJSON(body []byte, into any) error {
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	if len(body) == 0 {
-		return nil // the server names the first field that it needs
+		return nil // an empty body counts as {}, so that the error names the missing field
 	}
 	if err := prescan(body); err != nil {
 		return err

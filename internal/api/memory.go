@@ -49,7 +49,8 @@ func (c *call) pool() *semaphore.Weighted {
 	return c.api.memory.staff
 }
 
-// isHold is true only for a caller who may hold: to anyone else the route is like any other.
+// isHold reports whether this is an operator's hold, which no budget may delay. The
+// role matters, or a worker could send large bodies to that route without limit.
 func (c *call) isHold() bool { return c.route.id == "hold" && c.id.Has(wire.Operator) }
 
 // reserve waits a short while for room for one body.

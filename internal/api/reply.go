@@ -111,7 +111,7 @@ func (c *call) send(status int, contentType string, body []byte) {
 	header["Content-Type"] = []string{contentType}
 	header["Content-Length"] = []string{strconv.Itoa(len(body))}
 	c.w.WriteHeader(status)
-	_, _ = c.Write(body) // the caller has gone
+	_, _ = c.Write(body) // it fails only if the caller has gone
 }
 
 // Write sends the next part of the reply.
@@ -121,7 +121,7 @@ func (c *call) Write(p []byte) (int, error) {
 	return c.w.Write(p)
 }
 
-// stream lets write make the reply. Until its first byte a failure is still a problem.
+// stream lets write make the reply. A failure before its first byte is answered as any other error is.
 func (c *call) stream(contentType string, write func(io.Writer) error) error {
 	if !c.r.ProtoAtLeast(1, 1) {
 		return fence.Errorf(fence.Invalid, "This download needs HTTP/1.1: under HTTP/1.0 a cut-off one would look complete. Check any proxy on the way.")

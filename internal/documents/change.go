@@ -29,10 +29,10 @@ type Change struct {
 	operations []operation // for jsonPatch
 	merge      value       // for mergePatch
 
-	// quick makes Apply return ErrNotPrepared rather than take long. Size is then that of the write's body.
+	// quick makes Apply return ErrNotPrepared rather than take long. Size is then the length of the write's body.
 	quick bool
 	size  int
-	// prepared, if set, is all that remains of a patch that has been applied already.
+	// prepared, if set, is the result of a patch that was worked out away from the writer.
 	prepared *outcome
 }
 
@@ -171,7 +171,7 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 	if len(body) > wire.MaxDocumentBytes {
 		return nil, tooLarge(len(body))
 	}
-	if cap(body) > 2*len(body) { // the ledger keeps it for a while, and counts only its length
+	if cap(body) > 2*len(body) { // the ledger keeps the body in memory for a while, and would not count its spare capacity
 		body = bytes.Clone(body)
 	}
 	return body, nil

@@ -23,7 +23,8 @@ type parser struct {
 	discard    bool // only validate: keep nothing but the keys of open objects
 }
 
-// parse reads a document that lies inside envelope levels of something else.
+// parse reads JSON. Envelope is how many outer levels do not count towards the
+// limit on depth, such as a patch's array and operations around its values.
 func parse(what, text string, envelope int) (value, error) {
 	p := parser{what: what, text: text}
 	return p.document(wire.MaxDocumentDepth + envelope)

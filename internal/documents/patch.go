@@ -82,7 +82,7 @@ func (e *editor) measure(v value) extent {
 	return size
 }
 
-// place returns where a token points in v, or -1.
+// place returns the index of the member or item of v that one token of a JSON Pointer names, or -1.
 func place(v value, token string) int {
 	if v.isObject() {
 		return v.find(token)

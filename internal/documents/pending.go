@@ -34,7 +34,7 @@ type Preparer struct {
 	slots [slotCount]slot
 }
 
-// slot is what a write keeps from the start of its preparation until its commit.
+// slot is a lock that a write keeps from the start of its preparation until its commit.
 // A path always has the same slot. Other writes to that path wait for it, so that
 // they cannot keep changing the revision from which the write was prepared.
 type slot struct {

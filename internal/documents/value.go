@@ -16,13 +16,13 @@ type value struct {
 	*container
 }
 
-// container is an array, or an object whose keys run beside its items.
+// container is an array, or an object in which keys[i] names items[i].
 type container struct {
 	object bool
 	items  []value
 	keys   []key
 	gaps   int
-	index  map[string]int // of an object too large to search
+	index  map[string]int // finds a key quickly; only large objects have one
 }
 
 // key is a member's name, decoded, and its text as it was sent.
@@ -54,7 +54,8 @@ func (c *container) find(name string) int {
 	return -1
 }
 
-// push is append that doubles even a long slice, which copies far less.
+// push appends an item and doubles a full slice. Append grows a long one by a
+// quarter, and so would copy a large array many more times.
 func push[T any](list []T, item T) []T {
 	if len(list) == cap(list) {
 		list = slices.Grow(list, max(len(list), 1))

@@ -12,9 +12,6 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// Result is the outcome of one write of a batch.
-type Result = documents.Result
-
 // documentsHost gives the built-in receiver its steps on the writer.
 func (s *Server) documentsHost() documents.Host {
 	return documents.Host{

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/documents"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/server"
@@ -77,7 +78,7 @@ func TestAHoldDoesNotWaitForTheRestOfABatch(t *testing.T) {
 	for range 5 { // urgent work that kept nobody waiting earns the batch no turn of its own
 		must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "orders", Reason: "test"}))(t)
 	}
-	done := make(chan []server.Result)
+	done := make(chan []documents.Result)
 	go func() {
 		results, _ := r.Batch(r.ctx, r.a, wire.BatchRequest{Writes: slices.Repeat([]wire.Write{put(a, "1", "")}, 10)})
 		done <- results
