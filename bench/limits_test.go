@@ -25,7 +25,8 @@ import (
 
 var (
 	capMiB     = flag.Int("cap", 512, "the most MiB that the server may have resident at a limit")
-	maxWaiters = flag.Int("waiters", 20_000, "the most waiters; each takes a file descriptor here and in the server")
+	slowCases  = flag.Bool("slow", false, "also run the limits that take many minutes to reach")
+	maxWaiters = flag.Int("waiters", 19_000, "the most waiters, up to 20,000; each takes a file descriptor here and in the server")
 )
 
 // probes is how many single scopes a case holds before it holds everything. Their grants and holds count towards the limits.
@@ -79,6 +80,7 @@ func BenchmarkLimits(b *testing.B) {
 		{"holds", state{holds: 10_000}},
 		{"waiters-5k", state{waiters: 5000}},
 		{"waiters", state{waiters: 20_000, large: true}},
+		{"tables-100", state{tables: 100}},
 		{"tables", state{tables: 1000}},
 		{"stale-patches", state{flood: flood{200, "{}", repeated(1, stale)}}},
 		{"large-patches", state{flood: patches}},
@@ -94,6 +96,9 @@ func BenchmarkLimits(b *testing.B) {
 }
 
 func (at state) measure(b *testing.B) {
+	if !*slowCases && (at.grants > 100_000 || at.tables > 100) {
+		b.Skip("needs -slow")
+	}
 	s := newSite(b)
 	s.protectTables(b, max(at.tables, 1))
 	worker := s.client(s.workerToken)
