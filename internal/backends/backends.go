@@ -6,10 +6,6 @@ package backends
 import (
 	"github.com/picket/picket/internal/daemon"
 	pgledger "github.com/picket/picket/internal/ledger/postgres"
-	"github.com/picket/picket/internal/target"
-	"github.com/picket/picket/internal/target/kubernetes"
-	"github.com/picket/picket/internal/target/postgres"
-	"github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/internal/witness"
 	"github.com/picket/picket/internal/witness/etcd"
 	pgwitness "github.com/picket/picket/internal/witness/postgres"
@@ -26,14 +22,5 @@ func All() daemon.Backends {
 			"postgresql": pgwitness.Open,
 		},
 		Drivers: Drivers(),
-	}
-}
-
-// Drivers returns every kind of target.
-func Drivers() []target.Driver {
-	return []target.Driver{
-		sqlite.Driver,
-		postgres.Driver,
-		kubernetes.Driver,
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/internal/backends"
 	"github.com/picket/picket/internal/drill"
 	"github.com/picket/picket/wire"
 )
@@ -31,7 +32,7 @@ and removes them. A case that cannot be run safely is reported as not run.`,
 		if a.json {
 			progress.w = a.stderr
 		}
-		config := drill.Config{Target: args[0], Progress: func(c drill.Case) { printCase(progress, c) }}
+		config := drill.Config{Target: args[0], Probes: backends.Probes(), Progress: func(c drill.Case) { printCase(progress, c) }}
 		if config.Client, err = a.config(asOperator); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/backends"
 	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/target"
 )
@@ -39,7 +40,7 @@ func newRun(a *app) *cobra.Command {
 		Long: `Take a scope, run a command while renewing the lease, and release the scope.
 
 The command gets PICKET_SCOPE, PICKET_EPOCH, PICKET_GRANT, PICKET_URL and the worker's
-token; where targets need them, also PGOPTIONS and KUBECONFIG.
+token; also what its targets' own clients need, such as PGOPTIONS or KUBECONFIG.
 
 The exit code is the command's. If the scope is busy it is 75 and nothing runs. If
 the grant is lost, the command's process group gets TERM, then KILL, and it is 77.
@@ -96,8 +97,8 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 
 	command, err := runner.Prepare(runner.Command{
 		Path: path, Args: argv, Env: childEnvironment(config, g), Stderr: os.Stderr, KillAfter: o.killAfter,
-		Warn: func(err error) { a.note("picket: %s", err.Error()) },
-	}, a.extras(client, g)...)
+		Lease: g.lease, Client: client, Warn: func(err error) { a.note("picket: %s", err.Error()) },
+	}, backends.Extras(g.kinds)...)
 	if err != nil {
 		return err
 	}

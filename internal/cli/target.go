@@ -12,7 +12,7 @@ import (
 
 func init() {
 	register(groupSetUp, func(a *app) *cobra.Command {
-		return group("target", "Install the fence in your own SQLite, PostgreSQL or Kubernetes",
+		return group("target", "Install the fence in a system of your own, such as a database",
 			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a))
 	})
 }

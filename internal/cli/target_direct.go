@@ -3,9 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +28,7 @@ func sourceFlags(cmd *cobra.Command) func(url string) (wire.TargetSource, error)
 			return source, usagef("give exactly one of URL, --url-file and --url-env")
 		}
 		if source.URLEnv = *variable; *file != "" {
-			source.URLFile, err = absolutePath(*file)
+			source.URLFile, err = target.AbsolutePath(*file)
 		} else if url != "" {
 			source.URL, err = absoluteURL(url)
 		}
@@ -38,36 +36,12 @@ func sourceFlags(cmd *cobra.Command) func(url string) (wire.TargetSource, error)
 	}
 }
 
-// absolutePath leaves alone a path that is absolute on the server's system, if not on this one.
-func absolutePath(path string) (string, error) {
-	if strings.HasPrefix(path, "/") {
-		return path, nil
+// absoluteURL makes the file names in a URL absolute, since the server works in another folder.
+func absoluteURL(url string) (string, error) {
+	if driver, _ := target.DriverFor(backends.Drivers(), url); driver.Absolute != nil {
+		return driver.Absolute(url)
 	}
-	return filepath.Abs(path)
-}
-
-// absoluteURL anchors the files that a URL names, since the server works in another folder.
-func absoluteURL(text string) (string, error) {
-	scheme, rest, _ := strings.Cut(text, ":")
-	switch strings.ToLower(scheme) {
-	case wire.SQLite:
-		if rest == "" || rest == ":memory:" || strings.HasPrefix(rest, "/") {
-			return text, nil // absolute, or for the driver to refuse
-		}
-		path, err := filepath.Abs(rest)
-		return scheme + ":" + path, err
-	case wire.Kubernetes:
-		base, rawQuery, _ := strings.Cut(text, "?")
-		query, err := url.ParseQuery(rawQuery)
-		if err != nil || query.Get("kubeconfig") == "" {
-			return text, nil
-		}
-		path, err := absolutePath(query.Get("kubeconfig"))
-		query.Set("kubeconfig", path)
-		return base + "?" + strings.ReplaceAll(query.Encode(), "%2F", "/"), err
-	default:
-		return text, nil
-	}
+	return url, nil
 }
 
 // driverFor reads a source on this machine, and returns its URL and driver.

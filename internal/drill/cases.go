@@ -40,7 +40,7 @@ func (d *drill) staleWrite(ctx context.Context) error {
 		return err
 	}
 	d.saw("B was activated with epoch %d and has not written", b.Grant.Epoch())
-	if err := d.rejected(ctx, d.receiver, a, "A's write", fence.Code.Fenced); err != nil {
+	if err := d.rejected(ctx, d.probe, a, "A's write", fence.Code.Fenced); err != nil {
 		return err
 	}
 	return d.accepted(ctx, b)
@@ -52,7 +52,7 @@ func (d *drill) copiedEpoch(ctx context.Context) error {
 		return err
 	}
 	a.Grant = fence.NewGrant(b.Grant.Epoch(), a.Grant.Secret())
-	if err := d.rejected(ctx, d.receiver, a, fmt.Sprintf("A's write with B's epoch %d", b.Grant.Epoch()), fence.Code.Fenced); err != nil {
+	if err := d.rejected(ctx, d.probe, a, fmt.Sprintf("A's write with B's epoch %d", b.Grant.Epoch()), fence.Code.Fenced); err != nil {
 		return err
 	}
 	return d.accepted(ctx, b)
@@ -63,7 +63,7 @@ func (d *drill) partialHold(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	repair, err := d.receiver.Obstruct(ctx, a)
+	repair, err := d.probe.Obstruct(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (d *drill) partialHold(ctx context.Context) error {
 		return err
 	}
 	d.saw("once the target was repaired, B was granted and wrote")
-	return d.rejected(ctx, d.receiver, a, "A's write", fence.Code.Fenced)
+	return d.rejected(ctx, d.probe, a, "A's write", fence.Code.Fenced)
 }
 
 // staysClosed holds the obstructed scope, and lifts the hold again so that only
@@ -142,9 +142,9 @@ func (d *drill) otherPath(ctx context.Context) error {
 		return err
 	}
 	var gaps []error
-	for _, path := range d.receiver.Detours(a) {
+	for _, path := range d.probe.Detours(a) {
 		blocked := func(code fence.Code) bool { return code.Fenced() || code == fence.Forbidden }
-		gaps = append(gaps, d.unchanged(ctx, d.receiver, path.name, path.try, blocked))
+		gaps = append(gaps, d.unchanged(ctx, d.probe, path.Name, path.Try, blocked))
 	}
 	if d.protect != nil {
 		gaps = append(gaps, d.audit(ctx))
@@ -173,7 +173,7 @@ func (d *drill) restoredReceiver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	restored, err := d.receiver.Copy(ctx)
+	restored, err := d.probe.Copy(ctx)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 // document is the one at the scratch scope's own path.
 type document struct{ Scratch }
 
-func openDocuments(_ context.Context, s Scratch) (receiver, error) { return document{s}, nil }
+func openDocuments(_ context.Context, s Scratch) (Probe, error) { return document{s}, nil }
 
 func (d document) String() string { return "the document " + string(d.Scope) }
 
@@ -48,13 +48,13 @@ func (d document) Read(ctx context.Context) (value string, err error) {
 	return value, doc.Decode(&value)
 }
 
-func (d document) Detours(stale Worker) []detour {
+func (d document) Detours(stale Worker) []Detour {
 	send := func(client *picket.Client, change func(*wire.Write)) func(context.Context) error {
 		w := d.put(stale.Grant, "detour")
 		change(&w)
 		return func(ctx context.Context) error { return errOf(client.Write(ctx, w)) }
 	}
-	return []detour{
+	return []Detour{
 		{"a PUT with no grant", send(stale.Client, func(w *wire.Write) { w.Grant = "" })},
 		{"a PATCH", send(stale.Client, func(w *wire.Write) { w.Method, w.ContentType = "PATCH", wire.MergePatch })},
 		{"a DELETE", send(stale.Client, func(w *wire.Write) { w.Method, w.ContentType, w.Body = "DELETE", "", "" })},
@@ -71,9 +71,9 @@ func (d document) Detours(stale Worker) []detour {
 }
 
 func (document) Obstruct(context.Context, Worker) (func(context.Context) error, error) {
-	return nil, notRun("Documents commit in the hold's own transaction. Only stopping the witness could make a hold partial, and that would stop every scope.")
+	return nil, CannotStage("Documents commit in the hold's own transaction. Only stopping the witness could make a hold partial, and that would stop every scope.")
 }
 
-func (document) Copy(context.Context) (store, error) {
-	return nil, notRun("Documents live in the ledger, and restoring that would seal your server. picket demo shows it on a scratch one.")
+func (document) Copy(context.Context) (Store, error) {
+	return nil, CannotStage("Documents live in the ledger, and restoring that would seal your server. picket demo shows it on a scratch one.")
 }

@@ -7,6 +7,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -39,6 +41,8 @@ type Config struct {
 	// URL is how this machine reaches the target. The default is the address that
 	// the server shows, which has no secrets.
 	URL string
+	// Probes has the probe of each kind of target, by the name of the kind.
+	Probes map[string]Opener
 	// Progress, if set, is called with each case as it ends.
 	Progress func(Case)
 }
@@ -69,14 +73,15 @@ type Report struct {
 // drill is one run.
 type drill struct {
 	Scratch
-	kind     string
-	receiver receiver
-	a, b     Worker
-	protect  *wire.ProtectRequest
-	grants   []Worker
-	undo     []undo
-	current  *Case
-	writes   int
+	kind    string
+	open    Opener
+	probe   Probe
+	a, b    Worker
+	protect *wire.ProtectRequest
+	grants  []Worker
+	undo    []undo
+	current *Case
+	writes  int
 }
 
 type undo struct {
@@ -96,7 +101,7 @@ func Run(ctx context.Context, config Config) (report Report, err error) {
 	}
 	defer d.Admin.Close()
 	defer func() { report.Leftovers = d.cleanUp(ctx) }()
-	if err := d.identify(ctx); err != nil {
+	if err := d.identify(ctx, config.Probes); err != nil {
 		return report, err
 	}
 	report.Kind = d.kind
@@ -135,7 +140,7 @@ func (r *Report) add(c Case) {
 
 func (d *drill) attempt(ctx context.Context, c challenge) Case {
 	d.current = &Case{Name: c.name, Title: c.title, Outcome: Passed, Observed: []string{}}
-	err := error(notRun("the drill was interrupted"))
+	err := error(CannotStage("the drill was interrupted"))
 	if ctx.Err() == nil {
 		err = step(ctx, func(ctx context.Context) error { return c.run(d, ctx) })
 		if failed := step(ctx, d.vacate); failed != nil {
@@ -143,7 +148,7 @@ func (d *drill) attempt(ctx context.Context, c challenge) Case {
 			return *d.current
 		}
 	}
-	if reason, ok := errors.AsType[notRun](err); ok {
+	if reason, ok := errors.AsType[CannotStage](err); ok {
 		d.current.Outcome, d.current.Reason = NotRun, string(reason)
 	} else if err != nil {
 		d.current.Outcome, d.current.Reason = Failed, err.Error()
@@ -152,7 +157,7 @@ func (d *drill) attempt(ctx context.Context, c challenge) Case {
 }
 
 // identify checks all that can be checked before anything is made.
-func (d *drill) identify(ctx context.Context) error {
+func (d *drill) identify(ctx context.Context, probes map[string]Opener) error {
 	me, err := d.Admin.Whoami(ctx)
 	if err != nil {
 		return err
@@ -169,23 +174,22 @@ func (d *drill) identify(ctx context.Context) error {
 	case root.State != wire.Vacant:
 		return fence.Errorf(fence.ScopeBusy, "The scope / is %s, and a drill must not disturb that. Try again when it is vacant.", root.State)
 	}
-	if d.kind = wire.DocumentsReceiver; d.Target == wire.DocumentsReceiver {
+	if d.kind, d.open = wire.DocumentsReceiver, openDocuments; d.Target == wire.DocumentsReceiver {
 		return nil
 	}
-	target, err := d.Admin.Target(ctx, d.Target)
+	shown, err := d.Admin.Target(ctx, d.Target)
 	if err != nil {
 		return err
 	}
-	if d.kind = target.Kind; kinds[d.kind] == nil {
+	if d.kind, d.open = shown.Kind, probes[shown.Kind]; d.open == nil {
 		return fence.Errorf(fence.Invalid, "There is no drill for targets of kind %s.", d.kind)
 	}
-	if target.State != wire.Ready && target.State != wire.Pending && target.State != wire.Obstructed {
-		return fence.Errorf(fence.Unavailable, "Target %s is %s; a drill needs it in service. %s", d.Target, target.State, target.Detail)
+	if shown.State != wire.Ready && shown.State != wire.Pending && shown.State != wire.Obstructed {
+		return fence.Errorf(fence.Unavailable, "Target %s is %s; a drill needs it in service. %s", d.Target, shown.State, shown.Detail)
 	}
-	if d.URL == "" {
-		d.URL = target.Address
-	}
-	return nil
+	status, err := d.Admin.Status(ctx)
+	d.URL, d.Owner = cmp.Or(d.URL, shown.Address), target.Owner{Ledger: status.Ledger, Name: d.Target}
+	return err
 }
 
 // setUp notes how to undo each change before making it, since a request whose
@@ -205,18 +209,18 @@ func (d *drill) setUp(ctx context.Context, config picket.Config) (err error) {
 		return err
 	}
 	d.Helper = d.b.Client
-	if d.receiver, err = kinds[d.kind](ctx, d.Scratch); err != nil {
+	if d.probe, err = d.open(ctx, d.Scratch); err != nil {
 		return err
 	}
-	d.later(d.receiver.String(), d.receiver.Remove)
-	if d.protect, err = d.receiver.Create(ctx); err != nil {
+	d.later(d.probe.String(), d.probe.Remove)
+	if d.protect, err = d.probe.Create(ctx); err != nil {
 		return err
 	}
 	if d.protect != nil {
 		d.later("the protection of "+d.protect.Resource, func(ctx context.Context) error {
 			return errOf(d.Admin.Unprotect(ctx, d.Target, wire.ProtectRequest{Resource: d.protect.Resource}))
 		})
-		if r, ok := d.receiver.(selfApplied); ok {
+		if r, ok := d.probe.(SelfApplied); ok {
 			d.later("the manifests for "+d.protect.Resource, r.Withdraw)
 		}
 		_, err = d.Admin.Protect(ctx, d.Target, *d.protect)

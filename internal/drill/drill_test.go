@@ -30,7 +30,8 @@ func must[T any](value T, err error) T {
 }
 
 func configFor(s *daemontest.Server, name string) drill.Config {
-	return drill.Config{Client: picket.Config{URLs: []string{s.URL}, Token: s.Token}, Target: name}
+	return drill.Config{Client: picket.Config{URLs: []string{s.URL}, Token: s.Token}, Target: name,
+		Probes: map[string]drill.Opener{wire.SQLite: sqlite.OpenProbe}}
 }
 
 // wantOutcomes wants every case passed, but for the exceptions by name.

@@ -32,9 +32,6 @@ func (d *drill) acquire(ctx context.Context, w Worker, wait time.Duration) (Work
 	}
 	w.Grant = lease.Grant
 	d.grants = append(d.grants, w)
-	if d.kind != wire.Kubernetes {
-		return w, nil
-	}
 	issued, err := w.Client.Credentials(ctx, wire.GrantRequest{Scope: string(d.Scope), Grant: w.Grant})
 	for _, credential := range issued.Credentials {
 		if credential.Target == d.Target {
@@ -86,8 +83,8 @@ func (d *drill) waiter(scope wire.Scope) string {
 	return ""
 }
 
-// ours guards a hold or an activation, which would end a real worker's grant on
-// /. The scope's epoch then goes with the request.
+// ours checks that the scope's holder is the drill, since a hold or an activation would
+// also end a real worker's grant on /. The request names the epoch that was checked.
 func (d *drill) ours(scope wire.Scope) error {
 	if scope.Holder == nil || scope.Holder.Scope != d.Scope {
 		return errors.New("the drill's grant has ended unexpectedly")
@@ -123,8 +120,8 @@ func (d *drill) contain(ctx context.Context) (wire.Hold, error) {
 	return hold, err
 }
 
-// awaitVerdict returns the hold once the target has been tried: partial for
-// want of time would prove nothing.
+// awaitVerdict returns the hold once the server has tried the target. Until then
+// every hold is partial, which would prove nothing.
 func (d *drill) awaitVerdict(ctx context.Context) (wire.Hold, error) {
 	scope, err := d.await(ctx, func(s wire.Scope) bool { return d.part(d.ownHold(s)).State != wire.Pending })
 	return d.ownHold(scope), err
@@ -182,22 +179,22 @@ func (d *drill) value() string {
 
 func (d *drill) accepted(ctx context.Context, w Worker) error {
 	value := d.value()
-	if err := d.receiver.Write(ctx, w, value); err != nil {
+	if err := d.probe.Write(ctx, w, value); err != nil {
 		return fmt.Errorf("the owner's write failed: %w", err)
 	}
-	got, err := d.receiver.Read(ctx)
+	got, err := d.probe.Read(ctx)
 	if err == nil && got != value {
 		return fmt.Errorf("the owner wrote %q, but the receiver has %q", value, got)
 	}
 	return err
 }
 
-func (d *drill) rejected(ctx context.Context, at store, w Worker, what string, right func(fence.Code) bool) error {
+func (d *drill) rejected(ctx context.Context, at Store, w Worker, what string, right func(fence.Code) bool) error {
 	return d.unchanged(ctx, at, what, func(ctx context.Context) error { return at.Write(ctx, w, d.value()) }, right)
 }
 
-// unchanged wants try refused for the right reason: a timeout is no fence.
-func (d *drill) unchanged(ctx context.Context, at store, what string, try func(context.Context) error, right func(fence.Code) bool) error {
+// unchanged checks that try changes nothing and fails with the right code, since a timeout would not show a fence.
+func (d *drill) unchanged(ctx context.Context, at Store, what string, try func(context.Context) error, right func(fence.Code) bool) error {
 	before, err := at.Read(ctx)
 	if err != nil {
 		return err

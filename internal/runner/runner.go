@@ -21,6 +21,8 @@ import (
 	"os/signal"
 	"slices"
 	"time"
+
+	"github.com/picket/picket"
 )
 
 // ExitFenced is the exit code of a command that was ended because its grant had ended.
@@ -34,6 +36,9 @@ type Command struct {
 	Stderr *os.File
 	// KillAfter is the time between TERM and KILL.
 	KillAfter time.Duration
+	// Lease is the grant that the command runs under, and Client the worker that has it.
+	Lease  *picket.Lease
+	Client *picket.Client
 	// Warn reports a fault that does not keep the command from running.
 	Warn func(error)
 }
@@ -41,6 +46,10 @@ type Command struct {
 // Extra adds what one kind of target needs to a command's environment, and may
 // replace its standard error. cleanUp, which may be nil, undoes that.
 type Extra func(*Command) (cleanUp func(), err error)
+
+// PrintCredential names a hidden command of this program, which prints a file. An
+// Extra can give it to a client as a credential plugin, since a worker's image may lack cat.
+const PrintCredential = "print-credential"
 
 // Runner is a command that is ready to run.
 type Runner struct {

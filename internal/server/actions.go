@@ -8,6 +8,7 @@ import (
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/documents"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -51,7 +52,7 @@ func (s *Server) approvableAtTarget(ctx context.Context, req wire.ApprovalReques
 	defer cancel()
 	t, err := s.runners.target(req.Request.Target)
 	if err == nil {
-		err = t.Approvable(ctx, fence.Scope(req.Scope), req.Request, protections)
+		err = target.Approvable(ctx, t, fence.Scope(req.Scope), req.Request, protections)
 	}
 	return targetError(req.Request.Target, err)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/documents"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -61,7 +62,7 @@ func (s *Server) targetReceipt(ctx context.Context, name string, scope fence.Sco
 	if err != nil {
 		return nil, targetError(name, err)
 	}
-	receipt, err := t.Receipt(ctx, scope, key)
+	receipt, err := target.Receipt(ctx, t, scope, key)
 	if receipt != nil {
 		receipt.Target = name
 	}

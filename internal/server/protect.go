@@ -74,7 +74,7 @@ func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, r
 func (s *Server) applyProtection(ctx context.Context, id auth.Identity, p protection, printOnly bool) (wire.Protected, error) {
 	name := p.view.Name
 	if printOnly {
-		script, err := p.target.Script(ctx, p.Protection, p.remove)
+		script, err := target.Script(ctx, p.target, p.Protection, p.remove)
 		return wire.Protected{Target: p.view, Script: script}, targetError(name, err)
 	}
 	ctx, end, err := s.beginChange(ctx)

@@ -218,7 +218,7 @@ func (r *runner) perform(ctx context.Context, task authority.Task, reconnect boo
 	case authority.Seal:
 		o.Err = t.Seal(ctx, task.Reason)
 	case authority.FindReceipt:
-		o.Receipt, o.Err = t.Receipt(ctx, task.Scope, task.Key)
+		o.Receipt, o.Err = target.Receipt(ctx, t, task.Scope, task.Key)
 	case authority.Idle:
 	}
 	return o

@@ -11,9 +11,9 @@ package target
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -37,6 +37,9 @@ type Driver struct {
 	Open func(url string) (Target, error)
 	// Redact returns the URL without its secrets.
 	Redact func(url string) string
+	// Absolute makes the file names in a URL absolute, since the server works in
+	// another folder than the command. It is nil if the kind's URLs name no file.
+	Absolute func(url string) (string, error)
 	// SetupScript returns what Setup would create, for teams that apply it
 	// themselves. It connects to nothing, and is nil if the kind has none.
 	SetupScript func(url string) (string, error)
@@ -44,6 +47,14 @@ type Driver struct {
 
 // MaxURLBytes bounds a target's URL.
 const MaxURLBytes = 16 << 10
+
+// AbsolutePath leaves alone a path that is absolute on the server's system, even if it is not on this one.
+func AbsolutePath(path string) (string, error) {
+	if strings.HasPrefix(path, "/") {
+		return path, nil
+	}
+	return filepath.Abs(path)
+}
 
 // DriverFor returns the driver of a URL's scheme, or else the schemes that have one.
 func DriverFor(drivers []Driver, url string) (_ Driver, known []string) {
@@ -57,8 +68,9 @@ func DriverFor(drivers []Driver, url string) (_ Driver, known []string) {
 	return Driver{}, known
 }
 
-// Target is a connection to one target. Observe and Install are never called
-// at the same time; everything else may run beside them.
+// Target is a connection to one target, with what every kind must do. Observe and
+// Install are never called at the same time; everything else may run beside them.
+// A kind may also be an [Issuer], [ReceiptKeeper], [Approver], [Pruner] or [Scripter].
 type Target interface {
 	// Setup checks privileges, creates or migrates the fence and binds it to its
 	// owner. A new fence is at the zero position with the seal Restarted. Setup
@@ -82,36 +94,15 @@ type Target interface {
 	// Plan validates a protection against the target and returns it with the
 	// resource in canonical form. It changes nothing.
 	Plan(ctx context.Context, p wire.Protection) (wire.Protection, error)
-	// Protect installs or replaces a planned protection, and returns once it
-	// bites. If that exact protection is in place it changes nothing.
+	// Protect installs or replaces a planned protection, and returns once the
+	// target enforces it. If that exact protection is in place it changes nothing.
 	Protect(ctx context.Context, p wire.Protection) error
 	// Unprotect removes a protection; one that is already gone is no error.
 	Unprotect(ctx context.Context, p wire.Protection) error
-	// Script returns what Protect, or with remove Unprotect, would apply.
-	Script(ctx context.Context, p wire.Protection, remove bool) (string, error)
-
-	// Approvable returns an invalid error unless the target can hold a grant on
-	// scope to exactly this request.
-	Approvable(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection) error
-	// Receipt returns the receipt that a grant on scope left under key, or nil.
-	// An approved action's key is its name.
-	Receipt(ctx context.Context, scope fence.Scope, key string) (*wire.Receipt, error)
 	// Audit looks for ways around the fence.
 	Audit(ctx context.Context, protections []wire.Protection) ([]wire.Finding, error)
 
 	Close() error
-}
-
-// Issuer is a target where a grant takes the form of a credential.
-type Issuer interface {
-	// Credential returns a fresh credential for a grant that is open at the target.
-	Credential(ctx context.Context, grant fence.Entry) (wire.Credential, error)
-}
-
-// Pruner is a target whose receipts can be pruned.
-type Pruner interface {
-	// PruneReceipts deletes receipts older than before, except those of open grants.
-	PruneReceipts(ctx context.Context, before time.Time) (int64, error)
 }
 
 // Owner is the ledger that drives a target, and its name for it.

@@ -36,6 +36,7 @@ var Driver = target.Driver{
 	Schemes:     []string{wire.Kubernetes},
 	Open:        open,
 	Redact:      redact,
+	Absolute:    absolute,
 	SetupScript: setupScript,
 }
 
@@ -56,10 +57,12 @@ type Target struct {
 	listedAt time.Time
 }
 
-var (
-	_ target.Issuer = (*Target)(nil)
-	_ target.Pruner = (*Target)(nil)
-)
+var _ interface {
+	target.Approver
+	target.Issuer
+	target.Pruner
+	target.Scripter
+} = (*Target)(nil)
 
 func open(text string) (target.Target, error) {
 	a, err := parseAddress(text)
@@ -142,6 +145,17 @@ func redact(text string) string {
 		return wire.Kubernetes + "://"
 	}
 	return text
+}
+
+func absolute(text string) (string, error) {
+	base, rawQuery, _ := strings.Cut(text, "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil || query.Get("kubeconfig") == "" {
+		return text, nil // Open reports a malformed URL
+	}
+	path, err := target.AbsolutePath(query.Get("kubeconfig"))
+	query.Set("kubeconfig", path)
+	return base + "?" + strings.ReplaceAll(query.Encode(), "%2F", "/"), err
 }
 
 func invalid(format string, args ...any) error { return fence.Errorf(fence.Invalid, format, args...) }

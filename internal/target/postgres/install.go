@@ -111,13 +111,13 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) 
 	return report, nil
 }
 
-// Approvable implements [target.Target].
+// Approvable implements [target.Approver].
 func (t *Target) Approvable(context.Context, fence.Scope, fence.Request, []wire.Protection) error {
 	return fence.Errorf(fence.Invalid, "a PostgreSQL target checks rows, not statements, so it cannot hold a grant to one exact request. "+
 		"To have an operator activate each grant, use: picket policy set PREFIX --takeover review")
 }
 
-// Receipt implements [target.Target].
+// Receipt implements [target.ReceiptKeeper].
 func (t *Target) Receipt(ctx context.Context, scope fence.Scope, key string) (*wire.Receipt, error) {
 	var receipt wire.Receipt
 	err := t.call(ctx, &receipt, `SELECT jsonb_build_object('epoch', epoch, 'executor', executor, 'time', time)

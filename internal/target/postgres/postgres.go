@@ -73,6 +73,12 @@ type Target struct {
 	drain drainer
 }
 
+var _ interface {
+	target.Approver
+	target.Pruner
+	target.Scripter
+} = (*Target)(nil)
+
 func open(address string) (target.Target, error) {
 	config, err := parseURL(address)
 	if err != nil {

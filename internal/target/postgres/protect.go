@@ -129,7 +129,7 @@ func (t *Target) Unprotect(ctx context.Context, p wire.Protection) error {
 	return nil
 }
 
-// Script implements [target.Target].
+// Script implements [target.Scripter].
 func (t *Target) Script(ctx context.Context, p wire.Protection, remove bool) (string, error) {
 	if remove {
 		return asScript(unprotectSQL(p.Resource)), nil

@@ -115,12 +115,12 @@ func TestScriptsDoWhatTheDriverWould(t *testing.T) {
 
 		p := wire.Protection{Resource: "public.drafts", Scope: "drafts/{id}", Exempt: []string{s.owner}}
 		wantError(t, s.target.Protect(s.ctx, p), fence.Invalid, "member of "+s.owner, "--print-sql")
-		apply(s.target.Script(s.ctx, p, false))
+		apply(target.Script(s.ctx, s.target, p, false))
 		s.protect(p)
 		s.wantGaps()
 		s.rejects("", update17, fence.GrantRequired)
 		s.accepts(s.open("drafts/17"), update17)
-		apply(s.target.Script(s.ctx, p, true))
+		apply(target.Script(s.ctx, s.target, p, true))
 		s.accepts("", update17)
 	})
 }
@@ -170,7 +170,7 @@ func TestTheDatabasesDefaultsDoNotDisturbTheDriver(t *testing.T) {
 		}
 		grant := s.open("é/17")
 		s.accepts(grant, "SELECT picket.enter(current_setting('picket.current_grant'), 'k'); "+update17)
-		if receipt, err := s.target.Receipt(s.ctx, "é/17", "k"); err != nil || receipt == nil || receipt.Time.IsZero() {
+		if receipt, err := target.Receipt(s.ctx, s.target, "é/17", "k"); err != nil || receipt == nil || receipt.Time.IsZero() {
 			s.t.Fatalf("the receipt is %+v, %v", receipt, err)
 		}
 		s.begin(s.worker, pgx.RepeatableRead, grant, update17)

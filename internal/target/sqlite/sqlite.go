@@ -46,6 +46,14 @@ var Driver = target.Driver{
 		}
 		return "sqlite:"
 	},
+	Absolute: func(address string) (string, error) {
+		scheme, path, _ := strings.Cut(address, ":")
+		if path == "" || path == ":memory:" {
+			return address, nil // for Open to refuse
+		}
+		path, err := target.AbsolutePath(path)
+		return scheme + ":" + path, err
+	},
 }
 
 // lockWait bounds the wait for a lock that a user's connection has.
@@ -86,6 +94,12 @@ func Connect(path string) (*sql.DB, error) {
 }
 
 type database struct{ path string }
+
+var _ interface {
+	target.Approver
+	target.Pruner
+	target.Scripter
+} = (*database)(nil)
 
 func (d *database) Close() error { return nil }
 

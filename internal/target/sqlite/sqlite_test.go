@@ -131,7 +131,7 @@ func TestApprovable(t *testing.T) {
 		`{"sql": "UPDATE drafts SET n = 1", "rows": -1}`:                             "negative",
 		`{"sql": "UPDATE drafts SET n = 1"} {}`:                                      "after",
 	} {
-		err := d.Approvable(t.Context(), "drafts", fence.Request{Method: layout.Method, Path: "drafts/17", Body: body}, []wire.Protection{drafts})
+		err := target.Approvable(t.Context(), d, "drafts", fence.Request{Method: layout.Method, Path: "drafts/17", Body: body}, []wire.Protection{drafts})
 		if (err == nil) != (want == "") || (err != nil && (!errors.Is(err, fence.Invalid) || !strings.Contains(err.Error(), want))) {
 			t.Errorf("%s: got %v, want %q", body, err, want)
 		}
@@ -185,7 +185,7 @@ func TestShell(t *testing.T) {
 		if err != nil || len(report.Obstacles) != want {
 			t.Fatalf("%+v, %v; want %d obstacles", report, err, want)
 		}
-		script, err := d.Script(t.Context(), drafts, false)
+		script, err := target.Script(t.Context(), d, drafts, false)
 		must(t, err)
 		if out, err := shell(script); err != nil {
 			t.Fatalf("%s, %v", out, err)

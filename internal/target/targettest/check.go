@@ -155,7 +155,7 @@ func (w *world) skips(attempt Write) {
 
 func (w *world) wantReceipt(scope fence.Scope, key string, by *grant) {
 	w.t.Helper()
-	got, err := w.target.Receipt(w.ctx, scope, key)
+	got, err := target.Receipt(w.ctx, w.target, scope, key)
 	w.must(err)
 	if (got == nil) != (by == nil) {
 		w.t.Fatalf("the receipt for %q in %s is %+v", key, scope, got)
@@ -168,7 +168,7 @@ func (w *world) wantReceipt(scope fence.Scope, key string, by *grant) {
 func testApprovedRequest(w *world) {
 	r := w.start()
 	nonsense := fence.Request{Target: w.owner.Name, Method: "BREW", Path: "coffee"}
-	if err := w.target.Approvable(w.ctx, scopeA, nonsense, w.watch.Protections); !errors.Is(err, fence.Invalid) {
+	if err := target.Approvable(w.ctx, w.target, scopeA, nonsense, w.watch.Protections); !errors.Is(err, fence.Invalid) {
 		w.t.Fatalf("Approvable of a request that it cannot check: got %v, want invalid", err)
 	}
 	w.need(w.Request != nil, "approved requests")
@@ -180,8 +180,8 @@ func testApprovedRequest(w *world) {
 	}
 	g := w.mint(scopeA)
 	g.Action, g.Request = "retention-45", send(nil, "45").Request
-	w.must(w.target.Approvable(w.ctx, scopeA, *g.Request, w.watch.Protections))
-	if err := w.target.Approvable(w.ctx, scopeB, *g.Request, w.watch.Protections); !errors.Is(err, fence.Invalid) {
+	w.must(target.Approvable(w.ctx, w.target, scopeA, *g.Request, w.watch.Protections))
+	if err := target.Approvable(w.ctx, w.target, scopeB, *g.Request, w.watch.Protections); !errors.Is(err, fence.Invalid) {
 		w.t.Fatalf("Approvable of a request outside the scope: got %v, want invalid", err)
 	}
 

@@ -28,8 +28,9 @@ func testProtect(w *world) {
 	if _, err := w.target.Plan(w.ctx, absent); !errors.Is(err, fence.Invalid) && !errors.Is(err, fence.NotFound) {
 		w.t.Fatalf("Plan of an absent resource: got %v, want invalid or not_found", err)
 	}
+	_, scripted := w.target.(target.Scripter)
 	for _, remove := range []bool{false, true} {
-		if script, err := w.target.Script(w.ctx, second.Protection, remove); script == "" || err != nil {
+		if script, err := target.Script(w.ctx, w.target, second.Protection, remove); scripted && (script == "" || err != nil) {
 			w.t.Fatalf("Script(remove=%v) = %q, %v", remove, script, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package drill
+package postgres
 
 import (
 	"bytes"
@@ -11,32 +11,27 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/target"
-	"github.com/picket/picket/internal/target/postgres"
+	"github.com/picket/picket/internal/drill"
 	"github.com/picket/picket/pgfence"
 	"github.com/picket/picket/wire"
 )
 
-// postgresTable is a table of one row in the user's database, or in a copy.
-type postgresTable struct {
-	Scratch
-	owner target.Owner
-	// name is that of the table, and of its schema and its copy's database if it has them.
+// probe is the drill's scratch table of one row, in the user's database or in a copy.
+type probe struct {
+	drill.Scratch
+	// name is the table's. A schema or database that the drill creates gets the same name.
 	name, schema string
 	copied       bool
 }
 
-func openPostgres(ctx context.Context, s Scratch) (receiver, error) {
-	status, err := s.Admin.Status(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t := &postgresTable{Scratch: s, owner: target.Owner{Ledger: status.Ledger, Name: s.Target}, name: "picket_drill_" + s.ID}
-	if err := t.confirm(ctx); err != nil {
+// OpenProbe is the [drill.Opener] for PostgreSQL.
+func OpenProbe(ctx context.Context, s drill.Scratch) (drill.Probe, error) {
+	t := &probe{Scratch: s, name: "picket_drill_" + s.ID}
+	if err := s.Confirm(ctx, Driver, "database"); err != nil {
 		return nil, fmt.Errorf("%w; the drill connects as Picket's own login, so set PGPASSWORD or give --target-url", err)
 	}
 	// Without the right to create a schema, it uses one that the login may create in.
-	err = t.with(ctx, func(conn *pgx.Conn) error {
+	err := t.with(ctx, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT CASE WHEN has_database_privilege(current_database(), 'CREATE') THEN $1 ELSE coalesce(
 			(SELECT s::text FROM unnest(current_schemas(false)) s WHERE s <> 'picket' AND has_schema_privilege(s, 'CREATE') LIMIT 1), '') END`, t.name).Scan(&t.schema)
 	})
@@ -46,28 +41,14 @@ func openPostgres(ctx context.Context, s Scratch) (receiver, error) {
 	return t, err
 }
 
-// confirm keeps the drill out of a database that merely has the same address here.
-func (t *postgresTable) confirm(ctx context.Context) error {
-	db, err := postgres.Driver.Open(t.URL)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	report, err := db.Observe(ctx, target.Watch{})
-	if err == nil && (report.Owner != t.owner || report.Seal != target.Unsealed) {
-		err = fmt.Errorf("%s is not the live database of target %s", postgres.Driver.Redact(t.URL), t.Target)
-	}
-	return err
+func (t *probe) table() string { return pgx.Identifier{t.schema, t.name}.Sanitize() }
+
+func (t *probe) String() string {
+	return "the table " + t.table() + " in " + Driver.Redact(t.URL) + ", and any schema or database called " + t.name
 }
 
-func (t *postgresTable) table() string { return pgx.Identifier{t.schema, t.name}.Sanitize() }
-
-func (t *postgresTable) String() string {
-	return "the table " + t.table() + " in " + postgres.Driver.Redact(t.URL) + ", and any schema or database called " + t.name
-}
-
-func (t *postgresTable) with(ctx context.Context, use func(*pgx.Conn) error) error {
-	conn, err := postgres.Connect(ctx, t.URL)
+func (t *probe) with(ctx context.Context, use func(*pgx.Conn) error) error {
+	conn, err := Connect(ctx, t.URL)
 	if err != nil {
 		return err
 	}
@@ -79,11 +60,11 @@ func (t *postgresTable) with(ctx context.Context, use func(*pgx.Conn) error) err
 	return err
 }
 
-func (t *postgresTable) exec(ctx context.Context, statements string) error {
+func (t *probe) exec(ctx context.Context, statements string) error {
 	return t.with(ctx, func(conn *pgx.Conn) error { return errOf(conn.Exec(ctx, statements)) })
 }
 
-func (t *postgresTable) Create(ctx context.Context) (*wire.ProtectRequest, error) {
+func (t *probe) Create(ctx context.Context) (*wire.ProtectRequest, error) {
 	return &wire.ProtectRequest{Resource: t.table(), Scope: string(t.Scope)}, t.with(ctx, func(conn *pgx.Conn) error {
 		statements := fmt.Sprintf(`CREATE TABLE %[1]s (id int PRIMARY KEY, value text); INSERT INTO %[1]s VALUES (1, '')`, t.table())
 		if t.schema == t.name {
@@ -103,7 +84,7 @@ func (t *postgresTable) Create(ctx context.Context) (*wire.ProtectRequest, error
 	})
 }
 
-func (t *postgresTable) Remove(ctx context.Context) error {
+func (t *probe) Remove(ctx context.Context) error {
 	err := t.exec(ctx, "DROP TABLE IF EXISTS "+t.table()+"; DROP SCHEMA IF EXISTS "+t.name)
 	if t.copied {
 		err = errors.Join(err, t.exec(ctx, "DROP DATABASE IF EXISTS "+t.name+" (FORCE)"))
@@ -111,13 +92,13 @@ func (t *postgresTable) Remove(ctx context.Context) error {
 	return err
 }
 
-func (t *postgresTable) Write(ctx context.Context, w Worker, value string) error {
+func (t *probe) Write(ctx context.Context, w drill.Worker, value string) error {
 	return t.under(ctx, w.Grant, func(tx pgx.Tx) error { return errOf(tx.Exec(ctx, "UPDATE "+t.table()+" SET value = $1", value)) })
 }
 
-// under sets the grant without calling picket.enter, which would check it too:
-// the trigger is what is being drilled.
-func (t *postgresTable) under(ctx context.Context, grant fence.Grant, write func(pgx.Tx) error) error {
+// under runs a write with the grant set. It avoids picket.enter, which would reject
+// a stale grant before the trigger could, and the drill is a test of the trigger.
+func (t *probe) under(ctx context.Context, grant fence.Grant, write func(pgx.Tx) error) error {
 	return t.with(ctx, func(conn *pgx.Conn) error {
 		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 			if _, err := tx.Exec(ctx, `SELECT set_config('picket.current_grant', $1, true)`, string(grant)); err != nil {
@@ -128,27 +109,27 @@ func (t *postgresTable) under(ctx context.Context, grant fence.Grant, write func
 	})
 }
 
-func (t *postgresTable) Read(ctx context.Context) (value string, err error) {
+func (t *probe) Read(ctx context.Context) (value string, err error) {
 	err = t.with(ctx, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT coalesce(string_agg(value, ','), 'no rows') FROM `+t.table()).Scan(&value)
 	})
 	return value, err
 }
 
-func (t *postgresTable) Detours(stale Worker) []detour {
+func (t *probe) Detours(stale drill.Worker) []drill.Detour {
 	run := func(grant fence.Grant, format string) func(context.Context) error {
 		return func(ctx context.Context) error {
 			return t.under(ctx, grant, func(tx pgx.Tx) error { return errOf(tx.Exec(ctx, fmt.Sprintf(format, t.table()))) })
 		}
 	}
-	return []detour{
-		{"an UPDATE with no grant", run("", `UPDATE %s SET value = 'detour'`)},
-		{"an upsert", run(stale.Grant, `INSERT INTO %s VALUES (1) ON CONFLICT (id) DO UPDATE SET value = 'detour'`)},
-		{"a MERGE", run(stale.Grant, `MERGE INTO %s USING (SELECT) one ON true WHEN MATCHED THEN UPDATE SET value = 'detour'`)},
-		{"a DELETE inside a query", run(stale.Grant, `WITH gone AS (DELETE FROM %s RETURNING 1) SELECT count(*) FROM gone`)},
-		{"a TRUNCATE", run(stale.Grant, `TRUNCATE %s`)},
-		{"an UPDATE in replica mode", run(stale.Grant, `SET LOCAL session_replication_role = replica; UPDATE %s SET value = 'detour'`)},
-		{"a COPY", func(ctx context.Context) error {
+	return []drill.Detour{
+		{Name: "an UPDATE with no grant", Try: run("", `UPDATE %s SET value = 'detour'`)},
+		{Name: "an upsert", Try: run(stale.Grant, `INSERT INTO %s VALUES (1) ON CONFLICT (id) DO UPDATE SET value = 'detour'`)},
+		{Name: "a MERGE", Try: run(stale.Grant, `MERGE INTO %s USING (SELECT) one ON true WHEN MATCHED THEN UPDATE SET value = 'detour'`)},
+		{Name: "a DELETE inside a query", Try: run(stale.Grant, `WITH gone AS (DELETE FROM %s RETURNING 1) SELECT count(*) FROM gone`)},
+		{Name: "a TRUNCATE", Try: run(stale.Grant, `TRUNCATE %s`)},
+		{Name: "an UPDATE in replica mode", Try: run(stale.Grant, `SET LOCAL session_replication_role = replica; UPDATE %s SET value = 'detour'`)},
+		{Name: "a COPY", Try: func(ctx context.Context) error {
 			return t.under(ctx, stale.Grant, func(tx pgx.Tx) error {
 				return errOf(tx.Conn().PgConn().CopyFrom(ctx, bytes.NewBufferString("2\tdetour\n"), "COPY "+t.table()+" FROM STDIN"))
 			})
@@ -157,13 +138,13 @@ func (t *postgresTable) Detours(stale Worker) []detour {
 }
 
 // Obstruct disables the scratch table's trigger, as a careless restore would.
-func (t *postgresTable) Obstruct(ctx context.Context, _ Worker) (func(context.Context) error, error) {
+func (t *probe) Obstruct(ctx context.Context, _ drill.Worker) (func(context.Context) error, error) {
 	return nil, t.exec(ctx, "ALTER TABLE "+t.table()+" DISABLE TRIGGER picket_fence")
 }
 
 // Copy dumps the fence and the scratch table into a new database on the same
 // server. The user's own tables stay where they are.
-func (t *postgresTable) Copy(ctx context.Context) (store, error) {
+func (t *probe) Copy(ctx context.Context) (drill.Store, error) {
 	address, err := url.Parse(t.URL)
 	if err != nil {
 		return nil, errors.New("the target's URL is malformed")
@@ -172,18 +153,18 @@ func (t *postgresTable) Copy(ctx context.Context) (store, error) {
 	query.Del("dbname")
 	query.Del("database")
 	address.Path, address.RawPath, address.RawQuery = "/"+t.name, "", query.Encode()
-	restored := &postgresTable{Scratch: t.Scratch, owner: t.owner, name: t.name, schema: t.name}
+	restored := &probe{Scratch: t.Scratch, name: t.name, schema: t.name}
 	restored.URL, t.copied = address.String(), true
 
 	if err := t.exec(ctx, "CREATE DATABASE "+t.name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
-		return nil, notRun("A copy needs a scratch database, which Picket's login could not create (it needs CREATEDB): " + fence.DetailOf(err))
+		return nil, drill.CannotStage("A copy needs a scratch database, which Picket's login could not create (it needs CREATEDB): " + fence.DetailOf(err))
 	}
 	var reached string
 	err = restored.with(ctx, func(conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT current_database()::text`).Scan(&reached)
 	})
 	if err != nil || reached != t.name {
-		return nil, notRun("The scratch database for the copy cannot be reached at the target's address, as happens behind a pooler.")
+		return nil, drill.CannotStage("The scratch database for the copy cannot be reached at the target's address, as happens behind a pooler.")
 	}
 	if err := restored.install(ctx); err != nil {
 		return nil, err
@@ -194,13 +175,13 @@ func (t *postgresTable) Copy(ctx context.Context) (store, error) {
 }
 
 // install creates the fence and the protected table in an empty database.
-func (t *postgresTable) install(ctx context.Context) error {
-	db, err := postgres.Driver.Open(t.URL)
+func (t *probe) install(ctx context.Context) error {
+	db, err := Driver.Open(t.URL)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	if err := db.Setup(ctx, t.owner); err != nil {
+	if err := db.Setup(ctx, t.Owner); err != nil {
 		return err
 	}
 	request, err := t.Create(ctx)
@@ -226,3 +207,5 @@ func dumpFence(ctx context.Context, from, to *pgconn.PgConn) error {
 	}
 	return to.Exec(ctx, "SELECT setval('picket.generation', generation) FROM picket.admission").Close()
 }
+
+func errOf[T any](_ T, err error) error { return err }

@@ -1,24 +1,18 @@
-package cli
+package postgres
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/runner"
-	"github.com/picket/picket/wire"
 )
 
-// withPostgres hands the grant to every connection that reads PGOPTIONS.
-func withPostgres(g runGrant) runner.Extra {
-	return func(command *runner.Command) (func(), error) {
-		if slices.Contains(g.kinds, wire.Postgres) {
-			options := withGrantOption(runner.Getenv(command.Env, "PGOPTIONS"), g.lease.Grant())
-			command.Env = runner.Setenv(command.Env, "PGOPTIONS", options)
-		}
-		return nil, nil
-	}
+// PrepareWorker hands the grant to every connection of a command that reads PGOPTIONS.
+func PrepareWorker(command *runner.Command) (cleanUp func(), err error) {
+	options := withGrantOption(runner.Getenv(command.Env, "PGOPTIONS"), command.Lease.Grant())
+	command.Env = runner.Setenv(command.Env, "PGOPTIONS", options)
+	return nil, nil
 }
 
 var (

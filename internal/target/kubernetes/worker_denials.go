@@ -1,4 +1,4 @@
-package cli
+package kubernetes
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/target/kubernetes/denial"
@@ -20,24 +22,24 @@ import (
 const (
 	maxDenialLine = 8 << 10
 	reportTimeout = 3 * time.Second
-	// After the command, its pipe is read until it is idle, or this many times: a
-	// process that left the group may hold it for ever.
+	// Once the command has ended, its pipe is read until it has been quiet for idleAfter,
+	// and at most lastReads times. A process that left the group may keep it open for ever.
 	lastReads = 64
 	idleAfter = 200 * time.Millisecond
 )
 
-// watchDenials returns the command's standard error. A cluster keeps no record of
-// its denials, so those that pass by are reported as the worker's word. A
-// terminal is left alone, since the command would behave differently on a pipe.
+// watchDenials returns a pipe to use as the command's standard error, and reports
+// each denial that passes through it to Picket, since a cluster keeps no record of
+// them. A terminal is left alone, because the command would behave differently on a pipe.
 func watchDenials(client *picket.Client, lease *picket.Lease, credentials []wire.Credential) (stderr *os.File, stop func(), err error) {
-	if isTerminal(os.Stderr) {
+	if term.IsTerminal(int(os.Stderr.Fd())) {
 		return os.Stderr, func() {}, nil
 	}
 	from, stderr, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
 	}
-	// A reader that goes away must end the command, not the process that cleans up after it.
+	// If whatever reads our standard error goes away, SIGPIPE must not kill this process before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	var ended atomic.Bool
 	found, done := make(chan denial.Denial, 64), make(chan struct{})
@@ -51,7 +53,7 @@ func watchDenials(client *picket.Client, lease *picket.Lease, credentials []wire
 		defer close(done)
 		for d := range found {
 			if name := deniedAt(d, credentials); name != "" && (d.Code.Fenced() || d.Code == fence.ReceiverSealed) {
-				// The command has shown the denial; losing the report is not worth more noise.
+				// The user has already seen the denial, so a report that fails gets no message of its own.
 				_ = client.ReportRejection(ctx, wire.RejectionReport{Target: name, Scope: string(lease.Scope()), Epoch: lease.Epoch(), Code: d.Code})
 			}
 		}
@@ -75,7 +77,7 @@ func relay(from *os.File, to io.Writer, ended *atomic.Bool) {
 		}
 		n, err := from.Read(buffer)
 		if os.IsTimeout(err) && left == lastReads {
-			continue // that deadline only woke this read
+			continue // the deadline was set to wake this read when the command ended, so the pipe may not be empty
 		}
 		if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
 			return
@@ -83,7 +85,8 @@ func relay(from *os.File, to io.Writer, ended *atomic.Bool) {
 	}
 }
 
-// denialScanner looks at the start of each line. It drops a denial rather than block.
+// denialScanner looks for a denial in the first maxDenialLine bytes of each line.
+// If reports fall behind it drops denials, so that the command never waits for Picket.
 type denialScanner struct {
 	line  []byte
 	found chan<- denial.Denial
