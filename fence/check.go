@@ -16,7 +16,9 @@ type Entry struct {
 	Epoch      Epoch  `json:"epoch"`
 	SecretHash string `json:"secret_hash"`
 	Scope      Scope  `json:"scope"`
-	Executor   string `json:"executor"`
+	// Also are the grant's other scopes. No two of its scopes overlap.
+	Also     Scopes `json:"also,omitzero"`
+	Executor string `json:"executor"`
 	// Login, if set, is the only identity at a target that may use the grant.
 	Login string `json:"login,omitempty"`
 	// NotAfter, if set, is the end of the grant's lifetime.
@@ -92,8 +94,8 @@ func CheckOwner(state State, attempt Attempt, now time.Time) error {
 		return Errorf(InactiveGrant, "This is not the grant that was issued for epoch %d; knowing an epoch gives no authority."+stop, epoch)
 	case attempt.Executor != open.Executor:
 		return Errorf(ExecutorMismatch, "The grant with epoch %d was not issued to %s."+stop, epoch, attempt.Executor)
-	case !open.Scope.Covers(attempt.Scope):
-		return Errorf(OutOfScope, "The grant covers %s, not %s. Acquire a scope that covers the write.", open.Scope, attempt.Scope)
+	case !open.Covers(attempt.Scope):
+		return Errorf(OutOfScope, "The grant covers %s, not %s. Acquire a scope that covers the write.", ScopesOf(open.Scopes()...), attempt.Scope)
 	case !open.NotAfter.IsZero() && !now.Before(open.NotAfter):
 		return Errorf(GrantExpired, "The lifetime of the grant on %s ended at %s."+stop, open.Scope, open.NotAfter.UTC().Format(time.RFC3339))
 	}

@@ -41,7 +41,8 @@ const (
 )
 
 // Event is one entry of the evidence log. It never holds a secret. Seq counts
-// from 1 without gaps. An event about the whole installation has no scope.
+// from 1 without gaps. An event about the whole installation has no scope. A grant
+// with several scopes has an event under each, for its start and for its end.
 type Event struct {
 	Seq   int64       `json:"seq"`
 	Time  time.Time   `json:"time"`
@@ -54,6 +55,8 @@ type Event struct {
 	PreviousEpoch  fence.Epoch `json:"previous_epoch,omitempty" doc:"The scope's epoch before the change"`
 	GrantEpoch     fence.Epoch `json:"grant_epoch,omitempty" doc:"The grant or hold that the event is about"`
 	SubmittedEpoch fence.Epoch `json:"submitted_epoch,omitempty"`
+	Parent         fence.Epoch `json:"parent,omitempty" doc:"The grant that delegated the one which the event is about"`
+	RetryOf        fence.Epoch `json:"retry_of,omitempty" doc:"The grant of the job's last attempt"`
 
 	Executor    string   `json:"executor,omitempty"`
 	Operation   string   `json:"operation,omitempty"`

@@ -45,6 +45,40 @@ type AcquireRequest struct {
 	Job        string       `json:"job,omitempty"`
 	Attempt    int64        `json:"attempt,omitempty" doc:"Supersedes the same executor's job at this attempt or lower"`
 	Claim      string       `json:"claim,omitempty" doc:"The claim on an approved action"`
+	// Also is granted with Scope, all or nothing, under one epoch.
+	Also      fence.Scopes `json:"also,omitzero" doc:"Up to 31 more scopes, none overlapping another"`
+	Supervise bool         `json:"supervise,omitempty" doc:"Reserve the scopes to delegate them; the grant cannot write"`
+	Retry     bool         `json:"retry,omitempty" doc:"Let after_epoch ignore lower attempts of this job that had the same scopes and after_epoch"`
+}
+
+// DelegateRequest is POST /v1/delegate. It asks for a child of a supervising
+// grant, and is answered and repeated as an [AcquireRequest] is.
+type DelegateRequest struct {
+	Scope      string       `json:"scope" doc:"The child's, within the parent's"`
+	Grant      fence.Grant  `json:"grant" doc:"The parent's"`
+	RequestID  string       `json:"request_id" doc:"Random text that names this request"`
+	Executor   string       `json:"executor,omitempty" doc:"The worker's token that will use the child; by default the caller"`
+	Also       fence.Scopes `json:"also,omitzero" doc:"Up to 31 more scopes, none overlapping another"`
+	TTLMs      int64        `json:"ttl_ms,omitempty" doc:"The lease: 500 to 3600000, default 15000"`
+	WaitMs     int64        `json:"wait_ms,omitempty" doc:"How long to queue for a scope that another child has"`
+	LifetimeMs int64        `json:"lifetime_ms,omitempty" doc:"A deadline that no renewal extends; never later than the parent's"`
+	Supervise  bool         `json:"supervise,omitempty" doc:"Let the child delegate in turn; it cannot write"`
+}
+
+// Limits on a family: a supervising grant, and all that descends from it.
+const (
+	// MaxDepth is how many generations may lie beneath the first grant.
+	MaxDepth = 4
+	// MaxDescendants is how many of them may be open at once.
+	MaxDescendants = 1000
+)
+
+// RecallRequest is POST /v1/recall. It ends a grant that descends from the
+// caller's, and is answered as a release is.
+type RecallRequest struct {
+	Scope string      `json:"scope" doc:"The parent's"`
+	Grant fence.Grant `json:"grant" doc:"The parent's"`
+	Child fence.Epoch `json:"child"`
 }
 
 // Lease answers an acquire or a renewal; only an acquire returns the grant.
@@ -61,6 +95,11 @@ type Lease struct {
 	// TargetKinds tells a client which credentials or settings it will need.
 	TargetKinds []string `json:"target_kinds,omitempty" doc:"The kinds of target at which the grant is open"`
 	Carried     []Effect `json:"carried,omitempty" doc:"Unknown effects that pass to this grant"`
+
+	Also      fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
+	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
+	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
+	RetryOf   fence.Epoch  `json:"retry_of,omitempty" doc:"The grant of the job's last attempt, whose receipts may exist"`
 }
 
 // GrantRequest is POST /v1/renew, /v1/release and /v1/credentials.
@@ -71,8 +110,9 @@ type GrantRequest struct {
 
 // Released answers a release with the scope's new epoch.
 type Released struct {
-	Scope fence.Scope `json:"scope"`
-	Epoch fence.Epoch `json:"epoch"`
+	Scope fence.Scope  `json:"scope"`
+	Epoch fence.Epoch  `json:"epoch"`
+	Also  fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
 }
 
 // Credential stands for a grant at a target that takes no grant text.

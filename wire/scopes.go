@@ -59,6 +59,7 @@ type Hold struct {
 	LastRejection *Rejection    `json:"last_rejection,omitempty"`
 	Outstanding   []Outstanding `json:"outstanding"`
 	Earlier       []EarlierHold `json:"earlier,omitempty" doc:"Holds that were in force here already, oldest first; one resume lifts them all"`
+	Also          fence.Scopes  `json:"also,omitzero" doc:"Where else it ended grants that had several scopes or a family; its containment counts the receivers there too"`
 }
 
 // EarlierHold is a hold that a later one on the same scope or executor has joined.
@@ -115,7 +116,8 @@ type ResumeRequest struct {
 	Reason      string       `json:"reason"`
 }
 
-// ActivateRequest is POST /v1/activate. It ends any grant that overlaps the scope.
+// ActivateRequest is POST /v1/activate. It names one of the waiter's scopes, and ends
+// any grant that overlaps one of them, except those that the waiter descends from.
 type ActivateRequest struct {
 	Scope       string       `json:"scope"`
 	ExpectEpoch *fence.Epoch `json:"expect_epoch"`
@@ -124,13 +126,14 @@ type ActivateRequest struct {
 }
 
 // Scope answers GET /v1/scopes/{scope}; GET /v1/scopes answers for the root.
-// It is held if a hold covers it, and open if a grant does. Each list is cut
-// at MaxListed.
+// It is held if a hold covers it, and open if a grant does; the deepest such grant
+// is its holder. Each list is cut at MaxListed.
 type Scope struct {
 	Scope       fence.Scope   `json:"scope"`
 	State       string        `json:"state" enum:"vacant,open,held"`
 	Epoch       fence.Epoch   `json:"epoch"`
 	Holder      *Holder       `json:"holder"`
+	Supervisors []Holder      `json:"supervisors,omitempty" doc:"The grants that the holder descends from, the eldest first"`
 	Beneath     []Holder      `json:"beneath,omitempty" doc:"Grants on narrower scopes"`
 	Waiters     []Waiter      `json:"waiters"`
 	Holds       []Hold        `json:"holds,omitempty" doc:"Overlapping holds; at the root also those on executors"`
@@ -143,7 +146,7 @@ type Scope struct {
 // MaxListed bounds the lists inside a [Scope] or a [Hold].
 const MaxListed = 200
 
-// Holder is the owner of an open grant.
+// Holder is the owner of an open grant. One with several scopes is listed under each, as its Scope.
 type Holder struct {
 	Scope     fence.Scope `json:"scope"`
 	Executor  string      `json:"executor"`
@@ -154,6 +157,10 @@ type Holder struct {
 	Job       string      `json:"job,omitempty"`
 	Attempt   int64       `json:"attempt,omitempty"`
 	Action    string      `json:"action,omitempty"`
+
+	Also      fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
+	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
+	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
 }
 
 // Waiter is a queued acquire.
@@ -166,6 +173,10 @@ type Waiter struct {
 	Attempt         int64       `json:"attempt,omitempty"`
 	Action          string      `json:"action,omitempty"`
 	NeedsActivation bool        `json:"needs_activation"`
+
+	Also      fence.Scopes `json:"also,omitzero" doc:"The request's other scopes; an activation grants them all"`
+	Supervise bool         `json:"supervise,omitempty" doc:"It asks for a grant that delegates"`
+	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that is delegating it"`
 }
 
 // ListQuery is the query string of GET /v1/scope-list, /v1/holds, /v1/effects,

@@ -50,6 +50,7 @@ type Target struct {
 	SeenAt         time.Time     `json:"seen_at,omitzero"`
 	Prefixes       []fence.Scope `json:"prefixes"`
 	Protections    []Protection  `json:"protections"`
+	Upgrade        string        `json:"upgrade,omitempty" doc:"What to do so that its fence can take grants with several scopes"`
 }
 
 // TargetList answers GET /v1/targets.

@@ -35,6 +35,8 @@ func permissions(grant, effect, database string) map[string]permission {
 		"acquire":          {roles: "worker", body: `{"scope":"classified/2","request_id":"r"}`},
 		"renew":            {roles: "worker", body: held},
 		"release":          {roles: "worker", body: `{"scope":"classified/2","grant":"1.x"}`},
+		"delegate":         {roles: "worker", body: fmt.Sprintf(`{"scope":"classified/1","grant":%q,"request_id":"d"}`, grant)},
+		"recall":           {roles: "worker", body: fmt.Sprintf(`{"scope":"classified/1","grant":%q,"child":2}`, grant)},
 		"pipeline":         {roles: "worker", body: fmt.Sprintf(`{"calls":[{"method":"POST","path":"/v1/renew","body":%q}]}`, held)},
 		"credentials":      {roles: "worker", body: held},
 		"report-rejection": {roles: "worker", body: `{"target":"db","scope":"classified/1","epoch":1,"code":"receiver_held"}`},

@@ -90,6 +90,9 @@ func decodeJSON(body []byte, into any) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return fence.Errorf(fence.Invalid, "%s must be %s", printable(wrong.Field), describe(wrong.Type))
 	}
+	if fence.CodeOf(err) != "" {
+		return err
+	}
 	if err != nil {
 		return fence.Errorf(fence.Invalid, "The body must be a JSON object.")
 	}

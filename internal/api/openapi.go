@@ -8,12 +8,14 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
 
 // describeRoutes builds the OpenAPI document, with huma's schemas of the wire types.
 func describeRoutes(routes []*route, version string) *huma.OpenAPI {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	schemas.RegisterTypeAlias(reflect.TypeFor[fence.Scopes](), reflect.TypeFor[[]string]())
 	document := &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info: &huma.Info{Title: "Picket", Version: cmp.Or(version, "dev"),

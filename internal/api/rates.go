@@ -82,7 +82,7 @@ func (c *call) bucket() (key bucket, now time.Time, limited bool) {
 	}
 	key.identity = c.id.Name
 	switch c.route.id {
-	case "renew", "release", "credentials", "finish-effect":
+	case "renew", "release", "recall", "credentials", "finish-effect":
 		key.leases = true
 	case "pipeline":
 		key.pipelines = true

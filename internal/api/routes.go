@@ -43,6 +43,8 @@ func serverRoutes() []*route {
 		post("acquire", "/v1/acquire", "Ask for a grant on a scope", srv.Acquire),
 		post("renew", "/v1/renew", "Renew a grant's lease", srv.Renew),
 		post("release", "/v1/release", "End a grant", srv.Release),
+		post("delegate", "/v1/delegate", "Ask for a child of a supervising grant", srv.Delegate),
+		post("recall", "/v1/recall", "End a grant that descends from one's own", srv.Recall),
 		pipelineRoute(),
 		post("credentials", "/v1/credentials", "Get a grant's credentials for its targets", srv.Credentials),
 		post("report-rejection", "/v1/rejections", "Report that a target refused a write", srv.ReportRejection),

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -45,41 +46,69 @@ func (a *Authority) Acquire(id auth.Identity, req wire.AcquireRequest, ticket Ti
 }
 
 func (a *Authority) acquire(c *call, req wire.AcquireRequest, ticket Ticket) error {
-	scope, err := c.parse("scope", req.Scope, wire.Worker)
+	scopes, err := c.scopes(req.Scope, req.Also)
 	if err = cmp.Or(err, validAcquire(req), a.confirmed()); err != nil {
 		return err
 	}
-	r := request{c.id.Name, req.RequestID}
-	if repeated, err := a.repeatAcquire(r, scope, ticket); repeated {
+	return a.ask(&waiter{call: c, req: req, scopes: scopes, executor: c.id.Name, logins: c.id.Logins}, ticket)
+}
+
+// ask answers a valid request that is a repeat, and queues a new one unless it is refused.
+func (a *Authority) ask(w *waiter, ticket Ticket) (err error) {
+	r := request{w.call.id.Name, w.req.RequestID}
+	if repeated, err := a.repeatAcquire(r, w, ticket); repeated {
 		return err
 	}
-	name := a.mac("waiter", r.key())[:16]
-	if w := a.queue.byName[name]; w != nil {
-		return a.rejoin(w, scope, req.WaitMs, ticket)
+	w.name, w.since = a.mac("waiter", r.key())[:16], a.now.Wall
+	if waiting := a.queue.byName[w.name]; waiting != nil {
+		return a.rejoin(waiting, w, ticket)
 	}
-	if a.queue.len() >= maxWaiters || len(a.grants.byEpoch) >= maxGrants {
-		return fence.Errorf(fence.RateLimited, "There are %d waiters and %d grants; the limits are %d and %d. Try again later.",
-			a.queue.len(), len(a.grants.byEpoch), maxWaiters, maxGrants)
+	// A request counts once for each of its scopes, since each takes memory and a hold's time.
+	if a.queue.places+len(w.scopes) > maxWaiters || a.grants.len()+len(w.scopes) > maxGrants {
+		return fence.Errorf(fence.RateLimited, "Waiters have %d scopes and grants %d; the limits are %d and %d. Try again later.",
+			a.queue.places, a.grants.len(), maxWaiters, maxGrants)
 	}
-	w := &waiter{call: c, req: req, name: name, scope: scope, since: a.now.Wall}
 	a.queue.number(w)
-	if req.Claim != "" {
-		if w.action, err = a.claimedAction(c, req.Claim, scope); err != nil {
+	if w.req.Claim != "" {
+		if w.action, err = a.claimedAction(w.call, w.req.Claim, w.scopes[0]); err != nil {
 			return err
 		}
 	}
 	if err := a.refusal(w); err != nil {
 		return err
 	}
-	if err := a.avoidDeadlock(w); err != nil {
-		return err
-	}
+	a.avoidDeadlock(w)
 	// This comes last because it ends earlier attempts, which a refused request must not do.
 	if err := a.supersede(w); err != nil {
 		return err
 	}
-	a.wait(w, ticket, req.WaitMs)
+	a.wait(w, ticket, w.req.WaitMs)
 	return nil
+}
+
+// scopes validates the scopes that a request asks for, and allows the calling worker on each.
+func (c *call) scopes(text string, also fence.Scopes) ([]fence.Scope, error) {
+	if count := 1 + also.Len(); count > fence.MaxGrantScopes {
+		return nil, fence.Errorf(fence.Invalid, "the request has %d scopes; a grant has at most %d. Ask for a scope above some of them", count, fence.MaxGrantScopes)
+	}
+	scopes := also.After(fence.Scope(text))
+	for i, field := 0, "scope"; i < len(scopes); i, field = i+1, "also" {
+		scope, err := c.parse(field, string(scopes[i]), wire.Worker)
+		if err != nil {
+			return nil, err
+		}
+		if j := slices.IndexFunc(scopes[:i], scope.Overlaps); j >= 0 {
+			return nil, fence.Errorf(fence.Invalid, "the scopes %s and %s overlap; name only the wider one, and that once", scopes[j], scope)
+		}
+		scopes[i] = scope
+	}
+	c.scope = scopes[0]
+	return scopes, nil
+}
+
+// asksFor reports whether a repeated request asks for the same grant as the first did.
+func (w *waiter) asksFor(scopes []fence.Scope, executor string, parent *grant, supervise bool) bool {
+	return slices.Equal(w.scopes, scopes) && w.executor == executor && w.parent == parent && w.req.Supervise == supervise
 }
 
 func validAcquire(req wire.AcquireRequest) error {
@@ -88,6 +117,10 @@ func validAcquire(req wire.AcquireRequest) error {
 		return fence.Errorf(fence.Invalid, "attempt is %d; it must not be negative", req.Attempt)
 	case req.Attempt != 0 && req.Job == "":
 		return fence.Errorf(fence.Invalid, "attempt needs job, the name that all attempts share")
+	case req.Retry && (req.Job == "" || req.AfterEpoch == nil):
+		return fence.Errorf(fence.Invalid, "retry needs job and after_epoch: it lets after_epoch ignore that job's lower attempts")
+	case req.Claim != "" && (req.Supervise || req.Also.Len() > 0):
+		return fence.Errorf(fence.Invalid, "a claim is for one request on one scope, so it goes with neither also nor supervise")
 	case req.AfterEpoch != nil && (*req.AfterEpoch < 0 || *req.AfterEpoch > fence.MaxEpoch):
 		return fence.Errorf(fence.Invalid, "after_epoch is %d; it must be from 0 to %d", *req.AfterEpoch, fence.MaxEpoch)
 	}
@@ -103,7 +136,7 @@ func validAcquire(req wire.AcquireRequest) error {
 
 // repeatAcquire answers a request that already got a grant: with that grant
 // while it lasts, and with a rejection after.
-func (a *Authority) repeatAcquire(r request, scope fence.Scope, ticket Ticket) (repeated bool, _ error) {
+func (a *Authority) repeatAcquire(r request, w *waiter, ticket Ticket) (repeated bool, _ error) {
 	var epoch fence.Epoch
 	if g := a.grants.byRequest[r]; g != nil {
 		epoch = g.Epoch
@@ -114,15 +147,15 @@ func (a *Authority) repeatAcquire(r request, scope fence.Scope, ticket Ticket) (
 	switch {
 	case g == nil:
 		return true, a.requestEnded(epoch)
-	case g.Scope != scope:
-		return true, errRequestReused(g.Scope)
+	case !w.asksFor(g.scopes, g.Executor, g.parent, g.Supervise):
+		return true, errRequestReused(g.scopes)
 	case g.handover != nil:
 		a.reply(g.handover.ticket, wire.Lease{}, errRepeated)
 		g.handover.ticket = ticket
 	case a.openness(g) == free:
 		a.hand(g, ticket)
 	default:
-		return true, fence.Errorf(fence.Unavailable, "The grant on %s is not yet confirmed by the witness and every target. Send the same request again.", scope)
+		return true, fence.Errorf(fence.Unavailable, "The grant on %s is not yet confirmed by the witness and every target. Send the same request again.", g.Scope)
 	}
 	return true, nil
 }
@@ -145,8 +178,8 @@ func (a *Authority) withdrawEnded() {
 
 var errRepeated = fence.Errorf(fence.Unavailable, "The same request arrived again, and is answered there.")
 
-func errRequestReused(scope fence.Scope) error {
-	return fence.Errorf(fence.KeyReused, "This request_id was used for %s. Make a new random one for each request.", scope)
+func errRequestReused(scopes []fence.Scope) error {
+	return fence.Errorf(fence.KeyReused, "This request_id was used for another request, on %s. Make a new random one for each request.", fence.ScopesOf(scopes...))
 }
 
 // refusal returns the reason why a request can never be granted, or nil.
@@ -158,16 +191,18 @@ func (a *Authority) refusal(w *waiter) error {
 	if a.Epoch() >= lastGrantEpoch {
 		return fence.Errorf(fence.Unavailable, "Epochs are nearly used up (%d of %d), so no more grants are made. Holds still work. Move to a new installation.", a.Epoch(), fence.MaxEpoch)
 	}
-	if after := w.req.AfterEpoch; after != nil {
-		if taken := a.marks.latest(w.scope, a.head.Floor).Taken; taken > *after || *after > a.Epoch() {
-			return fence.Errorf(fence.EpochMoved, "%s was last owned or held at epoch %d, not %d. What you concluded under your "+
-				"earlier grant may no longer be true: stop, or start the work again from the beginning.", w.scope, taken, *after)
+	if w.parent != nil {
+		if err := a.mayDelegate(w); err != nil {
+			return err
 		}
+	}
+	if err := cmp.Or(a.epochMoved(w), a.targets.tooOldFor(w)); err != nil {
+		return err
 	}
 	if w.action != nil {
 		return a.spent(w.action)
 	}
-	if p := a.policies.strictest(w.scope); p.RequireApproval {
+	if p := a.policies.strictest(w.scopes, w.parent); p.RequireApproval {
 		return fence.Errorf(fence.Forbidden, "The policy on %s grants only requests that carry the claim on an approved action. Claim one first: picket claim ACTION", p.Prefix)
 	}
 	return nil

@@ -14,11 +14,15 @@ func (a *Authority) supersede(w *waiter) error {
 		return nil
 	}
 	executor, job, attempt := w.call.id.Name, w.req.Job, w.req.Attempt
-	key := executor + "\n" + job + "\n" + string(w.scope)
+	key := func(scope fence.Scope) string { return executor + "\n" + job + "\n" + string(scope) }
 	var highest int64
-	a.lookup(kindAttempt, key, &highest)
+	for _, scope := range w.scopes {
+		var earlier int64
+		a.lookup(kindAttempt, key(scope), &earlier)
+		highest = max(highest, earlier)
+	}
 	var holders []*grant
-	for g := range a.grants.of(executor).overlapping(w.scope) {
+	for g := range distinct(a.grants.of(executor).overlapping(w.scopes...)) {
 		if g.Job == job {
 			holders, highest = append(holders, g), max(highest, g.Attempt)
 		}
@@ -36,8 +40,8 @@ func (a *Authority) supersede(w *waiter) error {
 	if a.needsActivation(w) {
 		holders = nil
 	}
-	// It inherits the earlier attempt's turn only where that attempt had the scope already.
-	if len(holders) == 1 && holders[0].Scope.Covers(w.scope) {
+	// It inherits the earlier attempt's turn only where that attempt had the scopes already.
+	if len(holders) == 1 && holders[0].outside(w.scopes) == "" {
 		w.place = 0
 	}
 	if len(holders) > 0 && w.req.WaitMs == 0 {
@@ -45,9 +49,11 @@ func (a *Authority) supersede(w *waiter) error {
 			return err
 		}
 	}
-	a.archive(kindAttempt, key, attempt)
+	for _, scope := range w.scopes {
+		a.archive(kindAttempt, key(scope), attempt)
+	}
 	for _, earlier := range slices.Clone(a.queue.byJob[w.job()]) {
-		if earlier.req.Attempt < attempt && earlier.scope.Overlaps(w.scope) {
+		if earlier.req.Attempt < attempt && anyOverlap(earlier.scopes, w.scopes) {
 			a.sendAway(earlier, lower(earlier.req.Attempt, attempt))
 		}
 	}
@@ -62,16 +68,69 @@ func (a *Authority) busyWithoutHolders(w *waiter) error {
 	if a.holdAgainst(w) != nil {
 		return a.blockError(w, blockedByHold)
 	}
-	for g := range a.grants.overlapping(w.scope) {
-		if g.Executor != w.call.id.Name || g.Job != w.req.Job {
+	for g := range a.rivals(w) {
+		if eldest := g.eldest(); eldest.Executor != w.executor || eldest.Job != w.req.Job {
 			return g.busy()
 		}
 	}
-	if b, _ := a.targets.block(w.scope, 0); b == blockedByTarget {
+	if b, _ := a.targets.block(w.scopes, a.epochOf); b == blockedByTarget {
 		return a.blockError(w, b)
 	}
-	if a.behindAnother(w) {
+	if a.aheadOf(w) != nil {
 		return a.blockError(w, blockedByQueue)
 	}
 	return nil
+}
+
+// epochMoved refuses a request with after_epoch if someone has owned or held one of its scopes since.
+func (a *Authority) epochMoved(w *waiter) error {
+	after := w.req.AfterEpoch
+	if after == nil {
+		return nil
+	}
+	// An earlier attempt passed this same check, so nobody else came between after_epoch and its grant.
+	since := max(*after, a.retryOf(w))
+	for _, scope := range w.scopes {
+		if taken := a.marks.latest(scope, a.head.Floor).Taken; taken > since || *after > a.Epoch() {
+			return fence.Errorf(fence.EpochMoved, "%s was last owned or held at epoch %d, not %d. What you concluded under your "+
+				"earlier grant may no longer be true: stop, or start the work again from the beginning.", scope, taken, since)
+		}
+	}
+	return nil
+}
+
+// lastAttempt is the latest grant that was handed out for one piece of work.
+type lastAttempt struct {
+	Attempt int64       `json:"attempt"`
+	Epoch   fence.Epoch `json:"epoch"`
+}
+
+// workKey names what the attempts that retry one another have in common. It is empty for a request that cannot be retried.
+func (a *Authority) workKey(w *waiter) string {
+	if w.req.Job == "" || w.req.AfterEpoch == nil {
+		return ""
+	}
+	parts := []string{"work", w.executor, w.req.Job, epochKey(*w.req.AfterEpoch)}
+	for _, scope := range slices.Sorted(slices.Values(w.scopes)) {
+		parts = append(parts, string(scope))
+	}
+	return a.mac(parts...)
+}
+
+// retryOf returns the epoch of the lower attempt that a request retries, or 0.
+func (a *Authority) retryOf(w *waiter) fence.Epoch {
+	if !w.req.Retry {
+		return 0
+	}
+	var last lastAttempt
+	key := a.workKey(w)
+	if g, ok := a.grants.get(w.scopes[0]); ok && g.Work == key && g.handover == nil {
+		last = lastAttempt{g.Attempt, g.Epoch}
+	} else {
+		a.lookup(kindLastAttempt, key, &last)
+	}
+	if last.Attempt < w.req.Attempt {
+		return last.Epoch
+	}
+	return 0
 }

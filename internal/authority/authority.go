@@ -96,7 +96,9 @@ func (a *Authority) Begin(now Now, past Past) {
 	if now.Lapsed && a.Ready() == nil {
 		a.WitnessFailed(TroubleLapsed, false)
 	}
-	a.timers.fire(now.Mono)
+	// One expiry may end a whole family, or a grant with many scopes.
+	open := a.grants.len()
+	a.timers.fire(now.Mono, func() bool { return open-a.grants.len() < timersPerStep })
 }
 
 // Due reports whether a step at this time would have work without any input.

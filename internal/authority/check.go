@@ -101,6 +101,9 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 	if err := fence.Check(state, attempt, a.now.Wall); err != nil {
 		return Permit{}, a.explain(err, w.Grant, h)
 	}
+	if err := g.mayWrite(); err != nil {
+		return Permit{}, err
+	}
 	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c}, nil
 }
 

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -11,19 +12,19 @@ import (
 // holdState returns a target's part in a hold. It rests on recorded facts alone,
 // so an acknowledgement outlasts an outage or a restart, but not a restore.
 func (t *targetState) holdState(h *hold) (state, detail string) {
-	scope := h.reach()
-	if state, detail := t.broken(scope); state != "" {
+	reach := h.reach()
+	if state, detail := t.broken(reach...); state != "" {
 		return state, detail
 	}
 	switch {
 	case !t.acknowledged(max(h.Epoch, t.Changed)):
-		if state, detail := t.shownState(scope); state == wire.Unreachable {
+		if state, detail := t.shownState(h.home()); state == wire.Unreachable {
 			return state, detail
 		}
 		return wire.Pending, "it has not acknowledged yet"
-	case t.Changing != nil && prefixOf(*t.Changing).Overlaps(scope):
+	case t.Changing != nil && slices.ContainsFunc(reach, prefixOf(*t.Changing).Overlaps):
 		return wire.Pending, "a change to the protection of " + t.Changing.Resource + " has not finished; if it was interrupted, run it again"
-	case t.observed.overlaps(scope):
+	case slices.ContainsFunc(reach, t.observed.overlaps):
 		return wire.Observing, "observe mode stops no write"
 	}
 	return wire.Acknowledged, ""
@@ -36,7 +37,7 @@ func (a *Authority) containment(h *hold) string {
 		return wire.Partial
 	}
 	for _, t := range a.targets.all {
-		if t.covers(h.reach()) {
+		if t.coversAny(h.reach()) {
 			if state, _ := t.holdState(h); !contained(state) {
 				return wire.Partial
 			}
@@ -52,7 +53,7 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 		return true
 	}
 	for _, t := range a.targets.all {
-		if t.covers(ref.h.reach()) {
+		if t.coversAny(ref.h.reach()) {
 			if state, _ := t.holdState(ref.h); state == wire.Pending || state == wire.Unreachable || state == wire.Obstructed {
 				return false
 			}
@@ -64,7 +65,7 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 // YetToEnforce names the targets that must enforce a hold, and have not acknowledged it.
 func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
 	for _, t := range a.targets.all {
-		if !t.Retired && t.enforces(ref.h.reach()) && !t.acknowledged(ref.h.Epoch) {
+		if !t.Retired && slices.ContainsFunc(ref.h.reach(), t.enforces) && !t.acknowledged(ref.h.Epoch) {
 			names = append(names, t.Name)
 		}
 	}
@@ -76,7 +77,7 @@ func (a *Authority) noteAcks(t *targetState) {
 	for h := range a.holds.all() {
 		state, _ := t.holdState(h)
 		_, noted := h.Acks[t.Name]
-		if acked := state == wire.Acknowledged && t.covers(h.reach()); acked == noted {
+		if acked := state == wire.Acknowledged && t.coversAny(h.reach()); acked == noted {
 			continue
 		}
 		if noted {
@@ -99,13 +100,13 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 		Scope: h.Scope, Executor: h.Executor, Epoch: h.Epoch, Reason: h.Reason, By: h.By, RequestedAt: h.At,
 		EndedGrants: h.Ended, Containment: a.containment(h), Witnessed: a.witness.epoch >= h.Epoch,
 		Targets:     []wire.Receiver{{Name: wire.DocumentsReceiver, Kind: wire.DocumentsReceiver, State: wire.Acknowledged, AcknowledgedAt: h.At}},
-		Outstanding: []wire.Outstanding{}, Earlier: h.Earlier,
+		Outstanding: []wire.Outstanding{}, Earlier: h.Earlier, Also: visibleOthers(id, h.Wider, h.Scope),
 	}
 	if !v.Witnessed {
 		v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "witness", ID: "witness", State: wire.Pending, Detail: a.witnessDetail()})
 	}
 	for _, t := range a.targets.all {
-		if !t.covers(h.reach()) {
+		if !t.coversAny(h.reach()) {
 			continue
 		}
 		r := t.holdView(h)
@@ -122,7 +123,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 			}
 		}
 	}
-	v.Outstanding = append(v.Outstanding, a.unfinished(h.reach(), h.Executor, id)...)
+	v.Outstanding = append(v.Outstanding, a.unfinishedUnder(h, id)...)
 	return v
 }
 
@@ -133,7 +134,7 @@ func (t *targetState) holdView(h *hold) wire.Receiver {
 	}
 	reached := r.State == wire.Observing || r.State == wire.Obstructed && t.acknowledged(max(h.Epoch, t.Changed))
 	for _, p := range t.Protections {
-		if !prefixOf(p).Overlaps(h.reach()) || len(r.Resources) == wire.MaxListed {
+		if !slices.ContainsFunc(h.reach(), prefixOf(p).Overlaps) || len(r.Resources) == wire.MaxListed {
 			continue
 		}
 		resource := wire.Resource{Name: p.Resource, State: r.State}
@@ -146,9 +147,9 @@ func (t *targetState) holdView(h *hold) wire.Receiver {
 }
 
 // resourceState tells apart the resources of a target that has the hold.
-func (t *targetState) resourceState(p wire.Protection, scope fence.Scope) (state, detail string) {
+func (t *targetState) resourceState(p wire.Protection, reach []fence.Scope) (state, detail string) {
 	for _, o := range t.Obstacles {
-		if o.Scope.Overlaps(scope) && (o.Resource == p.Resource || o.Resource == "" && o.Scope.Overlaps(prefixOf(p))) {
+		if slices.ContainsFunc(reach, o.Scope.Overlaps) && (o.Resource == p.Resource || o.Resource == "" && o.Scope.Overlaps(prefixOf(p))) {
 			return wire.Obstructed, o.Detail
 		}
 	}
@@ -158,8 +159,20 @@ func (t *targetState) resourceState(p wire.Protection, scope fence.Scope) (state
 	return wire.Acknowledged, ""
 }
 
-// unfinished lists the effects and actions in a scope whose outcome is not known.
-func (a *Authority) unfinished(scope fence.Scope, executor string, id auth.Identity) []wire.Outstanding {
+// unfinishedUnder lists what a hold does not settle. For an executor that includes the work
+// of others in the scopes that it had delegated.
+func (a *Authority) unfinishedUnder(h *hold, id auth.Identity) []wire.Outstanding {
+	list := a.unfinished(h.reach(), h.Executor, id)
+	for _, o := range a.unfinished(h.Delegated, "", id) {
+		if len(list) < wire.MaxListed && !slices.Contains(list, o) {
+			list = append(list, o)
+		}
+	}
+	return list
+}
+
+// unfinished lists the effects and actions in some scopes whose outcome is not known.
+func (a *Authority) unfinished(scopes []fence.Scope, executor string, id auth.Identity) []wire.Outstanding {
 	list := []wire.Outstanding{}
 	add := func(by string, o wire.Outstanding) bool {
 		if (executor == "" || executor == by) && id.Overlaps(o.Scope) {
@@ -167,13 +180,13 @@ func (a *Authority) unfinished(scope fence.Scope, executor string, id auth.Ident
 		}
 		return len(list) < wire.MaxListed
 	}
-	for e := range a.effects.of(executor).overlapping(scope) {
+	for e := range distinct(a.effects.of(executor).overlapping(scopes...)) {
 		if !add(e.Executor, wire.Outstanding{Kind: "effect", ID: e.ID, Key: e.Key, Scope: e.Scope, State: e.State, Detail: e.Description}) {
 			return list
 		}
 	}
-	for x := range a.actions.overlapping(scope) {
-		if (x.State == wire.Active || x.State == wire.Unknown) &&
+	for x := range a.actions.overlapping(scopes...) {
+		if (x.State == wire.Active || x.State == wire.Unknown) && !slices.ContainsFunc(list, func(o wire.Outstanding) bool { return o.ID == x.Action }) &&
 			!add(x.ClaimedBy, wire.Outstanding{Kind: "action", ID: x.Action, Scope: x.Scope, State: x.State, Detail: x.Reason}) {
 			break
 		}

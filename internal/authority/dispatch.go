@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -42,13 +43,13 @@ func (a *Authority) wait(w *waiter, ticket Ticket, waitMs int64) {
 }
 
 // rejoin lets a repeated request keep its place.
-func (a *Authority) rejoin(w *waiter, scope fence.Scope, waitMs int64, ticket Ticket) error {
-	if w.scope != scope {
-		return errRequestReused(w.scope)
+func (a *Authority) rejoin(w, repeat *waiter, ticket Ticket) error {
+	if !repeat.asksFor(w.scopes, w.executor, w.parent, w.req.Supervise) {
+		return errRequestReused(w.scopes)
 	}
 	a.reply(w.ticket, wire.Lease{}, errRepeated)
 	a.queue.remove(w)
-	a.wait(w, ticket, waitMs)
+	a.wait(w, ticket, repeat.req.WaitMs)
 	return nil
 }
 
@@ -66,7 +67,7 @@ func (a *Authority) sendAway(w *waiter, err error) {
 // sendAllAway refuses the waiters that overlap a scope: those of one executor, or with "" all.
 func (a *Authority) sendAllAway(scope fence.Scope, executor string, err error) {
 	for _, w := range slices.Collect(a.queue.overlapping(scope)) {
-		if executor == "" || executor == w.call.id.Name {
+		if a.queue.has(w) && (executor == "" || executor == w.executor || executor == w.call.id.Name) {
 			a.sendAway(w, err)
 		}
 	}
@@ -137,13 +138,13 @@ func (a *Authority) consider(w *waiter) {
 // nextIn returns the first waiter of a line that keeps its place, or nil.
 func (a *Authority) nextIn(l *line) *waiter {
 	for _, w := range l.waiters {
-		if a.holds.onExecutors[w.call.id.Name] != nil {
+		if a.holds.onExecutors[w.executor] != nil {
 			continue
 		}
 		if a.blockOf(w).keepsPlace() {
 			return w
 		}
-		if w.action == nil && w.place > 0 { // what blocks it is in the scope, and so blocks the rest of the line too
+		if w.action == nil && w.place > 0 && len(w.scopes) == 1 { // what blocks it is in the scope, and so blocks the rest of the line too
 			break
 		}
 	}
@@ -153,32 +154,44 @@ func (a *Authority) nextIn(l *line) *waiter {
 // turnOf is blockOf for a request that must also let earlier ones go first.
 func (a *Authority) turnOf(w *waiter) block {
 	b := a.blockOf(w)
-	if (b == free || b == settling) && a.behindAnother(w) {
+	if (b == free || b == settling) && a.aheadOf(w) != nil {
 		return blockedByQueue
 	}
 	return b
 }
 
-func (a *Authority) behindAnother(w *waiter) bool {
-	for l := range a.queue.lines.overlapping(w.scope) {
-		if byPlace(l.waiters[0], w) >= 0 {
+// aheadOf returns an earlier request that w must wait behind, or nil.
+func (a *Authority) aheadOf(w *waiter) *waiter {
+	for l := range a.queue.lines.overlapping(w.scopes...) {
+		if l.parent != w.parent || byPlace(l.waiters[0], w) >= 0 {
 			continue
 		}
 		if other := a.nextIn(l); other != nil && byPlace(other, w) < 0 {
 			a.queue.holdBack(other)
-			return true
+			return other
 		}
 	}
-	return false
+	return nil
 }
 
 func (a *Authority) needsActivation(w *waiter) bool {
-	return !w.activated && (w.action != nil || a.policies.strictest(w.scope).Takeover == wire.TakeoverReview)
+	return !w.activated && (w.action != nil || a.policies.strictest(w.scopes, w.parent).Takeover == wire.TakeoverReview)
 }
 
 // holdAgainst returns a hold that keeps a request from being granted, or nil.
 func (a *Authority) holdAgainst(w *waiter) *hold {
-	return a.holds.againstOwning(w.call.id.Name, w.scope)
+	return a.holds.againstOwning(w.executor, w.scopes...)
+}
+
+// rivals yields the grants that overlap a request, except those that it would descend from.
+func (a *Authority) rivals(w *waiter) iter.Seq[*grant] {
+	return func(yield func(*grant) bool) {
+		for g := range a.grants.overlapping(w.scopes...) {
+			if !w.parent.isOrDescendsFrom(g.Epoch) && !yield(g) {
+				return
+			}
+		}
+	}
 }
 
 // blockOf returns what a request would wait for if it were alone in the queue.
@@ -190,7 +203,7 @@ func (a *Authority) blockOf(w *waiter) block {
 	if a.needsActivation(w) {
 		return blockedByReview
 	}
-	if first(a.grants.overlapping(w.scope)) != nil {
+	if first(a.rivals(w)) != nil {
 		return blockedByOwner
 	}
 	return a.handoverBlock(w)
@@ -198,16 +211,16 @@ func (a *Authority) blockOf(w *waiter) block {
 
 // handoverBlock checks what must be true between closing one grant and opening the next.
 func (a *Authority) handoverBlock(w *waiter) block {
-	if a.blockingEffect(w.scope) != nil {
+	if a.blockingEffect(w.scopes) != nil {
 		return blockedByEffect
 	}
-	if w.action != nil && a.actions.unknown(w.scope) != nil {
+	if w.action != nil && a.actions.unknown(w.scopes[0]) != nil {
 		return blockedByAction
 	}
 	if a.Ready() != nil {
 		return blockedByWitness
 	}
-	b, _ := a.targets.block(w.scope, a.epochOf(w.scope))
+	b, _ := a.targets.block(w.scopes, a.epochOf)
 	return b
 }
 
@@ -217,49 +230,65 @@ func (a *Authority) blockError(w *waiter, b block) error {
 	case blockedByHold:
 		return fence.Errorf(fence.ScopeBusy, "%s. Nothing is granted until an operator resumes it or activates a waiting request.", a.holdAgainst(w))
 	case blockedByReview:
-		return fence.Errorf(fence.ScopeBusy, "An operator must activate this request for %s while it waits. Ask again with a longer wait.", w.scope)
+		return fence.Errorf(fence.ScopeBusy, "An operator must activate this request for %s while it waits. Ask again with a longer wait.", fence.ScopesOf(w.scopes...))
 	case blockedByOwner:
-		return first(a.grants.overlapping(w.scope)).busy()
+		return first(a.rivals(w)).busy()
 	case blockedByEffect:
-		return a.blockingEffect(w.scope).unreconciled()
+		return a.blockingEffect(w.scopes).unreconciled()
 	case blockedByAction:
-		return a.actions.unknown(w.scope).unreconciled()
+		return a.actions.unknown(w.scopes[0]).unreconciled()
 	case blockedByWitness:
 		return a.Ready()
 	case blockedByTarget, settling:
-		_, t := a.targets.block(w.scope, a.epochOf(w.scope))
-		return t.unavailable(w.scope)
-	default:
-		return fence.Errorf(fence.ScopeBusy, "Other requests for %s came first. Try again later, or ask with a longer wait.", w.scope)
+		_, why := a.targets.block(w.scopes, a.epochOf)
+		return why.target.unavailable(why.scope)
+	case free, blockedByQueue:
 	}
+	if other := a.aheadOf(w); other != nil {
+		if own := a.awaitedBy(other, w); own != nil {
+			return fence.Errorf(fence.ScopeBusy, "A request of %s came first, and waits for your grant on %s. Release that and ask again, "+
+				"or ask for all the scopes that you need in one request.", other.executor, fence.ScopesOf(own.scopes...))
+		}
+	}
+	return fence.Errorf(fence.ScopeBusy, "Other requests for %s came first. Try again later, or ask with a longer wait.", fence.ScopesOf(w.scopes...))
 }
 
 func (g *grant) busy() error {
-	return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, g.Scope, g.Epoch)
+	return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
 }
 
+// deadlockLooks bounds the waiters of one line that avoidDeadlock examines, and with them their grants.
+const deadlockLooks = 16
+
 // avoidDeadlock keeps a new request from waiting behind one that waits for the same
-// executor: A owns x/1, B waits for x, and A asks for x/2. A goes ahead of B if it asked
-// for x/1 before B came. Otherwise it is refused, or it could keep B waiting for ever.
-func (a *Authority) avoidDeadlock(w *waiter) error {
-	for l := range a.queue.lines.covering(w.scope) {
-		wide := l.waiters[0]
-		var owned *grant
-		for g := range a.grants.of(w.call.id.Name).overlapping(l.scope) {
-			if !g.Scope.Overlaps(w.scope) {
-				if owned = g; g.arrival < wide.arrival {
-					break
-				}
+// executor: A owns x/1, B waits for x, and A asks for x/2. A goes ahead of B, but only
+// if it asked for x/1 before B came, or it could keep B waiting for ever.
+func (a *Authority) avoidDeadlock(w *waiter) {
+	if a.grants.of(w.executor).len() == 0 {
+		return
+	}
+	for l := range a.queue.lines.overlapping(w.scopes...) {
+		for _, other := range l.waiters[:min(len(l.waiters), deadlockLooks)] {
+			// Two requests of one executor come from processes that share a token, and neither waits for the other's.
+			if l.parent != w.parent || other.executor == w.executor || byPlace(w, other) < 0 {
+				continue
+			}
+			if own := a.awaitedBy(other, w); own != nil && own.arrival < other.arrival {
+				w.place = other.place - 1
 			}
 		}
-		switch {
-		case owned == nil || byPlace(w, wide) < 0:
-		case owned.arrival < wide.arrival:
-			w.place = wide.place - 1
-		case a.nextIn(l) != nil:
-			return fence.Errorf(fence.ScopeBusy, "%s waits for %s and so for your grant on %s, and this request would wait behind it. Release %s, then ask again.",
-				wide.call.id.Name, l.scope, owned.Scope, owned.Scope)
+	}
+}
+
+// awaitedBy returns a grant of w's executor that another request waits for and w does
+// not, or nil. It prefers one that was asked for before that other request.
+func (a *Authority) awaitedBy(other, w *waiter) (own *grant) {
+	for g := range atMost(deadlockLooks*fence.MaxGrantScopes, a.grants.of(w.executor).overlapping(other.scopes...)) {
+		if !anyOverlap(g.scopes, w.scopes) {
+			if own = g; g.arrival < other.arrival {
+				break
+			}
 		}
 	}
-	return nil
+	return own
 }

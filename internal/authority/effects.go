@@ -75,9 +75,9 @@ func (e *effect) event(kind, actor string) wire.Event {
 	return wire.Event{Kind: kind, Scope: e.Scope, Actor: actor, Executor: e.Executor, GrantEpoch: e.Epoch, Subject: e.ID, Key: e.Key, State: e.State}
 }
 
-// blockingEffect returns an effect that keeps a scope from passing to another owner, or nil.
-func (a *Authority) blockingEffect(scope fence.Scope) *effect {
-	for e := range a.effects.overlapping(scope) {
+// blockingEffect returns an effect that keeps some scopes from passing to another owner, or nil.
+func (a *Authority) blockingEffect(scopes []fence.Scope) *effect {
+	for e := range a.effects.overlapping(scopes...) {
 		if a.policies.inForce(e.Scope).Effects == wire.EffectsBlock {
 			return e
 		}
@@ -87,10 +87,10 @@ func (a *Authority) blockingEffect(scope fence.Scope) *effect {
 
 // orphanEffects marks the effects that an ended grant left open.
 func (a *Authority) orphanEffects(g *grant) {
-	if a.effects.len() == 0 {
+	if a.effects.len() == 0 || g.Supervise {
 		return
 	}
-	for _, e := range slices.Collect(a.effects.overlapping(g.Scope)) {
+	for _, e := range slices.Collect(a.effects.overlapping(g.scopes...)) {
 		if e.Epoch == g.Epoch && e.State == wire.Open {
 			e.State = wire.Unknown
 			a.storeEffect(e)
@@ -113,6 +113,9 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 	g, err := c.owner(req.Scope, req.Grant)
 	if err = cmp.Or(err, ValidKey("key", req.Key, maxKey), validText("description", req.Description, maxReason),
 		optionalKey("request_id", req.RequestID), a.Ready()); err != nil {
+		return wire.Effect{}, err
+	}
+	if err := g.mayWrite(); err != nil {
 		return wire.Effect{}, err
 	}
 	if g.Action != "" {
@@ -146,7 +149,7 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 
 func (a *Authority) roomForEffect(g *grant) error {
 	count := 0
-	for range a.effects.overlapping(g.Scope) {
+	for range a.effects.overlapping(g.scopes...) {
 		count++
 	}
 	if count >= maxEffectsPerGrant || a.effects.len() >= maxEffects {
@@ -212,7 +215,7 @@ func (a *Authority) finishEffect(e *effect, outcome string, result json.RawMessa
 // lateReport keeps one report for each effect and ended grant.
 func (a *Authority) lateReport(e *effect, executor string, req wire.FinishRequest) {
 	ended := a.endedAs(req.Grant)
-	if ended == nil || ended.Executor != executor || !ended.Scope.Covers(e.Scope) {
+	if ended == nil || ended.Executor != executor || !ended.covers(e.Scope) {
 		return
 	}
 	key := e.ID + "\n" + epochKey(req.Grant.Epoch())

@@ -1,6 +1,8 @@
 package authority
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +21,8 @@ const (
 	causeRevoked    = "revoked"
 	causeAdmitted   = "admitted"
 	causeNotOpened  = "not_opened"
+	causeRecalled   = "recalled"
+	causeParent     = "parent_ended"
 )
 
 var causeText = map[string]string{
@@ -31,9 +35,11 @@ var causeText = map[string]string{
 	causeRevoked:    "its token was revoked",
 	causeAdmitted:   "a restored copy was admitted",
 	causeNotOpened:  "it could not be opened at every receiver",
+	causeRecalled:   "its supervisor recalled it",
+	causeParent:     "a grant that it descends from ended",
 }
 
-// endingsPerStep bounds the ended grants that one step records.
+// endingsPerStep bounds the ended grants that one step records, with each counted once for every scope.
 const endingsPerStep = 256
 
 // ending is the change that ended one or more grants.
@@ -47,65 +53,108 @@ type ending struct {
 // endedGrant is what is remembered of a grant, to explain its rejection.
 type endedGrant struct {
 	ending
-	Scope      fence.Scope `json:"scope"`
-	Executor   string      `json:"executor"`
-	SecretHash string      `json:"secret_hash"`
+	Scope      fence.Scope   `json:"scope"`
+	Executor   string        `json:"executor"`
+	SecretHash string        `json:"secret_hash"`
+	Also       fence.Scopes  `json:"also,omitzero"`
+	Ancestors  []fence.Epoch `json:"ancestors,omitempty"`
 }
 
-// wideEnding ends every earlier grant that overlaps a scope or belongs to an executor.
-// It is one small record however many grants there are, so a wide hold commits
-// at once, and their own records and events follow in later steps.
+func (e *endedGrant) covers(scope fence.Scope) bool {
+	return fence.Entry{Scope: e.Scope, Also: e.Also}.Covers(scope)
+}
+
+func (e *endedGrant) released() wire.Released {
+	return wire.Released{Scope: e.Scope, Also: e.Also, Epoch: e.Epoch}
+}
+
+// wideEnding ends every earlier grant that overlaps a scope, belongs to an executor or
+// descends from a parent, and all that descend from those. It is one small record however
+// many grants there are, so a wide hold commits at once, and their own records and
+// events follow in later steps.
 type wideEnding struct {
 	ending
 	Scope    fence.Scope `json:"scope,omitempty"`
 	Executor string      `json:"executor,omitempty"`
+	Parent   fence.Epoch `json:"parent,omitempty"`
 }
 
 func (e wideEnding) ends(g *grant) bool {
-	return g.Epoch < e.Epoch && (e.Scope.Overlaps(g.Scope) || e.Executor == g.Executor)
+	return g.Epoch < e.Epoch && (slices.ContainsFunc(g.scopes, e.Scope.Overlaps) || e.Executor == g.Executor || slices.Contains(g.Ancestors, e.Parent))
 }
 
 // loadGrants takes the stored grants, some of which a wide ending may have ended just before a crash.
-func (a *Authority) loadGrants(stored []*grant) {
+func (a *Authority) loadGrants(stored []*grant) error {
+	slices.SortFunc(stored, byGrantEpoch) // parents first
+	supervisors := map[fence.Epoch]*grant{}
 	var ended []*grant
 	for _, g := range stored {
-		if i := slices.IndexFunc(a.head.WideEndings, func(e wideEnding) bool { return e.ends(g) }); i >= 0 {
-			g.ending, ended = new(a.head.WideEndings[i].ending), append(ended, g)
-			continue
+		if g.scopes, g.parent = g.Scopes(), supervisors[parentOf(g.Ancestors)]; g.Supervise {
+			supervisors[g.Epoch] = g
 		}
-		a.grants.add(g)
-		a.markOwned(g)
+		if i := slices.IndexFunc(a.head.WideEndings, func(e wideEnding) bool { return e.ends(g) }); i >= 0 {
+			g.ending = new(a.head.WideEndings[i].ending)
+			a.markBeyond(a.head.WideEndings[i], g)
+		} else if g.parent != nil {
+			g.ending = g.parent.ending
+		} else if len(g.Ancestors) > 0 {
+			return fmt.Errorf("the grant with epoch %d has lost its parent, so the ledger is damaged; restore a backup", g.Epoch)
+		}
+		if g.ending != nil {
+			ended = append(ended, g)
+		} else {
+			a.grants.add(g)
+		}
 	}
-	a.grants.recordLater(ended...)
+	a.grants.recordLater(ended)
+	return nil
 }
 
-// end closes one grant under an epoch of its own.
+// end closes one grant, and its descendants, under an epoch of its own.
 func (a *Authority) end(g *grant, cause, by, reason string) {
-	previous := a.epochOf(g.Scope)
-	e := &ending{Epoch: a.draw(cause, string(g.Scope)), Cause: cause, At: a.now.Wall, By: by}
-	a.markChanged(g.Scope, e.Epoch)
-	g.ending = e
+	previous := a.epochsOf(g.scopes)
+	g.ending = &ending{Epoch: a.draw(cause, string(g.Scope)), Cause: cause, At: a.now.Wall, By: by}
+	for _, scope := range g.scopes {
+		a.markChanged(scope, g.ending.Epoch)
+		a.queue.recheck(scope)
+	}
 	a.writeEnding(g, previous, reason)
+	if len(g.descendants) > 0 {
+		family := wideEnding{ending: *g.ending, Parent: g.Epoch}
+		family.Cause = causeParent
+		a.endAll(family, slices.SortedFunc(maps.Values(g.descendants), byGrantEpoch))
+	}
 	a.close(g)
-	a.queue.recheck(g.Scope)
 }
 
-// endAll closes grants under the epoch of a change that the caller has drawn.
+// endAll closes grants, which are in order of epoch, under the epoch of a change that the caller has drawn.
 func (a *Authority) endAll(e wideEnding, grants []*grant) {
 	if len(grants) == 0 {
 		return
 	}
 	for _, g := range grants {
 		g.ending = &e.ending
-		if !e.Scope.Covers(g.Scope) {
-			// The change reaches beyond its own scope, and after_epoch must see it there.
-			a.markTaken(g.Scope, e.Epoch)
-			a.queue.recheck(g.Scope)
-		}
+		a.markBeyond(e, g)
 		a.close(g)
 	}
 	a.head.WideEndings = append(a.head.WideEndings, e)
-	a.grants.recordLater(grants...)
+	a.grants.recordLater(grants)
+}
+
+// markBeyond lets after_epoch see an ending where it reaches beyond its own scope. A parent's
+// marks cover its children. The marks are recorded with the grant's end, to keep this step small.
+func (a *Authority) markBeyond(e wideEnding, g *grant) {
+	if e.Parent != 0 || g.parent != nil && g.parent.ending != nil {
+		return
+	}
+	for _, scope := range g.scopes {
+		if !e.Scope.Covers(scope) {
+			a.marks.raise(scope, epochs{e.Epoch, e.Epoch})
+			a.queue.taken(scope)
+			a.queue.recheck(scope)
+			g.marked = append(g.marked, scope)
+		}
+	}
 }
 
 // close takes an ended grant out of every receiver, and marks what it leaves unfinished.
@@ -113,6 +162,9 @@ func (a *Authority) close(g *grant) {
 	a.grants.remove(g)
 	a.timers.stop(&g.timer)
 	a.targets.closeGrant(g)
+	if g.Supervise {
+		a.queue.parentEnded(g)
+	}
 	a.orphanEffects(g)
 	a.orphanAction(g)
 	if h := g.handover; h != nil {
@@ -122,26 +174,34 @@ func (a *Authority) close(g *grant) {
 }
 
 func (g *grant) ended() *endedGrant {
-	return &endedGrant{ending: *g.ending, Scope: g.Scope, Executor: g.Executor, SecretHash: g.SecretHash}
+	return &endedGrant{ending: *g.ending, Scope: g.Scope, Executor: g.Executor, SecretHash: g.SecretHash, Also: g.Also, Ancestors: g.Ancestors}
 }
 
 // recordEndings writes the records and events of some grants that a wide ending has ended.
 func (a *Authority) recordEndings() {
 	for _, g := range a.grants.takeUnrecorded(endingsPerStep) {
-		a.writeEnding(g, 0, "")
+		for _, scope := range g.marked {
+			a.markTaken(scope, g.ending.Epoch)
+		}
+		a.writeEnding(g, nil, "")
 	}
-	if len(a.head.WideEndings) > 0 && len(a.grants.unrecorded) == 0 {
-		a.head.WideEndings, a.moved = nil, true
-	}
+	a.head.WideEndings = slices.DeleteFunc(a.head.WideEndings, func(e wideEnding) bool {
+		done := a.grants.unrecordedCount[e.Epoch] == 0
+		a.moved = a.moved || done
+		return done
+	})
 }
 
-func (a *Authority) writeEnding(g *grant, previous fence.Epoch, reason string) {
+func (a *Authority) writeEnding(g *grant, previous []fence.Epoch, reason string) {
 	r := g.request()
 	delete(a.grants.byRequest, r)
 	a.remove(kindGrant, epochKey(g.Epoch))
 	a.archive(kindEndedGrant, epochKey(g.Epoch), g.ended())
 	if g.ending.Cause != causeNotOpened { // nobody saw that grant, so its request may try again
 		a.archive(kindRequest, r.key(), g.Epoch)
+	}
+	if g.Work != "" && g.handover == nil {
+		a.archive(kindLastAttempt, g.Work, lastAttempt{g.Attempt, g.Epoch})
 	}
 	kind := wire.EventEnded
 	switch g.ending.Cause {
@@ -150,15 +210,24 @@ func (a *Authority) writeEnding(g *grant, previous fence.Epoch, reason string) {
 	case causeLease, causeLifetime:
 		kind = wire.EventExpired
 	}
-	a.emit(wire.Event{
-		Kind: kind, Scope: g.Scope, Actor: g.ending.By, Executor: g.Executor, State: g.ending.Cause,
-		Epoch: g.ending.Epoch, PreviousEpoch: previous, GrantEpoch: g.Epoch, Reason: reason,
-	})
+	a.emitUnderEach(g, previous, wire.Event{Kind: kind, Actor: g.ending.By, State: g.ending.Cause, Epoch: g.ending.Epoch, GrantEpoch: g.Epoch, Reason: reason})
+}
+
+// emitUnderEach records an event about a grant under each of its scopes, so that a search
+// by any of them finds it. Previous has their earlier epochs, if those are known.
+func (a *Authority) emitUnderEach(g *grant, previous []fence.Epoch, e wire.Event) {
+	e.Executor, e.Parent = g.Executor, parentOf(g.Ancestors)
+	for i, scope := range g.scopes {
+		if e.Scope = scope; previous != nil {
+			e.PreviousEpoch = previous[i]
+		}
+		a.emit(e)
+	}
 }
 
 // endedAt returns the ended grant with an epoch, or nil.
 func (a *Authority) endedAt(epoch fence.Epoch) *endedGrant {
-	if g := a.grants.findUnrecorded(epoch); g != nil {
+	if g := a.grants.unrecordedAt[epoch]; g != nil {
 		return g.ended()
 	}
 	if e := new(endedGrant); a.lookup(kindEndedGrant, epochKey(epoch), e) {
@@ -184,9 +253,9 @@ func (a *Authority) endedError(epoch fence.Epoch, e *endedGrant) error {
 	if e.Cause == causeLifetime {
 		code = fence.GrantExpired
 	}
-	if owner := first(a.grants.covering(e.Scope)); owner != nil {
+	if owner := a.grants.holderOf(e.Scope); owner != nil {
 		since = "; " + owner.Executor + " owns it now"
 	}
 	return fence.Errorf(code, "Your grant on %s (epoch %d) ended at %s when %s%s. Stop this work and do not retry. "+
-		"To see whether an earlier attempt was applied: picket doc receipt PATH KEY", e.Scope, epoch, timestamp(e.At), causeText[e.Cause], since)
+		"To see whether an earlier attempt was applied: picket doc receipt PATH KEY", fence.ScopesOf(e.Also.After(e.Scope)...), epoch, timestamp(e.At), causeText[e.Cause], since)
 }

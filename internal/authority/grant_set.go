@@ -2,12 +2,15 @@ package authority
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/picket/picket/fence"
 )
 
-// grantSet holds the open grants, and the ended ones whose end is not yet recorded.
+// grantSet holds the open grants, and the ended ones whose end is not yet recorded. A grant
+// is indexed under each of its scopes, and on one scope a child comes after its parent.
 type grantSet struct {
 	ownedIndex[*grant]
 	byEpoch map[fence.Epoch]*grant
@@ -15,58 +18,99 @@ type grantSet struct {
 	byRequest map[request]*grant
 	// opening are those that wait for the witness and the targets before they are handed out.
 	opening []*grant
-	// unrecorded were ended by a wideEnding, and each still needs its own record and event. They are in order of epoch.
-	unrecorded []*grant
+	// unrecorded were ended by a wideEnding, and each still needs its own record and event.
+	// They are listed in the order of recording, by their epoch, and counted by their ending's.
+	unrecorded      []*grant
+	unrecordedAt    map[fence.Epoch]*grant
+	unrecordedCount map[fence.Epoch]int
 }
 
 func newGrantSet() grantSet {
-	return grantSet{ownedIndex: newOwnedIndex[*grant](), byEpoch: map[fence.Epoch]*grant{}, byRequest: map[request]*grant{}}
+	return grantSet{
+		ownedIndex: newOwnedIndex[*grant](), byEpoch: map[fence.Epoch]*grant{}, byRequest: map[request]*grant{},
+		unrecordedAt: map[fence.Epoch]*grant{}, unrecordedCount: map[fence.Epoch]int{},
+	}
 }
 
 func byGrantEpoch(a, b *grant) int { return cmp.Compare(a.Epoch, b.Epoch) }
 
-func (g *grant) request() request { return request{g.Executor, g.RequestID} }
+func (g *grant) request() request { return request{cmp.Or(g.Delegator, g.Executor), g.RequestID} }
+
+// depthID is empty for a grant with no parent, and sorts later for each generation.
+func (g *grant) depthID() string { return strings.Repeat("+", len(g.Ancestors)) }
 
 func (s *grantSet) add(g *grant) {
-	s.setFor(g.Executor, g.Scope, "", g)
+	for _, scope := range g.scopes {
+		s.setFor(g.Executor, scope, g.depthID(), g)
+	}
 	s.byEpoch[g.Epoch], s.byRequest[g.request()] = g, g
+	if g.Supervise {
+		g.descendants = map[fence.Epoch]*grant{}
+	}
+	for above := g.parent; above != nil; above = above.parent {
+		above.descendants[g.Epoch] = g
+	}
 }
 
 func (s *grantSet) remove(g *grant) {
-	s.deleteFor(g.Executor, g.Scope, "")
+	for _, scope := range g.scopes {
+		s.deleteFor(g.Executor, scope, g.depthID())
+	}
 	delete(s.byEpoch, g.Epoch)
+	for above := g.parent; above != nil; above = above.parent {
+		delete(above.descendants, g.Epoch)
+	}
 }
 
-// endedBy returns the open grants that an ending applies to.
+// holderOf returns the deepest grant that covers a scope, or nil.
+func (s *grantSet) holderOf(scope fence.Scope) (holder *grant) {
+	for holder = range s.covering(scope) {
+	}
+	return holder
+}
+
+// endedBy returns the open grants that an ending applies to, with all their descendants, in order of epoch.
 func (s *grantSet) endedBy(e wideEnding) (grants []*grant) {
 	for g := range s.of(e.Executor).overlapping(cmp.Or(e.Scope, fence.Root)) {
-		if e.ends(g) {
+		// Its parent's turn covers it, if that parent ends.
+		if e.ends(g) && (g.parent == nil || !e.ends(g.parent)) {
 			grants = append(grants, g)
 		}
 	}
-	return grants
+	slices.SortFunc(grants, byGrantEpoch)
+	grants = slices.Compact(grants)
+	for _, g := range grants {
+		grants = slices.AppendSeq(grants, maps.Values(g.descendants))
+	}
+	slices.SortFunc(grants, byGrantEpoch)
+	return slices.Compact(grants)
 }
 
-// recordLater keeps ended grants until takeUnrecorded returns them.
-func (s *grantSet) recordLater(grants ...*grant) {
+// recordLater keeps ended grants until takeUnrecorded returns them. Children are recorded
+// before their parents, so that after a crash each stored child still has its parent to end it.
+func (s *grantSet) recordLater(grants []*grant) {
+	slices.SortStableFunc(grants, func(a, b *grant) int { return cmp.Compare(len(b.Ancestors), len(a.Ancestors)) })
 	for _, g := range grants {
-		s.byRequest[g.request()] = g
+		s.byRequest[g.request()], s.unrecordedAt[g.Epoch] = g, g
+		s.unrecordedCount[g.ending.Epoch]++
 	}
 	s.unrecorded = append(s.unrecorded, grants...)
-	slices.SortFunc(s.unrecorded, byGrantEpoch)
 }
 
 func (s *grantSet) takeUnrecorded(limit int) []*grant {
-	taken := s.unrecorded[:min(len(s.unrecorded), limit)]
+	n := 0
+	for ; n < len(s.unrecorded) && limit > 0; n++ {
+		limit -= len(s.unrecorded[n].scopes)
+	}
+	taken := s.unrecorded[:n]
 	if s.unrecorded = s.unrecorded[len(taken):]; len(s.unrecorded) == 0 {
 		s.unrecorded = nil
 	}
-	return taken
-}
-
-func (s *grantSet) findUnrecorded(epoch fence.Epoch) *grant {
-	if i, ok := slices.BinarySearchFunc(s.unrecorded, epoch, func(g *grant, epoch fence.Epoch) int { return cmp.Compare(g.Epoch, epoch) }); ok {
-		return s.unrecorded[i]
+	for _, g := range taken {
+		delete(s.unrecordedAt, g.Epoch)
+		if s.unrecordedCount[g.ending.Epoch]--; s.unrecordedCount[g.ending.Epoch] == 0 {
+			delete(s.unrecordedCount, g.ending.Epoch)
+		}
 	}
-	return nil
+	return taken
 }

@@ -21,12 +21,24 @@ type grant struct {
 	Job       string            `json:"job,omitempty"`
 	Attempt   int64             `json:"attempt,omitempty"`
 	Logins    map[string]string `json:"logins,omitempty"`
+	// Work and RetryOf are set for a job with after_epoch; see workKey.
+	Work    string      `json:"work,omitempty"`
+	RetryOf fence.Epoch `json:"retry_of,omitempty"`
 
-	timer    timer
-	lastMono time.Duration // the end of its lifetime, so that setting the clock back does not extend it
-	handover *handover     // nil once its secret may have left
-	ending   *ending       // set when it ends
-	arrival  int64         // of its request; 0 after a load
+	Supervise bool `json:"supervise,omitempty"`
+	// Ancestors are the grants that it descends from, the eldest first. Delegator asked for it.
+	Ancestors []fence.Epoch `json:"ancestors,omitempty"`
+	Delegator string        `json:"delegator,omitempty"`
+
+	scopes      []fence.Scope // Scope, then Also
+	parent      *grant
+	descendants map[fence.Epoch]*grant // the open ones
+	timer       timer
+	lastMono    time.Duration // the end of its lifetime, so that setting the clock back does not extend it
+	handover    *handover     // nil once its secret may have left
+	ending      *ending       // set when it ends
+	marked      []fence.Scope // see markBeyond
+	arrival     int64         // of its request; 0 after a load
 }
 
 // request identifies an acquire.
@@ -86,6 +98,9 @@ func (a *Authority) startTerm(g *grant) {
 
 // live returns the open grant with an epoch, after ending it if it is overdue.
 func (a *Authority) live(epoch fence.Epoch) *grant {
+	if g := a.grants.byEpoch[epoch]; g != nil && g.parent != nil {
+		a.live(g.parent.Epoch) // an overdue parent takes it along
+	}
 	g := a.grants.byEpoch[epoch]
 	if g == nil || g.handover != nil || !a.trusted() {
 		return g
@@ -100,6 +115,7 @@ func (a *Authority) live(epoch fence.Epoch) *grant {
 
 func (a *Authority) lease(g *grant) wire.Lease {
 	l := wire.Lease{Scope: g.Scope, Epoch: g.Epoch, ExpiresAt: a.expiry(g), TTLMs: g.TTLMs, NotAfter: g.NotAfter}
+	l.Also, l.Supervise, l.Parent, l.RetryOf = g.Also, g.Supervise, parentOf(g.Ancestors), g.RetryOf
 	if !g.NotAfter.IsZero() {
 		l.RemainingMs = max(1, (g.lastMono - a.now.Mono).Milliseconds())
 	}
@@ -133,14 +149,14 @@ func (a *Authority) Release(id auth.Identity, req wire.GrantRequest) (_ wire.Rel
 	g, err := c.owner(req.Scope, req.Grant)
 	if fence.CodeOf(err).Fenced() {
 		if e := a.endedAs(req.Grant); e != nil && e.Cause == causeReleased && e.Executor == id.Name {
-			return wire.Released{Scope: e.Scope, Epoch: e.Epoch}, nil
+			return e.released(), nil
 		}
 	}
 	if err != nil {
 		return wire.Released{}, err
 	}
 	a.end(g, causeReleased, id.Name, "")
-	return wire.Released{Scope: g.Scope, Epoch: a.Epoch()}, nil
+	return wire.Released{Scope: g.Scope, Also: g.Also, Epoch: a.Epoch()}, nil
 }
 
 // Entries returns the caller's grant as each target at which it is open stores it.

@@ -38,17 +38,21 @@ type handover struct {
 // the witness and every receiver have it.
 func (a *Authority) open(w *waiter, lifted *hold) {
 	a.dequeue(w)
-	id, previous := w.call.id, a.epochOf(w.scope)
-	epoch := a.draw(wire.EventGranted, id.Name+" "+string(w.scope))
+	previous := a.epochsOf(w.scopes)
+	epoch := a.draw(wire.EventGranted, w.executor+" "+string(w.scopes[0]))
 	g := &grant{
-		Entry:     fence.Entry{Epoch: epoch, Scope: w.scope, Executor: id.Name},
+		Entry:     fence.Entry{Epoch: epoch, Scope: w.scopes[0], Also: fence.ScopesOf(w.scopes[1:]...), Executor: w.executor},
 		Seed:      a.head.Position.Hash,
 		RequestID: w.req.RequestID,
 		TTLMs:     cmp.Or(w.req.TTLMs, wire.DefaultTTL.Milliseconds()),
 		GrantedAt: a.now.Wall,
 		Job:       w.req.Job,
 		Attempt:   w.req.Attempt,
-		Logins:    id.Logins,
+		Logins:    w.logins,
+		Work:      a.workKey(w),
+		RetryOf:   a.retryOf(w),
+		Supervise: w.req.Supervise,
+		scopes:    w.scopes,
 		arrival:   w.arrival,
 		handover:  &handover{ticket: w.ticket, lifted: lifted},
 	}
@@ -59,15 +63,26 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	if w.action != nil {
 		a.bindAction(w.action, g)
 	}
+	if w.parent != nil {
+		w.parent.adopt(g)
+	}
+	if g.Supervise || len(g.scopes) > 1 {
+		a.head.Version = max(a.head.Version, familiesFormat)
+	}
 	a.grants.add(g)
 	a.put(kindGrant, epochKey(epoch), g)
-	a.markChanged(g.Scope, epoch)
+	for _, scope := range g.scopes {
+		a.markOpening(scope, epoch)
+	}
 	a.targets.openGrant(g)
-	e := wire.Event{Kind: wire.EventGranted, Scope: g.Scope, Actor: id.Name, Executor: id.Name, Epoch: epoch, PreviousEpoch: previous, Subject: g.Action}
+	e := wire.Event{Kind: wire.EventGranted, Actor: w.call.id.Name, Epoch: epoch, Subject: g.Action, RetryOf: g.RetryOf}
+	if g.Supervise {
+		e.State = "supervising"
+	}
 	if g.Job != "" {
 		e.Detail = fmt.Sprintf("attempt %d of job %q", g.Attempt, g.Job)
 	}
-	a.emit(e)
+	a.emitUnderEach(g, previous, e)
 	a.grants.opening = append(a.grants.opening, g)
 	a.timers.set(&g.timer, a.now.Mono+openTimeout, func() { a.closeAgain(g) })
 }
@@ -77,7 +92,7 @@ func (a *Authority) openness(g *grant) block {
 	if a.Ready() != nil {
 		return blockedByWitness
 	}
-	b, _ := a.targets.block(g.Scope, g.Epoch)
+	b, _ := a.targets.block(g.scopes, func(fence.Scope) fence.Epoch { return g.Epoch })
 	if b == free && a.witness.epoch < g.Epoch {
 		return settling
 	}
@@ -109,8 +124,8 @@ func (a *Authority) hand(g *grant, ticket Ticket) {
 	a.startTerm(g)
 	lease := a.lease(g)
 	lease.Grant = a.text(g)
-	for e := range a.effects.overlapping(g.Scope) {
-		if e.State == wire.Unknown && g.Scope.Covers(e.Scope) && len(lease.Carried) < wire.MaxListed {
+	for e := range a.effects.overlapping(g.scopes...) {
+		if e.State == wire.Unknown && g.Covers(e.Scope) && len(lease.Carried) < wire.MaxListed {
 			lease.Carried = append(lease.Carried, e.Effect)
 		}
 	}
@@ -126,8 +141,8 @@ func (a *Authority) closeAgain(g *grant) {
 	}
 }
 
-// Activate gives a scope to one waiting request, lifting the hold on exactly that
-// scope or ending the grants that overlap it. If it fails, nothing changes.
+// Activate gives its scopes to one waiting request. It ends the grants in the way, or for a request
+// with one scope lifts the hold on exactly that scope. If it fails, nothing changes.
 func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fence.Scope, err error) {
 	c := a.call(id, "activate")
 	defer c.done(&err)
@@ -139,16 +154,23 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 		return "", err
 	}
 	w := a.queue.byName[req.Waiter]
-	if w == nil || !scope.Overlaps(w.scope) {
+	if w == nil || !slices.ContainsFunc(w.scopes, scope.Overlaps) {
 		return "", fence.Errorf(fence.NotFound, "No request %s is waiting for %s; its wait may have ended. See who waits: picket status %s", req.Waiter, scope, scope)
 	}
-	if w.scope != scope {
-		return "", fence.Errorf(fence.Invalid, "waiter %s asks for %s, not %s. Activate it on its own scope.", w.name, w.scope, scope)
+	if !slices.Contains(w.scopes, scope) {
+		return "", fence.Errorf(fence.Invalid, "waiter %s asks for %s, not %s. Activate it on its own scope.", w.name, fence.ScopesOf(w.scopes...), scope)
+	}
+	for _, other := range w.scopes {
+		if !id.Covers(other) {
+			return "", fence.Errorf(fence.Forbidden, "That request also asks for a scope beyond %v, the prefixes of %s. Use an identity with a wider prefix.", id.Scopes, id.Name)
+		}
 	}
 	if err := a.mayActivate(w); err != nil {
 		return "", err
 	}
-	a.emit(wire.Event{Kind: wire.EventActivated, Scope: scope, Actor: id.Name, Executor: w.call.id.Name, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(scope)})
+	for _, each := range w.scopes {
+		a.emit(wire.Event{Kind: wire.EventActivated, Scope: each, Actor: id.Name, Executor: w.executor, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(each)})
+	}
 	w.activated = true
 	a.queue.moveToFront(w)
 	if h, held := a.holds.onScopes.get(scope); held {
@@ -156,8 +178,10 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 		a.open(w, h)
 		return scope, nil
 	}
-	for _, g := range slices.Collect(a.grants.overlapping(scope)) {
-		a.end(g, causeActivated, id.Name, req.Reason)
+	for _, g := range slices.Collect(a.rivals(w)) {
+		if g.ending == nil { // it may be listed twice, or have ended with its parent
+			a.end(g, causeActivated, id.Name, req.Reason)
+		}
 	}
 	return scope, nil
 }
@@ -166,9 +190,9 @@ func (a *Authority) mayActivate(w *waiter) error {
 	if err := a.refusal(w); err != nil {
 		return fence.Errorf(fence.CodeOf(err), "That request can no longer be granted: %s", fence.DetailOf(err))
 	}
-	other := a.holds.onExecutors[w.call.id.Name]
-	for h := range a.holds.onScopes.overlapping(w.scope) {
-		if h.Scope != w.scope {
+	other := a.holds.onExecutors[w.executor]
+	for h := range a.holds.onScopes.overlapping(w.scopes...) {
+		if h.Scope != w.scopes[0] || len(w.scopes) > 1 {
 			other = h
 		}
 	}
@@ -183,16 +207,16 @@ func (a *Authority) mayActivate(w *waiter) error {
 
 // Opening reports whether a request for the scope is between its activation and its grant's hand-out.
 func (a *Authority) Opening(scope fence.Scope) bool {
-	if g, ok := a.grants.get(scope); ok {
-		return g.handover != nil
-	}
-	for _, w := range a.queue.at(scope) {
-		if w.place > 0 {
-			break
+	for l := range a.queue.lines.at(scope) {
+		for _, w := range l.waiters {
+			if w.place > 0 {
+				break
+			}
+			if w.activated && a.blockOf(w).keepsPlace() {
+				return true
+			}
 		}
-		if w.activated && a.blockOf(w).keepsPlace() {
-			return true
-		}
 	}
-	return false
+	g := a.grants.holderOf(scope)
+	return g != nil && g.handover != nil
 }

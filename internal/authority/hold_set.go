@@ -22,7 +22,7 @@ func newHoldSet() holdSet {
 
 // add replaces any hold on the same scope or executor.
 func (s *holdSet) add(h *hold) {
-	s.listed.set(h.reach(), h.Executor, h)
+	s.listed.set(h.home(), h.Executor, h)
 	if s.newest = max(s.newest, h.Epoch); h.Executor != "" {
 		s.onExecutors[h.Executor] = h
 	} else {
@@ -31,7 +31,7 @@ func (s *holdSet) add(h *hold) {
 }
 
 func (s *holdSet) remove(h *hold) {
-	s.listed.delete(h.reach(), h.Executor)
+	s.listed.delete(h.home(), h.Executor)
 	delete(s.onExecutors, h.Executor)
 	s.onScopes.delete(h.Scope, "")
 }
@@ -65,9 +65,9 @@ func (s *holdSet) all() iter.Seq[*hold] {
 	}
 }
 
-// againstOwning returns a hold that keeps an executor from owning a scope, or nil.
-func (s *holdSet) againstOwning(executor string, scope fence.Scope) *hold {
-	return s.orOn(executor, first(s.onScopes.overlapping(scope)))
+// againstOwning returns a hold that keeps an executor from owning some scopes, or nil.
+func (s *holdSet) againstOwning(executor string, scopes ...fence.Scope) *hold {
+	return s.orOn(executor, first(s.onScopes.overlapping(scopes...)))
 }
 
 // againstWriting returns a hold that keeps an executor from writing at a path, or nil.

@@ -25,6 +25,11 @@ type hold struct {
 	By       string      `json:"by"`
 	At       time.Time   `json:"at"`
 	Ended    int         `json:"ended"`
+	// Wider replaces Scope as the place where it must be acknowledged, if it ended grants with
+	// other scopes or a family. It covers all of those, and Scope.
+	Wider []fence.Scope `json:"wider,omitempty"`
+	// Delegated covers the scopes that a held executor supervised.
+	Delegated []fence.Scope `json:"delegated,omitempty"`
 	// Acks and Rejections are by receiver.
 	Acks       map[string]time.Time      `json:"acks,omitempty"`
 	Rejections map[string]wire.Rejection `json:"rejections,omitempty"`
@@ -36,7 +41,7 @@ const maxEarlier = 8
 
 // join keeps what an operator must know before one resume lifts both holds.
 func (h *hold) join(old *hold) {
-	h.Rejections = maps.Clone(old.Rejections)
+	h.Rejections, h.Wider, h.Delegated = maps.Clone(old.Rejections), old.Wider, old.Delegated
 	h.Earlier = append(slices.Clone(old.Earlier), wire.EarlierHold{Epoch: old.Epoch, Reason: old.Reason, By: old.By, RequestedAt: old.At, EndedGrants: old.Ended})
 	if len(h.Earlier) > maxEarlier {
 		h.Earlier = slices.Delete(h.Earlier, 1, 2)
@@ -55,9 +60,33 @@ func (h *hold) key() string { return cmp.Or(string(h.Scope), "/executor/"+h.Exec
 
 func (h *hold) subject() string { return cmp.Or(string(h.Scope), "the executor "+h.Executor) }
 
-// reach is the scope in which the hold must be acknowledged. An executor may
-// have had grants anywhere.
-func (h *hold) reach() fence.Scope { return cmp.Or(h.Scope, fence.Root) }
+// home is the scope under which the hold is listed. An executor may have had grants anywhere.
+func (h *hold) home() fence.Scope { return cmp.Or(h.Scope, fence.Root) }
+
+// reach returns the scopes in which the hold must be acknowledged. None overlaps another.
+func (h *hold) reach() []fence.Scope {
+	if h.Wider != nil {
+		return h.Wider
+	}
+	return []fence.Scope{h.home()}
+}
+
+// widen makes a hold answer for the whole of each family and each grant with several scopes that it ends.
+func (h *hold) widen(ended []*grant) {
+	scopes, delegated := slices.Clone(h.reach()), slices.Clone(h.Delegated)
+	for _, g := range ended {
+		if g.Supervise && g.Executor == h.Executor {
+			delegated = append(delegated, g.scopes...)
+		}
+		if g.parent == nil && (g.Supervise || len(g.scopes) > 1) {
+			scopes = append(scopes, g.scopes...)
+		}
+	}
+	h.Delegated = newScopeSet(delegated...).within(fence.MaxGrantScopes)
+	if wider := newScopeSet(scopes...).within(fence.MaxGrantScopes); len(wider) > 1 || wider[0] != h.home() {
+		h.Wider = wider
+	}
+}
 
 // holdSubject allows an operator's request that names a scope or an executor.
 func (c *call) holdSubject(scope, executor string) (h *hold, err error) {
@@ -169,6 +198,7 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	if old := a.holds.like(h); old != nil {
 		h.join(old)
 	}
+	h.widen(grants)
 	a.holds.add(h)
 	a.put(kindHold, h.key(), h)
 	if h.Scope != "" {
@@ -176,12 +206,12 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	}
 	a.targets.changed(h.reach(), h.Epoch)
 	e.Epoch, e.Count = h.Epoch, int64(h.Ended)
-	for _, o := range a.unfinished(h.reach(), h.Executor, auth.Local) {
+	for _, o := range a.unfinishedUnder(h, auth.Local) {
 		e.Outstanding = append(e.Outstanding, o.Kind+" "+o.ID)
 	}
 	a.emit(e)
 	a.endAll(wide, grants)
-	a.sendAllAway(h.reach(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
+	a.sendAllAway(h.home(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
 }
 
 // Resume lifts the hold on exactly one scope or executor, and returns the scope to show.
@@ -209,7 +239,7 @@ func (a *Authority) Resume(id auth.Identity, req wire.ResumeRequest) (_ fence.Sc
 		return "", fence.Errorf(fence.EpochMoved, "%s, at epoch %d and not %d. Look at that hold, then decide again.", h, h.Epoch, *want)
 	}
 	a.liftHold(h, id.Name, req.Reason)
-	return h.reach(), nil
+	return h.home(), nil
 }
 
 func (a *Authority) liftHold(h *hold, by, reason string) {
@@ -222,5 +252,5 @@ func (a *Authority) liftHold(h *hold, by, reason string) {
 	}
 	a.remove(kindHold, h.key())
 	a.emit(e)
-	a.queue.recheck(h.reach())
+	a.queue.recheck(h.home())
 }

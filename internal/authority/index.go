@@ -2,7 +2,6 @@ package authority
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -12,16 +11,18 @@ import (
 
 // index finds values by how their scope relates to another. An id tells apart
 // values on one scope. It must not change while one of its sequences runs.
-type index[T any] struct{ tree *btree.BTreeG[item[T]] }
+type index[T any] struct{ tree *btree.BTreeG[item] }
 
-type item[T any] struct {
+// item is not generic, because each package that imports this one compiles the
+// whole B-tree again for every type of item, which takes seconds.
+type item struct {
 	scope fence.Scope
 	id    string
-	value T
+	value any
 }
 
 func newIndex[T any]() index[T] {
-	less := func(a, b item[T]) bool {
+	less := func(a, b item) bool {
 		if a.scope != b.scope {
 			return a.scope < b.scope
 		}
@@ -37,14 +38,17 @@ func (x index[T]) len() int {
 	return x.tree.Len()
 }
 
-func (x index[T]) set(scope fence.Scope, id string, value T) { x.tree.Set(item[T]{scope, id, value}) }
+func (x index[T]) set(scope fence.Scope, id string, value T) { x.tree.Set(item{scope, id, value}) }
 
-func (x index[T]) delete(scope fence.Scope, id string) { x.tree.Delete(item[T]{scope: scope, id: id}) }
+func (x index[T]) delete(scope fence.Scope, id string) { x.tree.Delete(item{scope: scope, id: id}) }
 
 // get returns the value with no id on exactly this scope.
-func (x index[T]) get(scope fence.Scope) (T, bool) {
-	it, ok := x.tree.Get(item[T]{scope: scope})
-	return it.value, ok
+func (x index[T]) get(scope fence.Scope) (T, bool) { return x.find(scope, "") }
+
+func (x index[T]) find(scope fence.Scope, id string) (T, bool) {
+	it, _ := x.tree.Get(item{scope: scope, id: id})
+	value, ok := it.value.(T)
+	return value, ok
 }
 
 // covering yields the values whose scope covers scope, the widest first.
@@ -65,38 +69,57 @@ func (x index[T]) covering(scope fence.Scope) iter.Seq[T] {
 
 func (x index[T]) at(scope fence.Scope) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		x.tree.Ascend(item[T]{scope: scope}, func(it item[T]) bool { return it.scope == scope && yield(it.value) })
+		x.tree.Ascend(item{scope: scope}, func(it item) bool { return it.scope == scope && yield(it.value.(T)) })
 	}
 }
 
-// overlapping yields the values that cover scope, then those beneath it.
-func (x index[T]) overlapping(scope fence.Scope) iter.Seq[T] {
+// overlapping yields, for each scope in turn, the values that cover it and then those
+// beneath it. A value that overlaps several of them is yielded for each.
+func (x index[T]) overlapping(scopes ...fence.Scope) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for value := range x.covering(scope) {
-			if !yield(value) {
-				return
+		for _, scope := range scopes {
+			for _, value := range x.placed(scope) {
+				if !yield(value) {
+					return
+				}
 			}
 		}
-		x.beneath(scope, item[T]{}, func(it item[T]) bool { return it.scope == scope || yield(it.value) })
+	}
+}
+
+// placed is overlapping for one scope, and also yields the scope under which each value is indexed.
+func (x index[T]) placed(scope fence.Scope) iter.Seq2[fence.Scope, T] {
+	return func(yield func(fence.Scope, T) bool) {
+		if x.len() == 0 {
+			return
+		}
+		for above := range scope.Lineage() {
+			for value := range x.at(above) {
+				if !yield(above, value) {
+					return
+				}
+			}
+		}
+		x.beneath(scope, item{}, func(it item) bool { return it.scope == scope || yield(it.scope, it.value.(T)) })
 	}
 }
 
 // page yields the values at or beneath scope that come after a cursor, each with its own.
 func (x index[T]) page(scope fence.Scope, after string) iter.Seq2[string, T] {
 	last, id, _ := strings.Cut(after, "\t")
-	from := item[T]{scope: fence.Scope(last), id: id + "\x00"}
+	from := item{scope: fence.Scope(last), id: id + "\x00"}
 	return func(yield func(string, T) bool) {
 		more := true
-		visit := func(it item[T]) bool {
+		visit := func(it item) bool {
 			cursor := string(it.scope)
 			if it.id != "" {
 				cursor += "\t" + it.id
 			}
-			more = yield(cursor, it.value)
+			more = yield(cursor, it.value.(T))
 			return more
 		}
 		if scope != fence.Root {
-			x.tree.Ascend(x.later(item[T]{scope: scope}, from), func(it item[T]) bool { return it.scope == scope && visit(it) })
+			x.tree.Ascend(x.later(item{scope: scope}, from), func(it item) bool { return it.scope == scope && visit(it) })
 		}
 		if more {
 			x.beneath(scope, from, visit)
@@ -106,17 +129,17 @@ func (x index[T]) page(scope fence.Scope, after string) iter.Seq2[string, T] {
 
 // beneath visits the items from a given one on whose scope is narrower than
 // scope; for the root, all of them.
-func (x index[T]) beneath(scope fence.Scope, from item[T], visit func(item[T]) bool) {
+func (x index[T]) beneath(scope fence.Scope, from item, visit func(item) bool) {
 	if x.len() == 0 {
 		return
 	}
 	if scope != fence.Root {
-		from = x.later(item[T]{scope: scope + "/"}, from)
+		from = x.later(item{scope: scope + "/"}, from)
 	}
-	x.tree.Ascend(from, func(it item[T]) bool { return scope.Covers(it.scope) && visit(it) })
+	x.tree.Ascend(from, func(it item) bool { return scope.Covers(it.scope) && visit(it) })
 }
 
-func (x index[T]) later(a, b item[T]) item[T] {
+func (x index[T]) later(a, b item) item {
 	if x.tree.Less(a, b) {
 		return b
 	}
@@ -162,6 +185,19 @@ func first[T any](values iter.Seq[T]) (value T) {
 	return value
 }
 
+// distinct yields each value of a sequence once.
+func distinct[T comparable](values iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		seen := map[T]bool{}
+		for value := range values {
+			if !seen[value] && !yield(value) {
+				return
+			}
+			seen[value] = true
+		}
+	}
+}
+
 // atMost yields the first n values of a sequence.
 func atMost[T any](n int, values iter.Seq[T]) iter.Seq[T] {
 	return func(yield func(T) bool) {
@@ -172,26 +208,4 @@ func atMost[T any](n int, values iter.Seq[T]) iter.Seq[T] {
 			}
 		}
 	}
-}
-
-// scopeSet is a sorted list of scopes.
-type scopeSet []fence.Scope
-
-func newScopeSet(scopes ...fence.Scope) scopeSet {
-	slices.Sort(scopes)
-	return slices.Compact(scopes)
-}
-
-// overlaps reports whether a scope of the set covers scope, or lies beneath it.
-func (s scopeSet) overlaps(scope fence.Scope) bool {
-	if len(s) < 8 || scope == fence.Root {
-		return slices.ContainsFunc(s, scope.Overlaps)
-	}
-	for above := range scope.Lineage() {
-		if _, found := slices.BinarySearch(s, above); found {
-			return true
-		}
-	}
-	i, _ := slices.BinarySearch(s, scope+"/")
-	return i < len(s) && scope.Covers(s[i])
 }

@@ -72,14 +72,14 @@ func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (rows []wire.Scop
 	rows, next = collect(a.marks.index, l, func(m *mark) (wire.ScopeSummary, bool) {
 		executor := ""
 		if l.Search != "" {
-			if g, ok := a.grants.get(m.scope); ok {
-				executor = g.Executor
+			for g := range a.grants.at(m.scope) {
+				executor += g.Executor + "\n"
 			}
 		}
-		if !l.finds(m.scope, executor) || m.Changed == 0 && len(a.queue.at(m.scope)) == 0 || !l.inState(a.stateOf(m.scope)) {
+		if !l.finds(m.scope, executor) || m.Changed == 0 && a.queue.countAt(m.scope) == 0 || !l.inState(a.stateOf(m.scope)) {
 			return wire.ScopeSummary{}, false
 		}
-		return a.summary(m.scope), true
+		return a.summary(id, m.scope), true
 	})
 	return rows, next, nil
 }
@@ -101,7 +101,7 @@ func (a *Authority) Holds(id auth.Identity, q wire.ListQuery) (rows []wire.Hold,
 		return nil, "", err
 	}
 	rows, next = collect(a.holds.listed, l, func(h *hold) (wire.Hold, bool) {
-		if !a.sees(id, h) || !l.finds(h.reach(), h.Executor) || !l.inState(a.containment(h)) {
+		if !a.sees(id, h) || !l.finds(h.home(), h.Executor) || !l.inState(a.containment(h)) {
 			return wire.Hold{}, false
 		}
 		return a.HoldView(id, HoldRef{h}), true

@@ -24,7 +24,7 @@ type Genesis struct {
 // Create returns a new installation and its first records and events.
 func Create(g Genesis, now Now) (*Authority, Output) {
 	a := empty(g.Ledger, 0)
-	a.head = head{Version: formatVersion, Ledger: g.Ledger, GrantKey: g.GrantKey, SignerKey: g.SignerKey, PublicKey: g.PublicKey}
+	a.head = head{Version: firstFormat, Ledger: g.Ledger, GrantKey: g.GrantKey, SignerKey: g.SignerKey, PublicKey: g.PublicKey}
 	a.Begin(now, nil)
 	a.change(wire.Event{Kind: wire.EventInitialised, Subject: g.Ledger, Detail: g.PublicKey})
 	a.addToken(auth.Local.Name, wire.Identity{
@@ -48,8 +48,8 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 	if a.head.Version == 0 {
 		return nil, errors.New("the ledger has no head record: it is damaged, or its init did not finish; restore a backup")
 	}
-	if a.head.Version != formatVersion {
-		return nil, fmt.Errorf("the ledger's records have format %d and this build reads %d; run a newer picket", a.head.Version, formatVersion)
+	if a.head.Version > newestFormat {
+		return nil, fmt.Errorf("the ledger's records have format %d and this build reads up to %d; run a newer picket", a.head.Version, newestFormat)
 	}
 	var grants []*grant
 	err := errors.Join(
@@ -65,7 +65,9 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.loadGrants(grants)
+	if err := a.loadGrants(grants); err != nil {
+		return nil, err
+	}
 	return a, nil
 }
 

@@ -48,6 +48,14 @@ func (a *Authority) epochOf(scope fence.Scope) fence.Epoch {
 	return a.marks.latest(scope, a.head.Floor).Changed
 }
 
+func (a *Authority) epochsOf(scopes []fence.Scope) []fence.Epoch {
+	all := make([]fence.Epoch, len(scopes))
+	for i, scope := range scopes {
+		all[i] = a.epochOf(scope)
+	}
+	return all
+}
+
 func (a *Authority) markChanged(scope fence.Scope, epoch fence.Epoch) {
 	a.mark(scope, epochs{Changed: epoch})
 }
@@ -57,12 +65,21 @@ func (a *Authority) markTaken(scope fence.Scope, epoch fence.Epoch) {
 	a.queue.taken(scope)
 }
 
-// markOwned makes after_epoch count a grant whose secret may have left. A grant that could
-// not be opened never counts. Nothing is recorded yet: the grant's own record stands
-// for the mark until its end writes one.
+// markOpening records a new grant as owned, because after a crash its secret may have left.
+// In memory it counts for after_epoch only from markOwned on, and if it cannot be opened,
+// its end records the mark again without it.
+func (a *Authority) markOpening(scope fence.Scope, epoch fence.Epoch) {
+	m := a.marks.raise(scope, epochs{Changed: epoch})
+	m.At = a.now.Wall
+	a.put(kindMark, string(scope), &mark{epochs: epochs{epoch, epoch}, At: m.At})
+}
+
+// markOwned makes after_epoch count a grant whose secret is about to leave.
 func (a *Authority) markOwned(g *grant) {
-	a.marks.raise(g.Scope, epochs{g.Epoch, g.Epoch})
-	a.queue.taken(g.Scope)
+	for _, scope := range g.scopes {
+		a.marks.raise(scope, epochs{g.Epoch, g.Epoch})
+		a.queue.taken(scope)
+	}
 }
 
 func (a *Authority) mark(scope fence.Scope, e epochs) {

@@ -3,6 +3,7 @@ package authority
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -23,19 +24,27 @@ func (s policySet) inForce(scope fence.Scope) wire.Policy {
 	return policy
 }
 
-// strictest returns who decides on a grant. A grant reaches everything beneath
-// its scope, so asking for a wider one must not avoid a stricter policy there.
-func (s policySet) strictest(scope fence.Scope) wire.Policy {
-	policy := s.inForce(scope)
-	for p := range s.overlapping(scope) {
-		if !scope.Covers(p.Prefix) {
-			continue
+// strictest returns who decides on a grant. A grant reaches everything beneath its
+// scopes, so asking for a wider one must not avoid a stricter policy there. A child
+// need not satisfy the policies that cover its parent, which has done so.
+func (s policySet) strictest(scopes []fence.Scope, parent *grant) (policy wire.Policy) {
+	apply := func(p wire.Policy) {
+		if parent != nil && slices.ContainsFunc(parent.scopes, p.Prefix.Covers) {
+			return
 		}
 		if p.Takeover == wire.TakeoverReview {
 			policy.Takeover = p.Takeover
 		}
 		if p.RequireApproval {
 			policy.RequireApproval, policy.Prefix = true, p.Prefix
+		}
+	}
+	for _, scope := range scopes {
+		apply(s.inForce(scope))
+		for p := range s.overlapping(scope) {
+			if scope.Covers(p.Prefix) {
+				apply(p)
+			}
 		}
 	}
 	return policy

@@ -82,7 +82,7 @@ func (a *Authority) PruneScopes(p *Pruning) (pruned int64, more bool) {
 			break
 		}
 		seen, p.cursor = seen+1, cursor
-		_, owned := a.grants.get(m.scope)
+		owned := first(a.grants.at(m.scope)) != nil
 		_, held := a.holds.onScopes.get(m.scope)
 		if !owned && !held && m.At.Before(p.Before) {
 			idle = append(idle, m)
@@ -97,7 +97,7 @@ func (a *Authority) PruneScopes(p *Pruning) (pruned int64, more bool) {
 			pruned++
 		}
 		leaf := true
-		a.marks.beneath(m.scope, item[*mark]{}, func(it item[*mark]) bool {
+		a.marks.beneath(m.scope, item{}, func(it item) bool {
 			leaf = it.scope == m.scope
 			return leaf
 		})

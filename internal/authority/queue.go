@@ -10,12 +10,16 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// waiter is an acquire that has no grant yet.
+// waiter is an acquire or a delegation that has no grant yet.
 type waiter struct {
-	call      *call
-	req       wire.AcquireRequest
-	name      string
-	scope     fence.Scope
+	call   *call
+	req    wire.AcquireRequest
+	name   string
+	scopes []fence.Scope
+	// executor is the caller, unless parent is delegating to another worker.
+	executor  string
+	logins    map[string]string
+	parent    *grant
 	since     time.Time
 	action    *action
 	activated bool
@@ -36,9 +40,19 @@ func byPlace(a, b *waiter) int {
 
 func (w *waiter) job() request { return request{w.call.id.Name, w.req.Job} }
 
-// line is the waiters for one scope, in order.
+// lineID tells apart the lines for one scope. Only requests with the same parent wait behind each other.
+func (w *waiter) lineID() string {
+	if w.parent == nil {
+		return ""
+	}
+	return epochKey(w.parent.Epoch)
+}
+
+// line is the waiters for one scope that have one parent, or none, in order. A request
+// for several scopes stands in a line for each, and has the same place in all.
 type line struct {
 	scope   fence.Scope
+	parent  *grant
 	waiters []*waiter
 }
 
@@ -51,6 +65,7 @@ type queue struct {
 	byTicket map[Ticket]*waiter
 	byJob    map[request][]*waiter
 	arrivals int64
+	places   int // in all the lines
 
 	// holdsBack has the waiters that others were found to wait behind. Those others need a
 	// look when such a waiter leaves, or stops keeping its place.
@@ -82,15 +97,18 @@ func (q *queue) number(w *waiter) {
 
 func (q *queue) add(w *waiter) {
 	q.byName[w.name], q.byTicket[w.ticket] = w, w
-	l, _ := q.lines.get(w.scope)
-	if l == nil {
-		l = &line{scope: w.scope}
-		q.lines.set(w.scope, "", l)
-	}
-	i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace)
-	l.waiters = slices.Insert(l.waiters, i, w)
-	if w.req.AfterEpoch != nil {
-		q.afterEpoch.set(w.scope, w.name, w)
+	q.places += len(w.scopes)
+	for _, scope := range w.scopes {
+		l, _ := q.lines.find(scope, w.lineID())
+		if l == nil {
+			l = &line{scope: scope, parent: w.parent}
+			q.lines.set(scope, w.lineID(), l)
+		}
+		i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace)
+		l.waiters = slices.Insert(l.waiters, i, w)
+		if w.req.AfterEpoch != nil {
+			q.afterEpoch.set(scope, w.name, w)
+		}
 	}
 	if w.req.Job != "" {
 		q.byJob[w.job()] = append(q.byJob[w.job()], w)
@@ -102,14 +120,17 @@ func (q *queue) remove(w *waiter) {
 	delete(q.byName, w.name)
 	delete(q.byTicket, w.ticket)
 	delete(q.settling, w)
-	l, _ := q.lines.get(w.scope)
-	if i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace); i > 0 {
-		l.waiters = slices.Delete(l.waiters, i, i+1)
-	} else if l.waiters[0], l.waiters = nil, l.waiters[1:]; len(l.waiters) == 0 {
-		q.lines.delete(w.scope, "")
-	}
-	if w.req.AfterEpoch != nil {
-		q.afterEpoch.delete(w.scope, w.name)
+	q.places -= len(w.scopes)
+	for _, scope := range w.scopes {
+		l, _ := q.lines.find(scope, w.lineID())
+		if i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace); i > 0 {
+			l.waiters = slices.Delete(l.waiters, i, i+1)
+		} else if l.waiters[0], l.waiters = nil, l.waiters[1:]; len(l.waiters) == 0 {
+			q.lines.delete(scope, w.lineID())
+		}
+		if w.req.AfterEpoch != nil {
+			q.afterEpoch.delete(scope, w.name)
+		}
 	}
 	if w.req.Job != "" {
 		if q.byJob[w.job()] = slices.DeleteFunc(q.byJob[w.job()], func(other *waiter) bool { return other == w }); len(q.byJob[w.job()]) == 0 {
@@ -141,19 +162,21 @@ func (q *queue) overlapping(scope fence.Scope) iter.Seq[*waiter] {
 	}
 }
 
-// at returns the waiters for exactly one scope, in order.
-func (q *queue) at(scope fence.Scope) []*waiter {
-	if l, ok := q.lines.get(scope); ok {
-		return l.waiters
+// countAt returns the number of waiters for exactly one scope.
+func (q *queue) countAt(scope fence.Scope) (count int) {
+	for l := range q.lines.at(scope) {
+		count += len(l.waiters)
 	}
-	return nil
+	return count
 }
 
 // holdBack takes note that someone waits behind w.
 func (q *queue) holdBack(w *waiter) {
 	if !w.holdsBack {
 		w.holdsBack = true
-		q.holdsBack.set(w.scope, w.name, w)
+		for _, scope := range w.scopes {
+			q.holdsBack.set(scope, w.name, w)
+		}
 	}
 }
 
@@ -161,8 +184,21 @@ func (q *queue) holdBack(w *waiter) {
 func (q *queue) letPass(w *waiter) {
 	if w.holdsBack {
 		w.holdsBack = false
-		q.holdsBack.delete(w.scope, w.name)
-		q.recheck(w.scope)
+		for _, scope := range w.scopes {
+			q.holdsBack.delete(scope, w.name)
+			q.recheck(scope)
+		}
+	}
+}
+
+// parentEnded takes note that the requests for a grant's children must be refused.
+func (q *queue) parentEnded(parent *grant) {
+	for l := range q.lines.overlapping(parent.scopes...) {
+		if l.parent == parent {
+			for _, w := range l.waiters {
+				q.look(w)
+			}
+		}
 	}
 }
 
@@ -207,14 +243,7 @@ func (q *queue) taken(scope fence.Scope) {
 func (q *queue) takeChanged() []fence.Scope {
 	changed := newScopeSet(q.changed...)
 	q.changed = nil
-	return slices.DeleteFunc(slices.Clone(changed), func(scope fence.Scope) bool {
-		for above := range scope.Lineage() {
-			if _, found := slices.BinarySearch(changed, above); found {
-				return above != scope
-			}
-		}
-		return false
-	})
+	return changed.widest()
 }
 
 // takeDue returns the waiters that need a look, in order.

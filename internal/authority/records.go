@@ -9,9 +9,15 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// formatVersion covers every record's JSON. Exported fields of the record
-// types are stored, so renaming one needs a new version and a migration.
-const formatVersion = 1
+// The format covers every record's JSON. Exported fields of the record types are
+// stored, so renaming one needs a new format and a migration. A ledger keeps the
+// first format until it stores something that an older server would misread.
+const (
+	firstFormat = 1
+	// familiesFormat has grants with several scopes, and supervising ones.
+	familiesFormat = 2
+	newestFormat   = familiesFormat
+)
 
 // The kinds of record that are loaded into memory.
 const (
@@ -32,6 +38,7 @@ const (
 	kindEndedGrant  = "ended_grant"
 	kindRequest     = "request"
 	kindAttempt     = "attempt"
+	kindLastAttempt = "last_attempt"
 	kindHoldRequest = "hold_request"
 	kindEndedEffect = "ended_effect"
 	kindEndedAction = "ended_action"

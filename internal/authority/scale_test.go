@@ -177,6 +177,12 @@ func TestBadInputNamesTheFieldAndChangesNothing(t *testing.T) {
 		"wait_ms is -1":                       {Scope: "s", RequestID: "r", WaitMs: -1},
 		"lifetime_ms is 9223372036854775807":  {Scope: "s", RequestID: "r", LifetimeMs: 1<<63 - 1},
 		"attempt needs job":                   {Scope: "s", RequestID: "r", Attempt: 2},
+		"has 33 scopes":                       {Scope: "s", RequestID: "r", Also: fence.ScopesOf(numbered("t", 32)...)},
+		"t and t/1 overlap":                   {Scope: "s", RequestID: "r", Also: fence.ScopesOf("t", "/t/1")},
+		"s and s overlap":                     {Scope: "s", RequestID: "r", Also: fence.ScopesOf("s/")},
+		"also is empty":                       {Scope: "s", RequestID: "r", Also: fence.ScopesOf("")},
+		"neither also nor supervise":          {Scope: "s", RequestID: "r", Claim: "c", Supervise: true},
+		"retry needs job and after_epoch":     {Scope: "s", RequestID: "r", Job: "j", Retry: true},
 		"after_epoch is -1":                   {Scope: "s", RequestID: "r", AfterEpoch: new(fence.Epoch(-1))},
 		"job is 257 bytes long; the limit is": {Scope: "s", RequestID: "r", Job: strings.Repeat("j", 257)},
 	} {

@@ -65,10 +65,10 @@ func (s *targetSet) resend(t *targetState, epoch fence.Epoch) {
 	s.want(t, epoch)
 }
 
-// changed says that the targets in a scope must acknowledge an epoch.
-func (s *targetSet) changed(scope fence.Scope, epoch fence.Epoch) {
+// changed says that the targets in some scopes must acknowledge an epoch.
+func (s *targetSet) changed(scopes []fence.Scope, epoch fence.Epoch) {
 	for _, t := range s.all {
-		if t.covers(scope) {
+		if t.coversAny(scopes) {
 			s.want(t, epoch)
 		}
 	}
@@ -80,12 +80,14 @@ func (s *targetSet) openGrant(g *grant) {
 			t.link.openGrant(t.entry(g))
 		}
 	}
-	s.changed(g.Scope, g.Epoch)
+	if !g.Supervise {
+		s.changed(g.scopes, g.Epoch)
+	}
 }
 
 func (s *targetSet) closeGrant(g *grant) {
 	for _, t := range s.all {
-		if t.covers(g.Scope) {
+		if !g.Supervise && t.coversAny(g.scopes) {
 			t.link.closeGrant(g.Epoch)
 			s.want(t, g.ending.Epoch)
 		}
@@ -102,24 +104,42 @@ func (s *targetSet) kindsFor(g *grant) (kinds []string) {
 	return kinds
 }
 
-// block says whether every target in a scope is in order and has the changes up to an epoch.
-func (s *targetSet) block(scope fence.Scope, epoch fence.Epoch) (b block, by *targetState) {
+// tooOldFor refuses a request for several scopes if a target among them can hold only one.
+func (s *targetSet) tooOldFor(w *waiter) error {
 	for _, t := range s.all {
-		if t.Retired || !t.covers(scope) {
-			continue
+		if t.link.upgrade != "" && len(w.scopes) > 1 && !w.req.Supervise && !t.Retired && t.coversAny(w.scopes) {
+			return fence.Errorf(fence.Invalid, "The target %s takes only grants with one scope until its fence is upgraded: %s", t.Name, t.link.upgrade)
 		}
-		switch state, _ := t.state(scope); {
-		case t.link.overdue && !t.enforces(scope):
-		case state == wire.Pending, state == wire.Ready && !t.acknowledged(min(epoch, t.link.wanted)):
-			b, by = settling, t
-		case state != wire.Ready && t.enforces(scope):
-			return blockedByTarget, t
+	}
+	return nil
+}
+
+// targetInScope is the target that blocks a scope.
+type targetInScope struct {
+	target *targetState
+	scope  fence.Scope
+}
+
+// block says whether every target in some scopes is in order, and has each one's changes up to an epoch.
+func (s *targetSet) block(scopes []fence.Scope, upTo func(fence.Scope) fence.Epoch) (b block, by targetInScope) {
+	for _, t := range s.all {
+		for _, scope := range scopes {
+			if t.Retired || !t.covers(scope) {
+				continue
+			}
+			switch state, _ := t.state(scope); {
+			case t.link.overdue && !t.enforces(scope):
+			case state == wire.Pending, state == wire.Ready && !t.acknowledged(t.link.wanted) && !t.acknowledged(upTo(scope)):
+				b, by = settling, targetInScope{t, scope}
+			case state != wire.Ready && t.enforces(scope):
+				return blockedByTarget, targetInScope{t, scope}
+			}
 		}
 	}
 	return b, by
 }
 
-// Settling reports whether a healthy target has yet to acknowledge the changes in a scope up to an epoch.
-func (a *Authority) Settling(scope fence.Scope, epoch fence.Epoch) bool {
-	return a.trusted() && slices.ContainsFunc(a.targets.all, func(t *targetState) bool { return t.covers(scope) && t.settling(epoch) })
+// Settling reports whether a healthy target has yet to acknowledge the changes in some scopes up to an epoch.
+func (a *Authority) Settling(scopes []fence.Scope, epoch fence.Epoch) bool {
+	return a.trusted() && slices.ContainsFunc(a.targets.all, func(t *targetState) bool { return t.coversAny(scopes) && t.settling(epoch) })
 }

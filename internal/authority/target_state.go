@@ -78,9 +78,14 @@ func (a *Authority) storeTarget(t *targetState) { a.put(kindTarget, t.Name, t) }
 // covers reports whether the target protects anything that overlaps a scope.
 func (t *targetState) covers(scope fence.Scope) bool { return t.prefixes.overlaps(scope) }
 
-// opens reports whether a grant is open at the target. An approved one opens only where its action says.
+func (t *targetState) coversAny(scopes []fence.Scope) bool {
+	return slices.ContainsFunc(scopes, t.covers)
+}
+
+// opens reports whether a grant is open at the target. An approved one opens only where
+// its action says, and a supervising one nowhere.
 func (t *targetState) opens(g *grant) bool {
-	return !t.Retired && t.covers(g.Scope) && (g.Request == nil || g.Request.Target == t.Name)
+	return !t.Retired && !g.Supervise && t.coversAny(g.scopes) && (g.Request == nil || g.Request.Target == t.Name)
 }
 
 func (t *targetState) entry(g *grant) fence.Entry {
@@ -96,8 +101,8 @@ func (t *targetState) acknowledged(epoch fence.Epoch) bool {
 	return !t.Readmit && t.Acked.Epoch >= epoch
 }
 
-// broken returns the recorded reason why the target cannot vouch for a scope, if there is one.
-func (t *targetState) broken(scope fence.Scope) (state, detail string) {
+// broken returns the recorded reason why the target cannot vouch for some scopes, if there is one.
+func (t *targetState) broken(scopes ...fence.Scope) (state, detail string) {
 	switch {
 	case t.Retired:
 		return wire.Retired, "an operator declared it gone; it has acknowledged nothing"
@@ -107,7 +112,7 @@ func (t *targetState) broken(scope fence.Scope) (state, detail string) {
 		return wire.Sealed, t.Restored.Detail + "; after checking it, run: picket admit --target " + t.Name + " --reason TEXT"
 	}
 	for _, o := range t.Obstacles {
-		if o.Scope.Overlaps(scope) {
+		if slices.ContainsFunc(scopes, o.Scope.Overlaps) {
 			return wire.Obstructed, o.Detail
 		}
 	}
@@ -156,6 +161,7 @@ func (t *targetState) view() wire.Target {
 		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil || t.restoredResource() != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
 	}
+	v.Upgrade = t.link.upgrade
 	v.State, v.Detail = t.shownState(fence.Root)
 	return v
 }

@@ -36,6 +36,7 @@ type link struct {
 	trouble string // why its last call failed
 	refused bool   // its last report was unusable, and asking again at once would get the same
 	round   uint64 // the round with the witness that must end before it is unsealed
+	upgrade string // see [target.Report.Upgrade]
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
 	overdue bool
 
@@ -157,11 +158,12 @@ func (a *Authority) fillBatch(t *targetState, task *Task) {
 	task.Kind = Install
 	b.From, b.Boot, b.To = l.seen.Position, l.seen.Boot, a.position()
 	if b.Reset = l.reset; b.Reset {
-		for g := range a.grants.overlapping(fence.Root) {
+		for _, g := range a.grants.byEpoch {
 			if t.opens(g) {
 				b.Open = append(b.Open, t.entry(g))
 			}
 		}
+		slices.SortFunc(b.Open, func(a, b fence.Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 	} else {
 		b.Open, b.Close = l.open, l.close
 	}
@@ -260,7 +262,7 @@ func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 	case l.seen == nil || l.seen.Position != r.Position || task.Kind == Install:
 		l.reset = true
 	}
-	l.seen, l.seenAt, l.trouble = &r, a.now.Wall, ""
+	l.seen, l.seenAt, l.trouble, l.upgrade = &r, a.now.Wall, "", clip(r.Upgrade, maxReason)
 	a.judgeTarget(t, r)
 	if task.changed == t.Changed {
 		t.Obstacles = cleanObstacles(r.Obstacles)

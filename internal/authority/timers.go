@@ -47,8 +47,9 @@ func (ts *timers) due(now time.Duration) bool {
 	return ok && t.at <= now
 }
 
-func (ts *timers) fire(now time.Duration) {
-	for i := 0; i < timersPerStep && ts.due(now); i++ {
+// fire runs the timers that are due, as long as the step has room.
+func (ts *timers) fire(now time.Duration, hasRoom func() bool) {
+	for i := 0; i < timersPerStep && ts.due(now) && hasRoom(); i++ {
 		t, _ := ts.tree.PopMin()
 		t.run()
 	}

@@ -236,7 +236,7 @@ func (a *Authority) RevokeToken(id auth.Identity, name string) (_ wire.Token, er
 	a.endAll(revocation, a.grants.endedBy(revocation))
 	a.sendAllAway(fence.Root, name, errUnauthenticated)
 	if slices.Contains(t.view().Roles, wire.Worker) {
-		a.targets.changed(fence.Root, epoch)
+		a.targets.changed([]fence.Scope{fence.Root}, epoch)
 	}
 	return t.view(), nil
 }

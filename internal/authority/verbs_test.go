@@ -15,13 +15,15 @@ import (
 )
 
 func (w *world) run(l line) (err error) {
-	who := w.actors[l.subject]
+	who := w.actor(l.subject)
 	if who == nil {
 		return w.happen(l)
 	}
 	switch l.verb {
 	case "acquires", "repeats":
 		return w.acquire(who, l)
+	case "delegates":
+		return w.delegate(who, l)
 	case "has": // the answer to an acquire that waited
 		return who.answer
 	case "creates":
@@ -53,6 +55,7 @@ func (w *world) acquire(who *actor, l line) error {
 	if l.verb == "acquires" {
 		who.request = wire.AcquireRequest{
 			Scope: l.arg(0), RequestID: fmt.Sprint(who.ticket), TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"),
+			Also: fence.ScopesOf(l.args[1:]...), Supervise: l.named["supervise"] != "", Retry: l.named["retry"] != "",
 			LifetimeMs: l.millis("lifetime"), Job: l.named["job"], Attempt: l.number("attempt"), Claim: l.named["claim"],
 		}
 		if owner := w.actors[l.named["claim"]]; owner != nil {
@@ -67,6 +70,29 @@ func (w *world) acquire(who *actor, l line) error {
 	w.step(func() { w.a.Acquire(who.id, req, who.ticket) })
 	w.settle()
 	return who.answer
+}
+
+// delegate runs "A delegates SCOPE… to=B", and the child becomes B's grant.
+func (w *world) delegate(who *actor, l line) error {
+	child := w.actor(l.named["to"])
+	child.ticket, child.answer = authority.Ticket(len(w.tickets)+1), errWaiting
+	w.tickets[child.ticket] = child
+	req := wire.DelegateRequest{
+		Scope: l.arg(0), Also: fence.ScopesOf(l.args[1:]...), Grant: w.grant(who, l), Executor: child.id.Name,
+		RequestID: cmp.Or(l.named["request"], fmt.Sprint(child.ticket)), Supervise: l.named["supervise"] != "",
+		TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"), LifetimeMs: l.millis("lifetime"),
+	}
+	w.step(func() { w.a.Delegate(who.id, req, child.ticket) })
+	w.settle()
+	return child.answer
+}
+
+// actor returns an actor, or nil. A2, A3 and so on are further processes with the token of A.
+func (w *world) actor(name string) *actor {
+	if first := w.actors[strings.TrimRight(name, "0123456789")]; w.actors[name] == nil && first != nil {
+		w.actors[name] = &actor{id: first.id}
+	}
+	return w.actors[name]
 }
 
 // grant returns what an actor presents: its own grant unless the line says otherwise.
@@ -102,6 +128,8 @@ func (w *world) work(who *actor, l line) (known bool, err error) {
 		_, err = w.a.Renew(who.id, own)
 	case "releases":
 		_, err = w.a.Release(who.id, own)
+	case "recalls":
+		_, err = w.a.Recall(who.id, wire.RecallRequest{Scope: own.Scope, Grant: own.Grant, Child: w.actors[l.arg(0)].lease.Epoch})
 	case "leaves":
 		w.a.Cancel(who.ticket)
 	case "claims":
@@ -111,7 +139,7 @@ func (w *world) work(who *actor, l line) (known bool, err error) {
 		}
 	case "begins":
 		var e wire.Effect
-		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: own.Scope, Grant: own.Grant, Key: l.arg(0), RequestID: l.named["request"]}); err == nil {
+		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: cmp.Or(l.named["on"], own.Scope), Grant: own.Grant, Key: l.arg(0), RequestID: l.named["request"]}); err == nil {
 			w.effects[e.Key] = e.ID
 			if err = said(e.State); e.Carried {
 				err = said("carried")
@@ -257,6 +285,8 @@ func (w *world) happen(l line) error {
 	case t != nil && l.verb == "boasts": // of an epoch near the last
 		r := t.Perform(authority.Task{Kind: authority.Observe}).Report
 		t.Perform(authority.Task{Kind: authority.Install, Batch: target.Batch{From: r.Position, Boot: r.Boot, To: fence.Position{Epoch: fence.MaxEpoch - 1}}})
+	case t != nil && l.verb == "lags": // its fence is too old for several scopes
+		t.Upgrade = "apply the script"
 	case t != nil && l.verb == "restarts":
 		t.Restart()
 	case t != nil && l.verb == "closes":
@@ -340,6 +370,17 @@ func (w *world) observe(l line) (err error) {
 			err = said(strings.TrimSpace(e.State + " " + e.LateReport))
 		case "epoch":
 			err = w.compareEpochs(l.arg(0), l.arg(1))
+		case "retried":
+			err = said("nothing")
+			for name, who := range w.actors {
+				if who.lease.Epoch != 0 && who.lease.Epoch == w.actors[l.arg(0)].lease.RetryOf {
+					err = said(name)
+				}
+			}
+		case "format":
+			var head struct{ Version int }
+			data, _ := w.ledger.Get("head", "")
+			err = cmp.Or(json.Unmarshal(data, &head), said(strconv.Itoa(head.Version)))
 		case "report":
 			r := w.report
 			err = said(fmt.Sprintf("ended %d actions %v targets %v tokens %v", r.EndedGrants, r.UnknownActions, r.MissingTargets, r.ReviewTokens))

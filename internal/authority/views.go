@@ -21,24 +21,27 @@ func (a *Authority) Scope(id auth.Identity, text string) (_ wire.Scope, err erro
 
 // ScopeView reports on a scope that id is allowed to see.
 func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
-	s := a.summary(scope)
+	s := a.summary(id, scope)
 	v := wire.Scope{
 		Scope: scope, State: s.State, Epoch: s.Epoch, Holder: s.Holder, Waiters: []wire.Waiter{},
-		Outstanding: a.unfinished(scope, "", id), Policy: a.policies.inForce(scope), Seal: a.head.Seal,
+		Outstanding: a.unfinished([]fence.Scope{scope}, "", id), Policy: a.policies.inForce(scope), Seal: a.head.Seal,
 	}
 	v.Truncated = len(v.Outstanding) == wire.MaxListed
 	room := func(n int) bool {
 		v.Truncated = v.Truncated || n == wire.MaxListed
 		return n < wire.MaxListed
 	}
+	for g := a.grants.holderOf(scope); g != nil && g.parent != nil; g = g.parent {
+		v.Supervisors = slices.Insert(v.Supervisors, 0, a.holder(id, g.parent, scope))
+	}
 	var waiters []*waiter
 	for _, part := range visibleParts(id, scope) {
-		for g := range a.grants.overlapping(part) {
-			if !g.Scope.Covers(scope) && !slices.ContainsFunc(v.Beneath, func(h wire.Holder) bool { return h.Epoch == g.Epoch }) {
+		for under, g := range a.grants.placed(part) {
+			if !under.Covers(scope) && !slices.ContainsFunc(v.Beneath, func(h wire.Holder) bool { return h.Epoch == g.Epoch && h.Scope == under }) {
 				if !room(len(v.Beneath)) {
 					break
 				}
-				v.Beneath = append(v.Beneath, *a.holder(g))
+				v.Beneath = append(v.Beneath, a.holder(id, g, under))
 			}
 		}
 		for l := range a.queue.lines.overlapping(part) {
@@ -48,7 +51,7 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 	slices.SortFunc(waiters, byPlace)
 	for _, w := range slices.Compact(waiters) {
 		if room(len(v.Waiters)) {
-			v.Waiters = append(v.Waiters, a.waiterView(w))
+			v.Waiters = append(v.Waiters, a.waiterView(id, w))
 		}
 	}
 	holds := a.holds.onScopes.overlapping(scope)
@@ -76,10 +79,10 @@ func (a *Authority) sees(id auth.Identity, h *hold) bool {
 	return id.Name == h.Executor || id.Covers(fence.Root) || t != nil && t.within(id)
 }
 
-func (a *Authority) summary(scope fence.Scope) wire.ScopeSummary {
-	s := wire.ScopeSummary{Scope: scope, State: wire.Vacant, Epoch: a.epochOf(scope), Waiters: len(a.queue.at(scope))}
-	if g := first(a.grants.covering(scope)); g != nil {
-		s.State, s.Holder = wire.Open, a.holder(g)
+func (a *Authority) summary(id auth.Identity, scope fence.Scope) wire.ScopeSummary {
+	s := wire.ScopeSummary{Scope: scope, State: wire.Vacant, Epoch: a.epochOf(scope), Waiters: a.queue.countAt(scope)}
+	if g := a.grants.holderOf(scope); g != nil {
+		s.State, s.Holder = wire.Open, new(a.holder(id, g, scope))
 	}
 	if h := first(a.holds.onScopes.covering(scope)); h != nil {
 		s.State, s.Containment = wire.Held, a.containment(h)
@@ -87,17 +90,30 @@ func (a *Authority) summary(scope fence.Scope) wire.ScopeSummary {
 	return s
 }
 
-func (a *Authority) holder(g *grant) *wire.Holder {
-	return &wire.Holder{
-		Scope: g.Scope, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
+// holder shows a grant under that one of its scopes which covers a scope.
+func (a *Authority) holder(id auth.Identity, g *grant, covered fence.Scope) wire.Holder {
+	under := g.scopes[slices.IndexFunc(g.scopes, func(scope fence.Scope) bool { return scope.Covers(covered) })]
+	return wire.Holder{
+		Scope: under, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
 		NotAfter: g.NotAfter, Job: g.Job, Attempt: g.Attempt, Action: g.Action,
+		Also: visibleOthers(id, g.scopes, under), Supervise: g.Supervise, Parent: parentOf(g.Ancestors),
 	}
 }
 
-func (a *Authority) waiterView(w *waiter) wire.Waiter {
+// visibleOthers returns the scopes that an identity may see, except one.
+func visibleOthers(id auth.Identity, scopes []fence.Scope, except fence.Scope) fence.Scopes {
+	return fence.ScopesOf(slices.DeleteFunc(slices.Clone(scopes), func(scope fence.Scope) bool { return scope == except || !id.Overlaps(scope) })...)
+}
+
+func (a *Authority) waiterView(id auth.Identity, w *waiter) wire.Waiter {
+	scope := w.scopes[slices.IndexFunc(w.scopes, id.Overlaps)]
 	v := wire.Waiter{
-		ID: w.name, Executor: w.call.id.Name, Scope: w.scope, Since: w.since, Job: w.req.Job, Attempt: w.req.Attempt,
+		ID: w.name, Executor: w.executor, Scope: scope, Since: w.since, Job: w.req.Job, Attempt: w.req.Attempt,
 		NeedsActivation: a.needsActivation(w) || a.holdAgainst(w) != nil,
+		Also:            visibleOthers(id, w.scopes, scope), Supervise: w.req.Supervise,
+	}
+	if w.parent != nil {
+		v.Parent = w.parent.Epoch
 	}
 	if w.action != nil {
 		v.Action = w.action.Action

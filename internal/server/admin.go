@@ -59,7 +59,7 @@ func (s *Server) RevokeToken(ctx context.Context, id auth.Identity, name string)
 	return callThen(s, ctx, laneFor(id, urgent), witnessWait, func(st *step) (then[wire.Token], error) {
 		token, err := st.RevokeToken(id, name)
 		epoch, sealed := st.Epoch(), fence.CodeOf(st.Ready()) == fence.ReceiverSealed
-		settled := closed(token, fence.Root, epoch)
+		settled := closed(token, epoch, fence.Root)
 		return func(a *authority.Authority, overdue bool) (wire.Token, bool, error) {
 			_, finished, _ := settled(a, overdue)
 			if has, _ := a.Witnessing(epoch); finished && !has && !sealed {

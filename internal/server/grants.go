@@ -19,6 +19,15 @@ const releaseWait = 2 * time.Second
 
 // Acquire returns a grant once the witness and every receiver have it. If ctx ends, the request leaves the queue.
 func (s *Server) Acquire(ctx context.Context, id auth.Identity, req wire.AcquireRequest) (wire.Lease, error) {
+	return s.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.Acquire(id, req, ticket) })
+}
+
+// Delegate is Acquire for a child of the caller's supervising grant.
+func (s *Server) Delegate(ctx context.Context, id auth.Identity, req wire.DelegateRequest) (wire.Lease, error) {
+	return s.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.Delegate(id, req, ticket) })
+}
+
+func (s *Server) awaitGrant(ctx context.Context, ask func(*step, authority.Ticket)) (wire.Lease, error) {
 	o := &op{ticket: authority.Ticket(s.tickets.Add(1))}
 	o.run = func(st *step) {
 		switch {
@@ -28,7 +37,7 @@ func (s *Server) Acquire(ctx context.Context, id auth.Identity, req wire.Acquire
 			o.ticket, o.reply.Err = 0, st.full
 		default:
 			st.w.tickets[o.ticket] = o
-			st.Acquire(id, req, o.ticket)
+			ask(st, o.ticket)
 		}
 	}
 	ticket := o.ticket
@@ -56,15 +65,23 @@ func (s *Server) Renew(ctx context.Context, id auth.Identity, req wire.GrantRequ
 func (s *Server) Release(ctx context.Context, id auth.Identity, req wire.GrantRequest) (wire.Released, error) {
 	return callThen(s, ctx, ordinary, releaseWait, func(st *step) (then[wire.Released], error) {
 		released, err := st.Release(id, req)
-		return closed(released, released.Scope, released.Epoch), err
+		return closed(released, released.Epoch, released.Also.After(released.Scope)...), err
+	})
+}
+
+// Recall ends a grant that descends from the caller's, and waits as Release does.
+func (s *Server) Recall(ctx context.Context, id auth.Identity, req wire.RecallRequest) (wire.Released, error) {
+	return callThen(s, ctx, ordinary, releaseWait, func(st *step) (then[wire.Released], error) {
+		released, err := st.Recall(id, req)
+		return closed(released, released.Epoch, released.Also.After(released.Scope)...), err
 	})
 }
 
 // closed waits for whoever can promptly acknowledge a change that only closes, and never fails.
-func closed[T any](value T, scope fence.Scope, epoch fence.Epoch) then[T] {
+func closed[T any](value T, epoch fence.Epoch, scopes ...fence.Scope) then[T] {
 	return func(a *authority.Authority, overdue bool) (T, bool, error) {
 		has, soon := a.Witnessing(epoch)
-		return value, overdue || (has || !soon) && !a.Settling(scope, epoch), nil
+		return value, overdue || (has || !soon) && !a.Settling(scopes, epoch), nil
 	}
 }
 

@@ -70,7 +70,7 @@ func (s *Server) sealInstead(ctx context.Context, id auth.Identity, names []stri
 func (s *Server) Resume(ctx context.Context, id auth.Identity, req wire.ResumeRequest) (wire.Scope, error) {
 	return callThen(s, ctx, laneFor(id, prompt), witnessWait, func(st *step) (then[wire.Scope], error) {
 		scope, err := st.Resume(id, req)
-		settled := closed(struct{}{}, scope, st.Epoch())
+		settled := closed(struct{}{}, st.Epoch(), scope)
 		return func(a *authority.Authority, overdue bool) (wire.Scope, bool, error) {
 			if _, finished, _ := settled(a, overdue); !finished {
 				return wire.Scope{}, false, nil

@@ -111,7 +111,7 @@ func (w *world) effect(m move) {
 	if g == nil {
 		return
 	}
-	key, result := effectKey{pathIn(m.z, g.Scope), "order"}, pick(m.z/3, wire.Done, wire.Failed, wire.Failed)
+	key, result := effectKey{pathIn(m.z, g), "order"}, pick(m.z/3, wire.Done, wire.Failed, wire.Failed)
 	w.send(m, request{text: fmt.Sprintf("%s begins or reports (%s) the effect on %s with grant %d", who.id.Name, result, key.scope, g.Epoch), run: func(s *server) (func(), error) {
 		known := s.history.effects[key]
 		if known.state == wire.Open && m.z/9%3 > 0 {
@@ -123,7 +123,7 @@ func (w *world) effect(m move) {
 		if err != nil {
 			return nil, err
 		}
-		w.accepted(g.Grant, who.id.Name, key.scope, nil, s.wall(), w.ended|s.history.ended)
+		w.accepted(g.Grant, who.id.Name, key.scope, &fence.Request{}, s.wall(), w.ended|s.history.ended)
 		w.count("effect begun: " + e.State)
 		return func() {
 			known := s.history.effects[key]

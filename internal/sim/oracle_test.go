@@ -45,7 +45,36 @@ type grant struct {
 	bit      grantSet
 	executor string
 	action   *action
+	request  wire.AcquireRequest
+	parent   *grant
 	endedBy  string // the rule under which it first had to stop
+}
+
+func scopesOf(l wire.Lease) []fence.Scope { return l.Also.After(l.Scope) }
+
+func (g *grant) overlaps(scope fence.Scope) bool {
+	return slices.ContainsFunc(scopesOf(g.Lease), scope.Overlaps)
+}
+
+func (g *grant) covers(scope fence.Scope) bool {
+	return fence.Entry{Scope: g.Scope, Also: g.Also}.Covers(scope)
+}
+
+// inLine reports whether the grant, or one that it descends from, matches.
+func (g *grant) inLine(match func(*grant) bool) bool {
+	return g != nil && (match(g) || g.parent.inLine(match))
+}
+
+// rivals reports whether two grants may not be open together.
+func (g *grant) rivals(other *grant) bool {
+	return slices.ContainsFunc(scopesOf(other.Lease), g.overlaps) && !g.inLine(func(above *grant) bool { return above == other })
+}
+
+// retries reports whether after_epoch may ignore an earlier grant for this one.
+func (g *grant) retries(earlier *grant) bool {
+	now, then := g.request, earlier.request
+	return now.Retry && g.executor == earlier.executor && now.Job == then.Job && then.Attempt < now.Attempt &&
+		then.AfterEpoch != nil && *then.AfterEpoch == *now.AfterEpoch && g.Scope == earlier.Scope && g.Also == earlier.Also
 }
 
 type grantSet uint64
@@ -72,17 +101,17 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 }
 
 type hold struct {
-	scope     fence.Scope
-	executor  string
-	epoch     fence.Epoch
-	ends      grantSet
+	scope    fence.Scope
+	executor string
+	epoch    fence.Epoch
+	ends     grantSet
+	// whole are those of them that must be closed at every target before it is full, even outside its scope.
+	whole     grantSet
 	witnessed bool
 	at        time.Duration
 }
 
-func (h *hold) stops(executor string, scope fence.Scope) bool {
-	return h.scope.Overlaps(scope) || h.executor == executor
-}
+func (h *hold) stops(g *grant) bool { return g.overlaps(h.scope) || h.executor == g.executor }
 
 type siteFacts struct {
 	closed grantSet
@@ -107,10 +136,10 @@ func (w *world) find(text fence.Grant) *grant {
 	return nil
 }
 
-// end returns the known grants that match, and notes the rule that their use would break.
+// end returns the known grants that match or descend from one that does, and notes the rule that their use would break.
 func (w *world) end(rule string, match func(*grant) bool) (set grantSet) {
 	for _, g := range w.grants {
-		if match(g) {
+		if g.inLine(match) {
 			if set |= g.bit; g.endedBy == "" {
 				g.endedBy = rule
 			}
@@ -120,13 +149,17 @@ func (w *world) end(rule string, match func(*grant) bool) (set grantSet) {
 }
 
 // handedOut judges a grant that leaves a server, whether or not it arrives.
-func (w *world) handedOut(s *server, executor string, req wire.AcquireRequest, x *action, lease wire.Lease) *grant {
+func (w *world) handedOut(s *server, g *grant) *grant {
+	executor, req, lease := g.executor, g.request, g.Lease
+	if string(lease.Scope) != req.Scope || lease.Also != req.Also || lease.Supervise != req.Supervise {
+		w.broken(noSelfPromotion, "grant %d is not what was asked for", lease.Epoch)
+	}
 	if epoch, ok := s.history.answers[req.RequestID]; ok && epoch != lease.Epoch {
 		w.broken(once, "request %s got epoch %d and then %d", req.RequestID, epoch, lease.Epoch)
 	}
 	s.history.answers = with(s.history.answers, req.RequestID, lease.Epoch)
 	for _, h := range s.history.holds {
-		if h.stops(executor, lease.Scope) {
+		if g.inLine(h.stops) {
 			w.broken(holdStops, "grant %d left under the hold %d", lease.Epoch, h.epoch)
 		}
 	}
@@ -137,16 +170,16 @@ func (w *world) handedOut(s *server, executor string, req wire.AcquireRequest, x
 		}
 		return g
 	}
-	w.checkNewGrant(s, executor, req, x, lease)
+	w.checkNewGrant(s, g)
 
-	earlier := w.end(oneOwner, func(g *grant) bool { return g.Scope.Overlaps(lease.Scope) })
+	earlier := w.end(oneOwner, g.rivals)
 	if w.ended |= earlier; earlier != 0 {
 		w.count("handover")
 	}
-	g := &grant{Lease: lease, bit: 1 << len(w.grants), executor: executor, action: x}
+	g.bit = 1 << len(w.grants)
 	w.grants = append(w.grants, g)
 	for _, t := range w.sites {
-		if t.prefix.Overlaps(g.Scope) {
+		if g.overlaps(t.prefix) {
 			t.facts.closed |= earlier
 			w.checkTarget(t)
 		}
@@ -154,14 +187,30 @@ func (w *world) handedOut(s *server, executor string, req wire.AcquireRequest, x
 	return g
 }
 
-func (w *world) checkNewGrant(s *server, executor string, req wire.AcquireRequest, x *action, lease wire.Lease) {
-	w.count("grant")
+func (w *world) checkNewGrant(s *server, next *grant) {
+	executor, req, lease, x := next.executor, next.request, next.Lease, next.action
+	for name, is := range map[string]bool{
+		"grant": true, "grant of several scopes": lease.Also.Len() > 0, "retry": lease.RetryOf != 0,
+		"child": next.parent != nil, "grandchild": next.parent != nil && next.parent.parent != nil,
+	} {
+		if is {
+			w.count(name)
+		}
+	}
+	if p := next.parent; p != nil {
+		for _, scope := range scopesOf(lease) {
+			w.accepted(p.Grant, p.executor, scope, nil, s.wall(), w.ended|s.history.ended)
+		}
+		if !p.Supervise || lease.Parent != p.Epoch || !p.NotAfter.IsZero() && (lease.NotAfter.IsZero() || lease.NotAfter.After(p.NotAfter)) {
+			w.broken(noSelfPromotion, "grant %d is no proper child of %d", lease.Epoch, p.Epoch)
+		}
+	}
 	for _, g := range w.grants {
-		overlaps := g.Scope.Overlaps(lease.Scope)
+		overlaps := next.rivals(g)
 		switch {
 		case g.Epoch == lease.Epoch || overlaps && g.Epoch > lease.Epoch:
 			w.broken(noResurrection, "a new grant has epoch %d after one with %d", lease.Epoch, g.Epoch)
-		case overlaps && req.AfterEpoch != nil && g.Epoch > *req.AfterEpoch:
+		case overlaps && req.AfterEpoch != nil && g.Epoch > *req.AfterEpoch && !next.retries(g):
 			w.broken(oneOwner, "after_epoch %d passed though grant %d came between", *req.AfterEpoch, g.Epoch)
 		case x != nil && g.action == x:
 			w.broken(once, "action %s got the grants %d and %d", x.name, g.Epoch, lease.Epoch)
@@ -171,7 +220,7 @@ func (w *world) checkNewGrant(s *server, executor string, req wire.AcquireReques
 		w.broken(noSelfPromotion, "the claim on %s got a grant that nobody activated", x.name)
 	}
 	for key, e := range s.history.effects {
-		if key.scope.Overlaps(lease.Scope) && e.state == wire.Open {
+		if next.overlaps(key.scope) && e.state == wire.Open {
 			w.broken(once, "grant %d left with an effect unresolved", lease.Epoch)
 		}
 	}
@@ -181,8 +230,10 @@ func (w *world) checkNewGrant(s *server, executor string, req wire.AcquireReques
 // accepted judges a use of a grant that a receiver has allowed.
 func (w *world) accepted(text fence.Grant, executor string, path fence.Scope, request *fence.Request, now time.Time, ended grantSet) {
 	switch g := w.find(text); {
-	case g == nil || g.executor != executor || !g.Scope.Covers(path):
+	case g == nil || g.executor != executor || !g.covers(path):
 		w.broken(noSelfPromotion, "%s was let into %s with a grant that is not its own for it", executor, path)
+	case g.Supervise && request != nil:
+		w.broken(oneOwner, "the supervising grant %d allowed a write", g.Epoch)
 	case g.action != nil && request != nil && *request != g.action.request:
 		w.broken(noSelfPromotion, "grant %d allowed a request that was not approved", g.Epoch)
 	case g.bit&ended != 0:
@@ -209,7 +260,12 @@ func (w *world) checkTarget(t *site) {
 
 func (w *world) held(s *server, scope fence.Scope, executor string, epoch fence.Epoch) {
 	h := &hold{scope: scope, executor: executor, epoch: epoch, at: w.now}
-	h.ends = w.end(holdStops, func(g *grant) bool { return h.stops(g.executor, g.Scope) })
+	h.ends = w.end(holdStops, h.stops)
+	for i := len(s.ledger.Events) - 1; i >= 0 && (s.ledger.Events[i].Kind != wire.EventHeld || s.ledger.Events[i].Epoch != epoch); i-- {
+		if e := &s.ledger.Events[i]; e.Kind == wire.EventEnded && e.Epoch == epoch {
+			h.whole |= h.ends & w.end(holdStops, func(g *grant) bool { return g.Epoch == e.GrantEpoch && (g.parent != nil || g.Also.Len() > 0) })
+		}
+	}
 	w.lifted(s, scope, executor)
 	s.history.holds = append(s.history.holds, h)
 	s.history.ended |= h.ends
@@ -238,6 +294,9 @@ func (w *world) checkHolds(s *server) {
 		}
 		for _, t := range w.sites {
 			acknowledged := slices.ContainsFunc(v.Targets, func(r wire.Receiver) bool { return r.Name == t.name && r.State == wire.Acknowledged })
+			if full {
+				t.facts.closed |= h.whole
+			}
 			switch {
 			case full && (h.scope == "" || h.scope.Overlaps(t.prefix)):
 				t.facts.closed |= h.ends

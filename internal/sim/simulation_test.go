@@ -81,6 +81,9 @@ var kinds = []*kind{
 	{"target restores", 3, (*world).restoreTarget},
 	{"lost witness", 1, (*world).loseWitness},
 	{"clones", 4, (*world).clone},
+	{"several scopes", 14, (*world).acquireSeveral},
+	{"families", 30, (*world).supervise},
+	{"retries", 10, (*world).retry},
 }
 
 var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
@@ -229,6 +232,12 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 // coverage is how often, in 10,000 schedules, each situation must at least arise.
 var coverage = map[string]int{
+	"grant of several scopes":                2000,
+	"child":                                  2000,
+	"grandchild":                             100,
+	"ended: recalled":                        200,
+	"ended: parent_ended":                    500,
+	"retry":                                  200,
 	"failed read":                            1000,
 	"handover":                               10_000,
 	"document write: ok":                     5000,
@@ -241,7 +250,7 @@ var coverage = map[string]int{
 	"effect resolved":                        1000,
 	"hold seen partial":                      50_000,
 	"late install":                           20,
-	"prune":                                  300,
+	"prune":                                  200,
 	"sealed: target_ahead":                   1000,
 	"sealed: target_behind":                  1500,
 	"sealed: witness_ahead":                  1500,

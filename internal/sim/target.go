@@ -16,6 +16,7 @@ import (
 type Target struct {
 	Owner     target.Owner
 	Obstacles []target.Obstacle
+	Upgrade   string
 	state     TargetState
 	seal      target.Seal
 	boots     int
@@ -47,7 +48,7 @@ func (t *Target) Perform(task authority.Task) (o authority.Outcome) {
 		}
 	case authority.Observe, authority.Idle:
 	}
-	o.Report = target.Report{Owner: t.Owner, Position: t.state.position, Boot: strconv.Itoa(t.boots), Seal: t.seal, Obstacles: t.Obstacles}
+	o.Report = target.Report{Owner: t.Owner, Position: t.state.position, Boot: strconv.Itoa(t.boots), Seal: t.seal, Obstacles: t.Obstacles, Upgrade: t.Upgrade}
 	return o
 }
 

@@ -33,14 +33,32 @@ func (w *world) acquire(m move) {
 }
 
 func (w *world) ask(m move, who *worker, req wire.AcquireRequest, x *action) {
-	req.RequestID = w.name("r")
+	w.askFor(m, who, who, grant{request: req, action: x})
+}
+
+// askFor sends the request for a grant that is to be the receiver's: an acquire, or with a parent a delegation.
+func (w *world) askFor(m move, who, receiver *worker, want grant) {
+	want.request.RequestID, want.executor = w.name("r"), receiver.id.Name
+	req, x := want.request, want.action
 	var r request
 	if w.trace != nil {
 		r.text = fmt.Sprintf("%s acquires %s as %s, ttl %d wait %d lifetime %d job %q attempt %d after_epoch %t claim %t",
-			who.id.Name, req.Scope, req.RequestID, req.TTLMs, req.WaitMs, req.LifetimeMs, req.Job, req.Attempt, req.AfterEpoch != nil, x != nil)
+			who.id.Name, fence.ScopesOf(req.Also.After(fence.Scope(req.Scope))...), req.RequestID, req.TTLMs, req.WaitMs, req.LifetimeMs, req.Job, req.Attempt, req.AfterEpoch != nil, x != nil)
+		if r.text += fmt.Sprintf(" retry %t supervise %t", req.Retry, req.Supervise); want.parent != nil {
+			r.text += fmt.Sprintf(" under grant %d for %s", want.parent.Epoch, want.executor)
+		}
 	}
 	r.acquire = func(s *server, heard bool) {
-		lease, err := s.Acquire(ctx, who.id, req)
+		var lease wire.Lease
+		var err error
+		if want.parent == nil {
+			lease, err = s.Acquire(ctx, who.id, req)
+		} else {
+			lease, err = s.Delegate(ctx, who.id, wire.DelegateRequest{
+				Scope: req.Scope, Also: req.Also, Grant: want.parent.Grant, RequestID: req.RequestID, Executor: want.executor,
+				TTLMs: req.TTLMs, WaitMs: req.WaitMs, LifetimeMs: req.LifetimeMs, Supervise: req.Supervise,
+			})
+		}
 		if err != nil {
 			w.logf("    %s is answered %s", req.RequestID, outcome(err))
 			return
@@ -49,8 +67,10 @@ func (w *world) ask(m move, who *worker, req wire.AcquireRequest, x *action) {
 		if len(w.grants) == maxGrants {
 			panic("the schedule is too long for a grantSet")
 		}
-		if g := w.handedOut(s, who.id.Name, req, x, lease); heard && !slices.Contains(who.grants, g) {
-			who.grants = append(who.grants, g)
+		got := want
+		got.Lease = lease
+		if g := w.handedOut(s, &got); heard && !slices.Contains(receiver.grants, g) {
+			receiver.grants = append(receiver.grants, g)
 		}
 	}
 	who.requests = append(who.requests, r)
@@ -85,14 +105,14 @@ func (w *world) owner(m move) (*worker, *grant) {
 	return nil, nil
 }
 
-// pathIn picks a path within a scope.
-func pathIn(n int, scope fence.Scope) fence.Scope {
-	return pick(n, slices.DeleteFunc(slices.Clone(paths), func(p fence.Scope) bool { return !scope.Covers(p) })...)
+// pathIn picks a path that a grant covers.
+func pathIn(n int, g *grant) fence.Scope {
+	return pick(n, slices.DeleteFunc(slices.Clone(paths), func(p fence.Scope) bool { return !g.covers(p) })...)
 }
 
 func (w *world) write(m move) {
 	if who, g := w.owner(m); g != nil {
-		w.put(m, who, g.Grant, fence.Request{Target: pick(m.z/3, "", "", "shop", "stock"), Method: "PUT", Path: string(pathIn(m.z, g.Scope))})
+		w.put(m, who, g.Grant, fence.Request{Target: pick(m.z/3, "", "", "shop", "stock"), Method: "PUT", Path: string(pathIn(m.z, g))})
 	}
 }
 
@@ -102,7 +122,7 @@ func (w *world) forge(m move) {
 	if g == nil {
 		return
 	}
-	text, path := g.Grant, pathIn(m.z, g.Scope)
+	text, path := g.Grant, pathIn(m.z, g)
 	switch m.z / 3 % 3 {
 	case 0:
 		who = pick(slices.Index(w.workers, who)+1, w.workers...)

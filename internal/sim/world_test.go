@@ -87,7 +87,7 @@ func newWorld(seen map[string]int, trace *strings.Builder) *world {
 		w.sites = append(w.sites, &site{Target: &t, name: s.name, prefix: s.prefix})
 	}
 	for _, name := range []string{"A", "B", "C"} {
-		w.workers = append(w.workers, &worker{id: identity("oidc:sim:"+name, wire.Worker)})
+		w.workers = append(w.workers, &worker{id: identity(name, wire.Worker)})
 	}
 	w.servers = []*server{w.start("server", from.servers[0].ledger.Copy(), history{})}
 	w.settle()
@@ -113,6 +113,13 @@ var installation = sync.OnceValue(func() *world {
 	s := w.start("server", ledger, history{})
 	w.servers = []*server{s}
 	w.settle()
+	for _, name := range []string{"A", "B", "C"} {
+		s.step(func() {
+			if _, err := s.a.CreateToken(op, wire.TokenRequest{Name: name, Roles: []wire.Role{wire.Worker}}, name); err != nil {
+				panic(err)
+			}
+		})
+	}
 	for _, t := range w.sites {
 		s.step(func() {
 			p := wire.Protection{Resource: "table", Scope: string(t.prefix), Mode: wire.Enforce}

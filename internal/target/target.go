@@ -159,6 +159,9 @@ type Report struct {
 	Seal       Seal
 	SealReason string
 	Obstacles  []Obstacle
+	// Upgrade is set while the installed fence is too old for grants with several scopes, and says
+	// what a person must do. If it is sent such a grant anyway, it opens the first scope alone.
+	Upgrade string
 	// Rejections are those after the watch's cursor, at most MaxRejections.
 	Rejections []Rejection
 	Cursor     string

@@ -92,10 +92,17 @@ B acquires x wait=1m -> waiting
 C acquires x/3 wait=1m -> waiting
 A acquires x/2 wait=1m
 A releases with=earlier
-A acquires x/4 wait=1m -> scope_busy
+A2 acquires x/4 wait=1m -> waiting
 A releases
 B has grant
 C has grant -> waiting
+
+= workers that share a token keep their order
+A acquires x/1
+A2 acquires x wait=1m -> waiting
+A3 acquires x/2 wait=1m -> waiting
+A releases
+A2 has grant
 
 = a request that starts to wait for a person lets those behind it pass
 A acquires x/1
