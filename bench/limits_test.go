@@ -26,7 +26,7 @@ import (
 var (
 	capMiB     = flag.Int("cap", 512, "the most MiB that the server may have resident at a limit")
 	slowCases  = flag.Bool("slow", false, "also run the limits that take many minutes to reach")
-	maxWaiters = flag.Int("waiters", 19_000, "the most waiters, up to 20,000; each takes a file descriptor here and in the server")
+	maxWaiters = flag.Int("waiters", 14_000, "the most waiters; 20,000 need a limit of 28,000 open files")
 )
 
 // probes is how many single scopes a case holds before it holds everything. Their grants and holds count towards the limits.
@@ -98,6 +98,9 @@ func BenchmarkLimits(b *testing.B) {
 func (at state) measure(b *testing.B) {
 	if !*slowCases && (at.grants > 100_000 || at.tables > 100) {
 		b.Skip("needs -slow")
+	}
+	if !at.large { // as an operator would, since Go does not read a cap and lets garbage grow past it
+		b.Setenv("GOMEMLIMIT", fmt.Sprint(*capMiB*7/8, "MiB"))
 	}
 	s := newSite(b)
 	s.protectTables(b, max(at.tables, 1))
