@@ -207,7 +207,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log"}
+var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]
