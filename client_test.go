@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,7 +23,6 @@ import (
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/testserver"
-	"github.com/picket/picket/pickettest"
 	"github.com/picket/picket/wire"
 )
 
@@ -245,24 +243,6 @@ func TestManyGoroutinesKeepTheirConnections(t *testing.T) {
 	if len(link.peers) > 128 {
 		t.Errorf("%d connections for 64 goroutines", len(link.peers))
 	}
-}
-
-func BenchmarkPutFrom64Goroutines(b *testing.B) {
-	lease, err := pickettest.Start(b).Worker("a").Acquire(b.Context(), "d", long)
-	must(b, err)
-	var next atomic.Int64
-	var writers sync.WaitGroup
-	b.ResetTimer()
-	for i := range 64 {
-		writers.Go(func() {
-			for next.Add(1) <= int64(b.N) {
-				if _, err := lease.Put(lease, fmt.Sprint("d/", i), i); err != nil {
-					b.Error(err)
-				}
-			}
-		})
-	}
-	writers.Wait()
 }
 
 const identitiesFile = `version: 1

@@ -18,7 +18,7 @@ import (
 type lane int
 
 const (
-	noLane lane = iota
+	_ lane = iota // a call without a lane always goes alone
 	writeLane
 	renewLane
 	handoverLane // releases, and acquires that do not wait
@@ -132,9 +132,7 @@ func (p *pipeline) flush() {
 		return
 	}
 	now := time.Now()
-	for range all {
-		p.recent = append(p.recent, now)
-	}
+	p.recent = append(p.recent, slices.Repeat([]time.Time{now}, len(all))...)
 	if len(all) == 1 {
 		all[0].outcome <- outcome{sentAt: now}
 		return
