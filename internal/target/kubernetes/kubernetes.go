@@ -7,10 +7,11 @@
 // The credential is the grant: each grant has a service account of its own.
 //
 // The position, the open grants and the fence that each object should carry are
-// in one ConfigMap, and an install commits by swapping it. The objects follow,
-// and one that has not is an obstacle until a later call brings it along. Every
-// fence has a version that is never used twice, and is written only over the
-// version that was read before the ConfigMap was, so a delayed open does nothing.
+// in one ConfigMap, and an install commits by swapping it. Picket then rewrites
+// each object's annotations; an object where that fails is an obstacle until a
+// later call succeeds. Each fence has a version that is never used twice, and a
+// write of it names the version that it replaces. So a delayed write that would
+// open an object fails once a later one has closed it.
 //
 // A cluster cannot tell that it was restored. It shows a position that is
 // behind, and until the authority seals it, the restored grants work again.

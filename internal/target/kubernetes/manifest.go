@@ -44,7 +44,7 @@ func (a address) manifest(group, kind, plural, namespace, name string, content t
 	whole := tree{"apiVersion": strings.TrimPrefix(group+"/v1", "/"), "kind": kind, "metadata": a.metadata(name)}
 	maps.Copy(whole, content)
 	m := &manifest{collection: where.path()}
-	data, _ := json.Marshal(whole) // to the plain types in which the cluster's copy arrives
+	data, _ := json.Marshal(whole) // a round trip through JSON, so that it compares equal to the cluster's copy
 	_ = json.Unmarshal(data, &m.Object)
 	m.SetNamespace(namespace)
 	return m
@@ -162,7 +162,8 @@ const (
 	created
 )
 
-// apply writes only what differs, so where a team applies the YAML itself Picket needs no right to.
+// apply writes a manifest only if the cluster's copy differs. So Picket needs no
+// right to write what a team has applied by itself.
 func (t *Target) apply(ctx context.Context, m *manifest) (outcome, error) {
 	live, err := t.fetch(ctx, m)
 	switch {

@@ -25,7 +25,8 @@ func named(name, format string, args ...any) tree {
 	return tree{"name": name, "expression": fmt.Sprintf(format, args...)}
 }
 
-// policySpec spells out every default, so that it equals what the cluster stores.
+// policySpec spells out every default, so that it equals what the cluster stores. It must
+// not change for a recorded protection, or installed policies would count as altered.
 func (a address) policySpec(p protected) tree {
 	namespaces := tree{}
 	if p.Namespace != "" {

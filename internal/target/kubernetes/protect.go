@@ -22,9 +22,9 @@ const (
 	biteTimeout = 20 * time.Second
 )
 
-// Protect goes in an order that never opens more than before: the policy, then
-// the grants' access, then the fence. Writing the fence last also sends any
-// request that was admitted before the policy through admission again.
+// Protect installs the policy, then the grants' access, then the fence, so that
+// no grant ever has access without the policy. Writing the fence last also sends
+// any request that was admitted before the policy through admission again.
 func (t *Target) Protect(ctx context.Context, protection wire.Protection) (err error) {
 	p, err := t.resolve(ctx, protection)
 	if err != nil {
@@ -116,12 +116,13 @@ func (w *work) applyAll(ctx context.Context, manifests []*manifest) error {
 
 func (w *work) awaitPolicy(ctx context.Context) error {
 	var last error
-	// An answer that was there from the start may come from an earlier copy that is about to be dropped.
+	// If the policy was just rewritten and the first probe already passes, the API server may
+	// still be using a deleted copy. Then wait until it has had time to reload its policies.
 	doubted, start := w.changed, time.Now()
 	err := await(ctx, biteTimeout, func() error {
 		last = w.probe(ctx, w.p)
 		switch {
-		case errors.Is(last, errNotBiting), apierrors.IsForbidden(last) && len(w.created) == 0: // a policy or role is on its way
+		case errors.Is(last, errNotBiting), apierrors.IsForbidden(last) && len(w.created) == 0: // not loaded yet
 			doubted = false
 			return last
 		case last == nil && doubted && time.Since(start) < reloadTime:
