@@ -49,6 +49,10 @@ const (
 	EnvGrant = "PICKET_GRANT"
 )
 
+// EnvKeep tells [Client.AdoptFromEnv] to renew and release the grant. Its value is the
+// grant's epoch, so that it has no effect on another grant further down a chain of processes.
+const EnvKeep = "PICKET_KEEP"
+
 const (
 	defaultRetryFor       = 10 * time.Second
 	defaultAttemptTimeout = 10 * time.Second

@@ -39,8 +39,11 @@ func TestTheExamplesRun(t *testing.T) {
 	ExampleLease_Effect()
 	ExampleClient_Acquire_afterEpoch()
 	ExampleClient_AdoptFromEnv()
+	ExampleClient_Acquire_severalScopes()
+	ExampleLease_Delegate()
 
-	for path, want := range map[string]string{"drafts/17": `{"quantity":18}`, "stock/pears": `{"count": 15}`, "reports/nightly": `"done"`} {
+	for path, want := range map[string]string{"drafts/17": `{"quantity":18}`, "stock/pears": `{"count": 15}`, "reports/nightly": `"done"`,
+		"stock/9": `"reserved"`, "fleet/1": `"routed"`} {
 		equal(t, string(ok(server.Admin().Document(ctx, path, 0))(t).Body), want)
 	}
 	equal(t, len(ok(server.Admin().Events(ctx, wire.EventQuery{Scope: "plans/3", Kind: wire.EventGranted}))(t).Events), 2)

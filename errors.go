@@ -29,7 +29,7 @@ var (
 // unauthenticated when its token is revoked, and with its parent context.
 var (
 	// ErrSuperseded means that the authority ended the grant: a later attempt or
-	// an operator replaced it, or its lease ran out.
+	// an operator replaced it, its lease ran out, or it was recalled or lost its parent.
 	ErrSuperseded = errors.New("the grant has ended")
 	// ErrHeld means that an operator's hold ended the grant.
 	ErrHeld = errors.New("the grant was ended by a hold")

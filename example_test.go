@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/picket/picket"
@@ -117,6 +119,48 @@ func ExampleClient_AdoptFromEnv() {
 	defer lease.Release()
 	if _, err := lease.Put(lease, string(lease.Scope()), "done"); err != nil {
 		log.Fatal(err)
+	}
+}
+
+func ExampleClient_Acquire_severalScopes() {
+	client, ctx := exampleClient(), context.Background()
+
+	lease, err := client.Acquire(ctx, "orders/7", picket.AcquireOptions{Also: fence.ScopesOf("stock/9")})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer lease.Release()
+	if _, err := lease.Put(lease, "stock/9", "reserved"); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func ExampleLease_Delegate() {
+	ctx := context.Background()
+	supervisor, err := exampleClient().Acquire(ctx, "fleet", picket.AcquireOptions{Supervise: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer supervisor.Release()
+
+	child, err := supervisor.Delegate(ctx, "fleet/1", picket.DelegateOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer child.Release()
+	if _, err := child.Put(child, "fleet/1", "routed"); err != nil {
+		log.Fatal(err)
+	}
+
+	handed, err := supervisor.HandOut(ctx, "fleet/2", "", picket.DelegateOptions{TTL: 30 * time.Second})
+	if err != nil {
+		log.Fatal(err)
+	}
+	agent := exec.CommandContext(supervisor, "./sub-agent")
+	agent.Env = append(os.Environ(), handed.Env()...) // for another worker, add its PICKET_TOKEN
+	if err := agent.Run(); err != nil {
+		err = supervisor.Recall(ctx, handed.Epoch) // frees fleet/2 without waiting for the lease to run out
+		log.Print("the sub-agent failed; recalling it: ", err)
 	}
 }
 

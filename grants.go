@@ -2,6 +2,10 @@ package picket
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -16,26 +20,76 @@ func (c *Client) AcquireGrant(ctx context.Context, request wire.AcquireRequest) 
 }
 
 func (c *Client) acquire(ctx context.Context, request wire.AcquireRequest) (wire.Lease, time.Time, error) {
-	if _, err := fence.ParseScope(request.Scope); err != nil {
-		return wire.Lease{}, time.Time{}, err
-	}
 	request.RequestID = orNewKey(request.RequestID)
-	k := &call{path: "/v1/acquire", repeatable: true, extra: wire.SettleTime, waitUntil: time.Now().Add(duration(request.WaitMs))}
-	if request.WaitMs == 0 {
+	return c.askForGrant(ctx, "/v1/acquire", request.Also.After(fence.Scope(request.Scope)), &request, &request.WaitMs)
+}
+
+// DelegateGrant asks for a child of a supervising grant, which nobody renews yet.
+// Most want [Lease.Delegate] or [Lease.HandOut]. A missing request id is made up.
+func (c *Client) DelegateGrant(ctx context.Context, request wire.DelegateRequest) (wire.Lease, error) {
+	lease, _, err := c.delegate(ctx, request)
+	return lease, err
+}
+
+func (c *Client) delegate(ctx context.Context, request wire.DelegateRequest) (wire.Lease, time.Time, error) {
+	request.RequestID = orNewKey(request.RequestID)
+	return c.askForGrant(ctx, "/v1/delegate", request.Also.After(fence.Scope(request.Scope)), &request, &request.WaitMs)
+}
+
+// askForGrant sends an acquire or a delegation. waitMs points into the request.
+func (c *Client) askForGrant(ctx context.Context, path string, scopes []fence.Scope, request any, waitMs *int64) (_ wire.Lease, _ time.Time, err error) {
+	for i, field := 0, "scope"; i < len(scopes); i, field = i+1, "also" {
+		if scopes[i], err = fence.ParseScopeField(field, string(scopes[i])); err != nil {
+			return wire.Lease{}, time.Time{}, err
+		}
+	}
+	k := &call{path: path, repeatable: true, extra: wire.SettleTime, waitUntil: time.Now().Add(duration(*waitMs))}
+	if *waitMs == 0 {
 		k.lane = handoverLane
 	}
 	k.rebuild = func() ([]byte, error) {
-		if k.body != nil && request.WaitMs > 0 { // a retry waits for what is left
-			request.WaitMs = max(time.Until(k.waitUntil).Milliseconds(), 1)
+		if k.body != nil && *waitMs > 0 { // a retry waits for what is left
+			*waitMs = max(time.Until(k.waitUntil).Milliseconds(), 1)
 		}
 		return marshal(request)
 	}
-	return timed[wire.Lease](ctx, c, k, nil)
+	granted, sentAt, err := timed[wire.Lease](ctx, c, k, nil)
+	if err == nil && !slices.Equal(granted.Also.All(), scopes[1:]) {
+		// If the release fails, the lease runs out by itself.
+		_, _ = c.Release(ctx, wire.GrantRequest{Scope: string(granted.Scope), Grant: granted.Grant})
+		return wire.Lease{}, sentAt, &Error{Code: fence.Invalid, Detail: fmt.Sprintf(
+			"The server did not grant all of %s, so its grant is not used. It may be too old for several scopes; upgrade it.", fence.ScopesOf(scopes...))}
+	}
+	return granted, sentAt, explainOldServer(err)
+}
+
+// explainOldServer rewords the refusal of a server that lacks a field or a route for grants.
+func explainOldServer(err error) error {
+	if err == nil {
+		return nil
+	}
+	detail := fence.DetailOf(err)
+	if errors.Is(err, fence.Invalid) && strings.HasPrefix(detail, "The body has this unknown field") ||
+		errors.Is(err, fence.NotFound) && strings.HasPrefix(detail, "There is no such route") {
+		return &Error{Code: fence.Invalid, Detail: "The server is too old for several scopes, delegation and retry; upgrade it. It said: " + detail}
+	}
+	return err
+}
+
+// Recall ends a grant that descends from the caller's.
+func (c *Client) Recall(ctx context.Context, request wire.RecallRequest) (wire.Released, error) {
+	released, err := do[wire.Released](ctx, c, &call{path: "/v1/recall", lane: handoverLane, repeatable: true, extra: wire.SettleTime}, request)
+	return released, explainOldServer(err)
 }
 
 // Renew starts a fresh term of a grant's lease.
 func (c *Client) Renew(ctx context.Context, request wire.GrantRequest) (wire.Lease, error) {
-	return do[wire.Lease](ctx, c, &call{path: "/v1/renew", lane: renewLane, repeatable: true}, request)
+	term, _, err := c.renew(ctx, request)
+	return term, err
+}
+
+func (c *Client) renew(ctx context.Context, request wire.GrantRequest) (wire.Lease, time.Time, error) {
+	return timed[wire.Lease](ctx, c, &call{path: "/v1/renew", lane: renewLane, repeatable: true}, request)
 }
 
 // Release ends a grant.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,6 @@ const (
 	// A hold is noticed within this, however long the lease.
 	maxRenewEvery = 5 * time.Second
 	maxRenewLimit = 3 * time.Second
-	adoptedPoll   = time.Second
 )
 
 // AcquireOptions are the terms of a grant. The zero value asks for a lease of
@@ -41,13 +39,20 @@ type AcquireOptions struct {
 	Claim string
 	// RequestID names the request; it is random by default.
 	RequestID string
+	// Also are up to 31 more scopes, which are granted with the first or not at
+	// all: fence.ScopesOf("stock/9").
+	Also fence.Scopes
+	// Supervise asks for a grant that cannot write, but can [Lease.Delegate].
+	Supervise bool
+	// Retry lets AfterEpoch ignore this Job's lower attempts; see [Lease.RetryOf].
+	Retry bool
 }
 
 // Request returns the options as the API takes them.
 func (o AcquireOptions) Request(scope string) wire.AcquireRequest {
 	return wire.AcquireRequest{
 		Scope: scope, RequestID: o.RequestID, TTLMs: millis(o.TTL), WaitMs: millis(o.Wait), LifetimeMs: millis(o.Lifetime),
-		AfterEpoch: o.AfterEpoch, Job: o.Job, Attempt: o.Attempt, Claim: o.Claim,
+		AfterEpoch: o.AfterEpoch, Job: o.Job, Attempt: o.Attempt, Claim: o.Claim, Also: o.Also, Supervise: o.Supervise, Retry: o.Retry,
 	}
 }
 
@@ -66,6 +71,8 @@ type Lease struct {
 	adopted bool
 	ctx     context.Context
 	end     context.CancelCauseFunc
+	parent  *Lease    // set if it came from [Lease.Delegate]
+	family  *sync.Map // by epoch, the family's children that this process keeps
 
 	mu           sync.Mutex
 	trustedUntil time.Time
@@ -73,8 +80,8 @@ type Lease struct {
 	lastFailure  error
 	timer        *time.Timer
 
-	effects    sync.Map // the keys of those that are running
-	unanswered sync.Map // by an effect's key, the request id of a begin that has not succeeded
+	effects    sync.Map // the names of those that are running
+	unanswered sync.Map // by an effect's name, the request id of a begin that has not succeeded
 	release    sync.Once
 	releaseErr error
 }
@@ -86,67 +93,33 @@ func (c *Client) Acquire(ctx context.Context, scope string, options AcquireOptio
 	if err != nil {
 		return nil, err
 	}
+	return c.startLease(ctx, nil, granted, sentAt)
+}
+
+// startLease begins to renew a grant whose request was sent at sentAt.
+func (c *Client) startLease(ctx context.Context, parent *Lease, granted wire.Lease, sentAt time.Time) (_ *Lease, err error) {
 	ttl, term := duration(granted.TTLMs), granted
 	// After a wait, the time of sending says little about when the term began.
 	if waited := time.Since(sentAt); waited > ttl/4 || (granted.RemainingMs > 0 && waited > duration(granted.RemainingMs)/20) {
-		k := &call{path: "/v1/renew", lane: renewLane, repeatable: true}
-		term, sentAt, err = timed[wire.Lease](ctx, c, k, wire.GrantRequest{Scope: scope, Grant: granted.Grant})
+		term, sentAt, err = c.renew(ctx, wire.GrantRequest{Scope: string(granted.Scope), Grant: granted.Grant})
 		if err != nil {
 			return nil, err
 		}
 	}
-	l := c.newLease(ctx, granted, ttl)
+	l := c.newLease(ctx, parent, granted, ttl)
 	l.confirm(term, sentAt)
 	go l.keep(sentAt, min(ttl/3, maxRenewEvery), l.renew)
 	return l, nil
 }
 
-// AdoptFromEnv returns the grant of the picket run that started this process; see [Client.Adopt].
-func (c *Client) AdoptFromEnv(ctx context.Context) (*Lease, error) {
-	scope, grant := os.Getenv(EnvScope), os.Getenv(EnvGrant)
-	if scope == "" || grant == "" {
-		return nil, &Error{Code: fence.GrantRequired, Detail: EnvScope + " and " + EnvGrant + " are not both set. Start this program with: picket run SCOPE -- COMMAND"}
-	}
-	return c.Adopt(ctx, scope, fence.Grant(grant))
-}
-
-// Adopt returns a lease on a grant that another process keeps. It neither
-// renews nor releases the grant, which so dies with that process. It looks at
-// the scope every second, and ends with the grant or after 15 s without an answer.
-func (c *Client) Adopt(ctx context.Context, scope string, grant fence.Grant) (*Lease, error) {
-	sentAt := time.Now()
-	state, err := c.Scope(ctx, scope)
-	if err != nil {
-		return nil, err
-	}
-	if err := stillOpen(state, grant); err != nil {
-		return nil, err
-	}
-	holder := state.Holder
-	l := c.newLease(ctx, wire.Lease{Scope: holder.Scope, Epoch: holder.Epoch, Grant: grant, NotAfter: holder.NotAfter}, wire.DefaultTTL)
-	l.adopted = true
-	l.confirm(wire.Lease{}, sentAt)
-	go l.keep(sentAt, adoptedPoll, l.look)
-	return l, nil
-}
-
-func stillOpen(state wire.Scope, grant fence.Grant) error {
-	const stop = " Stop this work and do not retry."
-	switch {
-	case state.Seal != nil:
-		return &Error{Code: fence.ReceiverSealed, Detail: state.Seal.Detail}
-	case state.Holder != nil && state.Holder.Epoch == grant.Epoch():
-		return nil
-	case state.State == wire.Held:
-		return &Error{Code: fence.ReceiverHeld, Detail: fmt.Sprintf("An operator's hold covers %s."+stop, state.Scope)}
-	default:
-		return &Error{Code: fence.StaleOrUnknownEpoch, Detail: fmt.Sprintf("The grant on %s (epoch %d) is not open."+stop, state.Scope, grant.Epoch())}
-	}
-}
-
-func (c *Client) newLease(ctx context.Context, granted wire.Lease, ttl time.Duration) *Lease {
+func (c *Client) newLease(ctx context.Context, parent *Lease, granted wire.Lease, ttl time.Duration) *Lease {
 	l := &Lease{client: c, terms: func() wire.Lease { return granted }, ttl: ttl}
 	l.ctx, l.end = context.WithCancelCause(ctx)
+	if parent != nil {
+		l.follow(parent)
+	} else {
+		l.family = new(sync.Map)
+	}
 	return l
 }
 
@@ -192,16 +165,6 @@ func (l *Lease) renew() (wire.Lease, time.Time, error) {
 	return term, sentAt, err
 }
 
-func (l *Lease) look() (wire.Lease, time.Time, error) {
-	k := read("/v1/scopes" + escapeScope(l.Scope()))
-	k.once, k.limit = true, maxRenewLimit
-	state, sentAt, err := timed[wire.Scope](l.ctx, l.client, k, nil)
-	if err == nil {
-		err = stillOpen(state, l.Grant())
-	}
-	return wire.Lease{}, sentAt, err
-}
-
 // confirm extends the trust window by a reply to a request that was sent at sentAt.
 func (l *Lease) confirm(term wire.Lease, sentAt time.Time) {
 	l.mu.Lock()
@@ -220,9 +183,12 @@ func (l *Lease) confirm(term wire.Lease, sentAt time.Time) {
 	}
 }
 
-// checkTime ends the lease if its trust window has closed. Err and Done call it
-// too, so that a process that wakes from a pause does not race the timer.
+// checkTime ends the lease if its parent has ended or its trust window has closed. Err
+// and Done call it too, so that a process that wakes from a pause does not race the timer.
 func (l *Lease) checkTime() {
+	if l.parent != nil && l.parent.Err() != nil {
+		l.endWithParent()
+	}
 	l.mu.Lock()
 	until, lifetime, failure := l.trustedUntil, l.trustedUntil.Equal(l.notAfter), l.lastFailure
 	l.mu.Unlock()
@@ -268,7 +234,7 @@ func (l *Lease) Release() error {
 		defer cancel()
 		if errors.Is(cause, ErrFenced) {
 			l.releaseErr = cause
-			if errors.Is(cause, ErrDeadline) { // the authority may still count it open
+			if errors.Is(cause, ErrDeadline) || errors.Is(cause, errParentReleased) { // the authority may still count it open
 				k := &call{path: "/v1/release", lane: handoverLane, repeatable: true, once: true, limit: min(l.ttl, time.Second)}
 				_, _ = do[wire.Released](ctx, l.client, k, l.grantRequest())
 			}
@@ -297,15 +263,28 @@ func (l *Lease) Deadline() (time.Time, bool) { return l.ctx.Deadline() }
 // Value is that of the context given to Acquire.
 func (l *Lease) Value(key any) any { return l.ctx.Value(key) }
 
-// TrustedUntil is when the lease ends unless a renewal is confirmed first.
+// TrustedUntil is when the lease ends unless a renewal is confirmed first. A child may end sooner, with its parent.
 func (l *Lease) TrustedUntil() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.trustedUntil
 }
 
-// Scope is what the grant covers.
+// Scope is the first of the grant's scopes.
 func (l *Lease) Scope() fence.Scope { return l.terms().Scope }
+
+// Scopes is all that the grant covers: [Lease.Scope], and then the others.
+func (l *Lease) Scopes() []fence.Scope { return l.terms().Also.After(l.Scope()) }
+
+// Supervises reports whether the grant delegates, and so cannot write.
+func (l *Lease) Supervises() bool { return l.terms().Supervise }
+
+// Parent is the epoch of the grant that delegated this one, or 0.
+func (l *Lease) Parent() fence.Epoch { return l.terms().Parent }
+
+// RetryOf is the epoch of the job's last attempt, or 0. Look up that attempt's
+// receipts before you repeat its work. An adopted lease does not know.
+func (l *Lease) RetryOf() fence.Epoch { return l.terms().RetryOf }
 
 // Epoch is the grant's fencing token.
 func (l *Lease) Epoch() fence.Epoch { return l.terms().Epoch }
@@ -338,11 +317,12 @@ func (l *Lease) grantRequest() wire.GrantRequest {
 }
 
 // notice ends the lease if err shows that the grant has ended, and returns err.
-// A refusal for a path outside the scope shows nothing.
+// A refusal for a path outside the scopes shows nothing.
 func (l *Lease) notice(path string, err error) error {
 	if errors.Is(err, ErrSuperseded) || errors.Is(err, ErrHeld) || errors.Is(err, ErrLifetime) {
 		// A call cut short by its context may carry the cause of another lease.
-		if scope, _ := fence.ParseScope(path); l.Scope().Covers(scope) && !errors.Is(err, context.Canceled) {
+		scope, _ := fence.ParseScope(path)
+		if slices.ContainsFunc(l.Scopes(), func(s fence.Scope) bool { return s.Covers(scope) }) && !errors.Is(err, context.Canceled) {
 			l.lose(err)
 		}
 	}

@@ -26,14 +26,31 @@ type EffectFunc func(ctx context.Context, key string) (result any, err error)
 // ends with ctx or the lease. Its outcome is reported even so, but once the grant
 // has ended the report is only evidence, and the error matches [ErrFenced].
 func (l *Lease) Effect(ctx context.Context, key, description string, call EffectFunc) (wire.Effect, error) {
-	if _, running := l.effects.LoadOrStore(key, nil); running {
+	return l.EffectIn(ctx, string(l.Scope()), key, description, call)
+}
+
+// effectName identifies an effect: keys are compared within a scope.
+type effectName struct {
+	scope fence.Scope
+	key   string
+}
+
+// EffectIn is [Lease.Effect] in any scope that the grant covers, where Effect uses the
+// first. Keys are compared within a scope, so every attempt must name the same one.
+func (l *Lease) EffectIn(ctx context.Context, scope, key, description string, call EffectFunc) (wire.Effect, error) {
+	parsed, err := fence.ParseScope(scope)
+	if err != nil {
+		return wire.Effect{}, err
+	}
+	name := effectName{parsed, key}
+	if _, running := l.effects.LoadOrStore(name, nil); running {
 		return wire.Effect{}, &Error{Code: fence.ScopeBusy, Detail: fmt.Sprintf("The effect %q is already running under this lease.", key)}
 	}
-	defer l.effects.Delete(key)
-	effect, err := l.beginEffect(ctx, key, description)
+	defer l.effects.Delete(name)
+	effect, err := l.beginEffect(ctx, name, description)
 	switch {
 	case err != nil:
-		return effect, l.notice(string(l.Scope()), err)
+		return effect, l.notice(scope, err)
 	case effect.State == wire.Done:
 		return effect, nil
 	case effect.State != wire.Open:
@@ -55,12 +72,12 @@ func (l *Lease) Effect(ctx context.Context, key, description string, call Effect
 
 // beginEffect keeps its request id until it succeeds. A begin whose reply was
 // lost may have opened the effect, and only the same id can then make the call.
-func (l *Lease) beginEffect(ctx context.Context, key, description string) (wire.Effect, error) {
-	kept, _ := l.unanswered.LoadOrStore(key, orNewKey(""))
+func (l *Lease) beginEffect(ctx context.Context, name effectName, description string) (wire.Effect, error) {
+	kept, _ := l.unanswered.LoadOrStore(name, orNewKey(""))
 	id, _ := kept.(string)
-	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(l.Scope()), Grant: l.Grant(), Key: key, Description: description, RequestID: id})
+	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(name.scope), Grant: l.Grant(), Key: name.key, Description: description, RequestID: id})
 	if err == nil {
-		l.unanswered.Delete(key)
+		l.unanswered.Delete(name)
 	}
 	return effect, err
 }

@@ -21,7 +21,7 @@ const (
 	_ lane = iota // a call without a lane always goes alone
 	writeLane
 	renewLane
-	handoverLane // releases, and acquires that do not wait
+	handoverLane // releases and recalls, and acquires and delegations that do not wait
 	laneCount
 )
 
