@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
 )
 
 // supersede orders the attempts of one job: a lower one is refused, and any
@@ -52,8 +53,14 @@ func (a *Authority) supersede(w *waiter) error {
 	for _, scope := range w.scopes {
 		a.archive(kindAttempt, key(scope), attempt)
 	}
-	for _, earlier := range slices.Clone(a.queue.byJob[w.job()]) {
-		if earlier.req.Attempt < attempt && anyOverlap(earlier.scopes, w.scopes) {
+	var earlier []*waiter
+	for other := range a.queue.byJob.of(w.job()).overlapping(w.scopes...) {
+		if other.req.Attempt < attempt {
+			earlier = append(earlier, other)
+		}
+	}
+	for _, earlier := range earlier {
+		if a.queue.has(earlier) { // it is listed once for each of its scopes
 			a.sendAway(earlier, lower(earlier.req.Attempt, attempt))
 		}
 	}
@@ -71,6 +78,11 @@ func (a *Authority) busyWithoutHolders(w *waiter) error {
 	for g := range a.rivals(w) {
 		if eldest := g.eldest(); eldest.Executor != w.executor || eldest.Job != w.req.Job {
 			return g.busy()
+		}
+	}
+	for e := range a.effects.overlapping(w.scopes...) {
+		if e.State == wire.Unknown && a.policies.inForce(e.Scope).Effects == wire.EffectsBlock {
+			return e.unreconciled()
 		}
 	}
 	if b, _ := a.targets.block(w.scopes, a.epochOf); b == blockedByTarget {

@@ -98,11 +98,14 @@ func (a *Authority) Begin(now Now, past Past) {
 	}
 	// One expiry may end a whole family, or a grant with many scopes.
 	open := a.grants.len()
-	a.timers.fire(now.Mono, func() bool { return open-a.grants.len() < timersPerStep })
+	a.queue.beginStep()
+	a.timers.fire(now.Mono, func() bool { return open-a.grants.len() < timersPerStep && a.queue.stepHasRoom() })
 }
 
 // Due reports whether a step at this time would have work without any input.
-func (a *Authority) Due(now Now) bool { return a.timers.due(now.Mono) || len(a.grants.unrecorded) > 0 }
+func (a *Authority) Due(now Now) bool {
+	return a.timers.due(now.Mono) || len(a.grants.unrecorded) > 0 || a.queue.hasWork()
+}
 
 // End finishes a step.
 func (a *Authority) End() Output {

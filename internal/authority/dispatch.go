@@ -85,6 +85,9 @@ func (a *Authority) Cancel(ticket Ticket) {
 func (a *Authority) Drain(err error) { a.sendAllAway(fence.Root, "", err) }
 
 func (a *Authority) waitEnded(w *waiter) {
+	if w.due { // a busy step has put off its look, which will end the wait unless it brings the grant
+		return
+	}
 	b := a.turnOf(w)
 	if last := w.deadline + settleGrace; b == settling && a.now.Mono < last {
 		a.timers.set(&w.timer, last, func() { a.waitEnded(w) })
@@ -96,7 +99,7 @@ func (a *Authority) waitEnded(w *waiter) {
 // dispatch grants what the step's changes have made possible, in order of place.
 func (a *Authority) dispatch() {
 	q := &a.queue
-	for len(q.changed)+len(q.due) > 0 {
+	for more := true; more && q.hasWork(); more = q.stepHasRoom() {
 		for _, scope := range q.takeChanged() {
 			for _, w := range slices.Collect(q.holdsBack.overlapping(scope)) {
 				if !a.blockOf(w).keepsPlace() {
@@ -111,10 +114,8 @@ func (a *Authority) dispatch() {
 				}
 			}
 		}
-		for _, w := range q.takeDue() {
-			if q.has(w) {
-				a.consider(w)
-			}
+		for w := range q.takeDue() {
+			a.consider(w)
 		}
 	}
 }
@@ -128,23 +129,35 @@ func (a *Authority) consider(w *waiter) {
 	if b == settling {
 		a.queue.settling[w] = true
 	}
-	if b == free {
+	switch {
+	case b == free:
+		a.queue.looks += looksPerGrant * len(w.scopes)
 		a.open(w, nil)
-	} else if a.now.Mono >= w.deadline {
+	case a.now.Mono >= w.deadline:
 		a.waitEnded(w)
+	default:
+		for _, scope := range w.scopes {
+			a.marks.raise(scope, epochs{}) // so that the list of scopes has it
+		}
 	}
 }
 
 // nextIn returns the first waiter of a line that keeps its place, or nil.
 func (a *Authority) nextIn(l *line) *waiter {
-	for _, w := range l.waiters {
-		if a.holds.onExecutors[w.executor] != nil {
+	if l.version != a.queue.version {
+		l.stuck, l.version = 0, a.queue.version
+	}
+	for ; l.stuck < len(l.waiters); l.stuck++ {
+		w := l.waiters[l.stuck]
+		if a.queue.looks++; a.holds.onExecutors[w.executor] != nil {
 			continue
 		}
 		if a.blockOf(w).keepsPlace() {
 			return w
 		}
-		if w.action == nil && w.place > 0 && len(w.scopes) == 1 { // what blocks it is in the scope, and so blocks the rest of the line too
+		// A plain request is blocked by something in this scope, which blocks the rest of the line
+		// too. That does not follow at the very front, where activated requests may come after it.
+		if w.action == nil && len(w.scopes) == 1 && w.place > 0 {
 			break
 		}
 	}
@@ -257,24 +270,30 @@ func (g *grant) busy() error {
 	return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
 }
 
-// deadlockLooks bounds the waiters of one line that avoidDeadlock examines, and with them their grants.
-const deadlockLooks = 16
+// deadlockLooks bounds the waiters that avoidDeadlock examines, and the grants for each.
+const deadlockLooks = 32
 
 // avoidDeadlock keeps a new request from waiting behind one that waits for the same
 // executor: A owns x/1, B waits for x, and A asks for x/2. A goes ahead of B, but only
-// if it asked for x/1 before B came, or it could keep B waiting for ever.
+// if it asked for x/1 before B came, or it could keep B waiting for ever. It also goes
+// ahead of those who wait behind B.
 func (a *Authority) avoidDeadlock(w *waiter) {
 	if a.grants.of(w.executor).len() == 0 {
 		return
 	}
-	for l := range a.queue.lines.overlapping(w.scopes...) {
-		for _, other := range l.waiters[:min(len(l.waiters), deadlockLooks)] {
-			// Two requests of one executor come from processes that share a token, and neither waits for the other's.
-			if l.parent != w.parent || other.executor == w.executor || byPlace(w, other) < 0 {
-				continue
+	left := deadlockLooks
+	for l := range atMost(deadlockLooks, a.queue.lines.overlapping(w.scopes...)) {
+		for _, other := range l.waiters[:min(len(l.waiters), deadlockLooks/4)] {
+			if l.parent != w.parent || byPlace(w, other) < 0 {
+				break
 			}
-			if own := a.awaitedBy(other, w); own != nil && own.arrival < other.arrival {
-				w.place = other.place - 1
+			// Two requests of one executor come from processes that share a token, and neither waits for the other.
+			for ahead := other; ahead != nil && ahead.executor != w.executor && left > 0; ahead = a.aheadOf(ahead) {
+				left--
+				if own := a.awaitedBy(ahead, w); own != nil && own.arrival < ahead.arrival {
+					w.place = other.place - 1
+					break
+				}
 			}
 		}
 	}
@@ -283,7 +302,7 @@ func (a *Authority) avoidDeadlock(w *waiter) {
 // awaitedBy returns a grant of w's executor that another request waits for and w does
 // not, or nil. It prefers one that was asked for before that other request.
 func (a *Authority) awaitedBy(other, w *waiter) (own *grant) {
-	for g := range atMost(deadlockLooks*fence.MaxGrantScopes, a.grants.of(w.executor).overlapping(other.scopes...)) {
+	for g := range atMost(deadlockLooks, a.grants.of(w.executor).overlapping(other.scopes...)) {
 		if !anyOverlap(g.scopes, w.scopes) {
 			if own = g; g.arrival < other.arrival {
 				break

@@ -3,7 +3,6 @@ package authority
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -85,15 +84,23 @@ func (a *Authority) blockingEffect(scopes []fence.Scope) *effect {
 	return nil
 }
 
-// orphanEffects marks the effects that an ended grant left open.
+// orphanEffects makes the effects that an ended grant left open unknown. There may be
+// very many under one hold, so recordOrphans stores that later, with the grant's end.
 func (a *Authority) orphanEffects(g *grant) {
-	if a.effects.len() == 0 || g.Supervise {
+	if g.Supervise {
 		return
 	}
-	for _, e := range slices.Collect(a.effects.overlapping(g.scopes...)) {
+	for e := range a.effects.of(g.Executor).overlapping(g.scopes...) {
 		if e.Epoch == g.Epoch && e.State == wire.Open {
-			e.State = wire.Unknown
-			a.storeEffect(e)
+			e.State, g.orphans = wire.Unknown, append(g.orphans, e)
+		}
+	}
+}
+
+func (a *Authority) recordOrphans(g *grant) {
+	for _, e := range g.orphans {
+		if a.effects.byID[e.ID] == e { // it may have been resolved or begun again since
+			a.put(kindEffect, e.ID, e)
 			event := e.event(wire.EventEffectChanged, self)
 			event.Epoch, event.Detail = g.ending.Epoch, "its grant ended while it was open"
 			a.emit(event)

@@ -39,7 +39,7 @@ var causeText = map[string]string{
 	causeParent:     "a grant that it descends from ended",
 }
 
-// endingsPerStep bounds the ended grants that one step records, with each counted once for every scope.
+// endingsPerStep bounds the ended grants that one step records, with each counted once for every scope and open effect.
 const endingsPerStep = 256
 
 // ending is the change that ended one or more grants.
@@ -101,6 +101,7 @@ func (a *Authority) loadGrants(stored []*grant) error {
 			return fmt.Errorf("the grant with epoch %d has lost its parent, so the ledger is damaged; restore a backup", g.Epoch)
 		}
 		if g.ending != nil {
+			a.orphanEffects(g)
 			ended = append(ended, g)
 		} else {
 			a.grants.add(g)
@@ -115,6 +116,7 @@ func (a *Authority) end(g *grant, cause, by, reason string) {
 	previous := a.epochsOf(g.scopes)
 	g.ending = &ending{Epoch: a.draw(cause, string(g.Scope)), Cause: cause, At: a.now.Wall, By: by}
 	for _, scope := range g.scopes {
+		a.marks.raise(scope, epochs{}).opening = 0
 		a.markChanged(scope, g.ending.Epoch)
 		a.queue.recheck(scope)
 	}
@@ -125,6 +127,7 @@ func (a *Authority) end(g *grant, cause, by, reason string) {
 		a.endAll(family, slices.SortedFunc(maps.Values(g.descendants), byGrantEpoch))
 	}
 	a.close(g)
+	a.recordOrphans(g)
 }
 
 // endAll closes grants, which are in order of epoch, under the epoch of a change that the caller has drawn.
@@ -141,8 +144,9 @@ func (a *Authority) endAll(e wideEnding, grants []*grant) {
 	a.grants.recordLater(grants)
 }
 
-// markBeyond lets after_epoch see an ending where it reaches beyond its own scope. A parent's
-// marks cover its children. The marks are recorded with the grant's end, to keep this step small.
+// markBeyond makes after_epoch count a hold or revocation on those scopes of an ended grant that
+// the hold itself does not cover. A child needs no marks if its parent ends too, since the
+// parent's scopes cover its own. They are stored later, with the grant's end, to keep this step small.
 func (a *Authority) markBeyond(e wideEnding, g *grant) {
 	if e.Parent != 0 || g.parent != nil && g.parent.ending != nil {
 		return
@@ -183,6 +187,7 @@ func (a *Authority) recordEndings() {
 		for _, scope := range g.marked {
 			a.markTaken(scope, g.ending.Epoch)
 		}
+		a.recordOrphans(g)
 		a.writeEnding(g, nil, "")
 	}
 	a.head.WideEndings = slices.DeleteFunc(a.head.WideEndings, func(e wideEnding) bool {

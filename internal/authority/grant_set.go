@@ -72,7 +72,7 @@ func (s *grantSet) holderOf(scope fence.Scope) (holder *grant) {
 // endedBy returns the open grants that an ending applies to, with all their descendants, in order of epoch.
 func (s *grantSet) endedBy(e wideEnding) (grants []*grant) {
 	for g := range s.of(e.Executor).overlapping(cmp.Or(e.Scope, fence.Root)) {
-		// Its parent's turn covers it, if that parent ends.
+		// A child whose parent ends too is added below, with the other descendants.
 		if e.ends(g) && (g.parent == nil || !e.ends(g.parent)) {
 			grants = append(grants, g)
 		}
@@ -100,7 +100,7 @@ func (s *grantSet) recordLater(grants []*grant) {
 func (s *grantSet) takeUnrecorded(limit int) []*grant {
 	n := 0
 	for ; n < len(s.unrecorded) && limit > 0; n++ {
-		limit -= len(s.unrecorded[n].scopes)
+		limit -= len(s.unrecorded[n].scopes) + len(s.unrecorded[n].orphans)
 	}
 	taken := s.unrecorded[:n]
 	if s.unrecorded = s.unrecorded[len(taken):]; len(s.unrecorded) == 0 {

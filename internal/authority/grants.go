@@ -38,6 +38,7 @@ type grant struct {
 	handover    *handover     // nil once its secret may have left
 	ending      *ending       // set when it ends
 	marked      []fence.Scope // see markBeyond
+	orphans     []*effect     // see orphanEffects
 	arrival     int64         // of its request; 0 after a load
 }
 

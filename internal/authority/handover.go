@@ -137,7 +137,7 @@ func (a *Authority) hand(g *grant, ticket Ticket) {
 func (a *Authority) closeAgain(g *grant) {
 	a.end(g, causeNotOpened, self, "")
 	if h := g.handover.lifted; h != nil {
-		a.placeHold(&hold{Scope: h.Scope, By: h.By, Reason: h.Reason, Earlier: h.Earlier}, causeHeld)
+		a.placeHold(&hold{Scope: h.Scope, By: h.By, Reason: h.Reason, Earlier: h.Earlier, Wider: h.Wider, Delegated: h.Delegated}, causeHeld)
 	}
 }
 

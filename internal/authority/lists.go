@@ -66,9 +66,6 @@ func (a *Authority) Scopes(id auth.Identity, q wire.ListQuery) (rows []wire.Scop
 	if err != nil {
 		return nil, "", err
 	}
-	for waiting := range a.queue.lines.overlapping(l.under) {
-		a.marks.raise(waiting.scope, epochs{}) // so that it is listed; pruning drops it again
-	}
 	rows, next = collect(a.marks.index, l, func(m *mark) (wire.ScopeSummary, bool) {
 		executor := ""
 		if l.Search != "" {

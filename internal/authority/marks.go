@@ -13,6 +13,8 @@ type mark struct {
 	At    time.Time `json:"at"`
 	scope fence.Scope
 	below epochs
+	// opening is a grant here that is not handed out yet; see markOpening.
+	opening fence.Epoch
 }
 
 type epochs struct {
@@ -69,9 +71,8 @@ func (a *Authority) markTaken(scope fence.Scope, epoch fence.Epoch) {
 // In memory it counts for after_epoch only from markOwned on, and if it cannot be opened,
 // its end records the mark again without it.
 func (a *Authority) markOpening(scope fence.Scope, epoch fence.Epoch) {
-	m := a.marks.raise(scope, epochs{Changed: epoch})
-	m.At = a.now.Wall
-	a.put(kindMark, string(scope), &mark{epochs: epochs{epoch, epoch}, At: m.At})
+	a.marks.raise(scope, epochs{}).opening = epoch
+	a.markChanged(scope, epoch)
 }
 
 // markOwned makes after_epoch count a grant whose secret is about to leave.
@@ -85,7 +86,7 @@ func (a *Authority) markOwned(g *grant) {
 func (a *Authority) mark(scope fence.Scope, e epochs) {
 	m := a.marks.raise(scope, e)
 	m.At = a.now.Wall
-	a.put(kindMark, string(scope), m)
+	a.put(kindMark, string(scope), &mark{epochs: epochs{m.Changed, max(m.Taken, m.opening)}, At: m.At})
 }
 
 // raise changes a scope's mark in memory, and makes the marks above it if they are missing.

@@ -84,7 +84,7 @@ func (a *Authority) PruneScopes(p *Pruning) (pruned int64, more bool) {
 		seen, p.cursor = seen+1, cursor
 		owned := first(a.grants.at(m.scope)) != nil
 		_, held := a.holds.onScopes.get(m.scope)
-		if !owned && !held && m.At.Before(p.Before) {
+		if !owned && !held && a.queue.countAt(m.scope) == 0 && m.At.Before(p.Before) {
 			idle = append(idle, m)
 		}
 	}

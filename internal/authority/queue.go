@@ -38,7 +38,7 @@ func byPlace(a, b *waiter) int {
 	return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.arrival, b.arrival))
 }
 
-func (w *waiter) job() request { return request{w.call.id.Name, w.req.Job} }
+func (w *waiter) job() string { return request{w.executor, w.req.Job}.key() }
 
 // lineID tells apart the lines for one scope. Only requests with the same parent wait behind each other.
 func (w *waiter) lineID() string {
@@ -54,6 +54,8 @@ type line struct {
 	scope   fence.Scope
 	parent  *grant
 	waiters []*waiter
+	// The first stuck waiters were found not to keep their place when the queue had this version.
+	stuck, version int
 }
 
 // queue holds the waiters, and remembers which of them need another look. It decides
@@ -63,7 +65,7 @@ type queue struct {
 	lines    index[*line]
 	byName   map[string]*waiter
 	byTicket map[Ticket]*waiter
-	byJob    map[request][]*waiter
+	byJob    ownedIndex[*waiter] // with job() for the executor
 	arrivals int64
 	places   int // in all the lines
 
@@ -77,15 +79,31 @@ type queue struct {
 
 	changed []fence.Scope // the lines that overlap these need a look
 	due     []*waiter     // and so do these waiters, wherever they stand
-	looks   int           // how many waiters were looked at, for tests
+	// version counts the changes that may have freed a waiter.
+	version int
+	// looks counts the work done on waiters, and stepBegan is what it was when this step began.
+	looks, stepBegan int
 }
 
 func newQueue() queue {
 	return queue{
 		lines: newIndex[*line](), holdsBack: newIndex[*waiter](), afterEpoch: newIndex[*waiter](),
-		byName: map[string]*waiter{}, byTicket: map[Ticket]*waiter{}, byJob: map[request][]*waiter{}, settling: map[*waiter]bool{},
+		byName: map[string]*waiter{}, byTicket: map[Ticket]*waiter{}, byJob: newOwnedIndex[*waiter](), settling: map[*waiter]bool{},
 	}
 }
+
+// looksAtWaiters bounds the work of one step, so that a long queue cannot delay a hold. Making a
+// grant counts as looksPerGrant for each of its scopes. What is left over waits for the next step.
+const (
+	looksAtWaiters = 20_000
+	looksPerGrant  = 40
+)
+
+func (q *queue) beginStep() { q.version, q.stepBegan = q.version+1, q.looks }
+
+func (q *queue) stepHasRoom() bool { return q.looks-q.stepBegan < looksAtWaiters }
+
+func (q *queue) hasWork() bool { return len(q.changed)+len(q.due) > 0 }
 
 func (q *queue) len() int { return len(q.byName) }
 
@@ -105,13 +123,13 @@ func (q *queue) add(w *waiter) {
 			q.lines.set(scope, w.lineID(), l)
 		}
 		i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace)
-		l.waiters = slices.Insert(l.waiters, i, w)
+		l.waiters, l.stuck = slices.Insert(l.waiters, i, w), min(l.stuck, i)
 		if w.req.AfterEpoch != nil {
 			q.afterEpoch.set(scope, w.name, w)
 		}
-	}
-	if w.req.Job != "" {
-		q.byJob[w.job()] = append(q.byJob[w.job()], w)
+		if w.req.Job != "" {
+			q.byJob.setFor(w.job(), scope, w.name, w)
+		}
 	}
 	q.look(w)
 }
@@ -123,7 +141,11 @@ func (q *queue) remove(w *waiter) {
 	q.places -= len(w.scopes)
 	for _, scope := range w.scopes {
 		l, _ := q.lines.find(scope, w.lineID())
-		if i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace); i > 0 {
+		i, _ := slices.BinarySearchFunc(l.waiters, w, byPlace)
+		if i < l.stuck {
+			l.stuck--
+		}
+		if i > 0 {
 			l.waiters = slices.Delete(l.waiters, i, i+1)
 		} else if l.waiters[0], l.waiters = nil, l.waiters[1:]; len(l.waiters) == 0 {
 			q.lines.delete(scope, w.lineID())
@@ -131,10 +153,8 @@ func (q *queue) remove(w *waiter) {
 		if w.req.AfterEpoch != nil {
 			q.afterEpoch.delete(scope, w.name)
 		}
-	}
-	if w.req.Job != "" {
-		if q.byJob[w.job()] = slices.DeleteFunc(q.byJob[w.job()], func(other *waiter) bool { return other == w }); len(q.byJob[w.job()]) == 0 {
-			delete(q.byJob, w.job())
+		if w.req.Job != "" {
+			q.byJob.deleteFor(w.job(), scope, w.name)
 		}
 	}
 	q.letPass(w)
@@ -186,7 +206,7 @@ func (q *queue) letPass(w *waiter) {
 		w.holdsBack = false
 		for _, scope := range w.scopes {
 			q.holdsBack.delete(scope, w.name)
-			q.recheck(scope)
+			q.changed = append(q.changed, scope)
 		}
 	}
 }
@@ -211,7 +231,7 @@ func (q *queue) look(w *waiter) {
 
 // recheck takes note of a change that may let the next in line have a scope.
 func (q *queue) recheck(scope fence.Scope) {
-	if q.len() > 0 {
+	if q.version++; q.len() > 0 {
 		q.changed = append(q.changed, scope)
 	}
 }
@@ -246,13 +266,17 @@ func (q *queue) takeChanged() []fence.Scope {
 	return changed.widest()
 }
 
-// takeDue returns the waiters that need a look, in order.
-func (q *queue) takeDue() []*waiter {
-	due := q.due
-	q.due = nil
-	for _, w := range due {
-		w.due = false
+// takeDue yields the waiters that need a look, in order, for as long as the step has room, and at least one.
+func (q *queue) takeDue() iter.Seq[*waiter] {
+	return func(yield func(*waiter) bool) {
+		due := q.due
+		q.due = nil
+		slices.SortFunc(due, byPlace)
+		for i, w := range due {
+			if w.due = false; q.has(w) && !yield(w) || !q.stepHasRoom() {
+				q.due = append(q.due, due[i+1:]...)
+				return
+			}
+		}
 	}
-	slices.SortFunc(due, byPlace)
-	return due
 }

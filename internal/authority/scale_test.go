@@ -14,14 +14,7 @@ import (
 
 // grantMany gives A each scope, and returns the leases.
 func (w *world) grantMany(scopes ...string) []wire.Lease {
-	owners := make([]actor, len(scopes))
-	w.step(func() {
-		for i, scope := range scopes {
-			owners[i].ticket = authority.Ticket(len(w.tickets) + 1)
-			w.tickets[owners[i].ticket] = &owners[i]
-			w.a.Acquire(w.actors["A"].id, wire.AcquireRequest{Scope: scope, RequestID: scope}, owners[i].ticket)
-		}
-	})
+	owners := w.ask(len(scopes), func(i int) wire.AcquireRequest { return wire.AcquireRequest{Scope: scopes[i]} })
 	w.settle()
 	leases := make([]wire.Lease, len(scopes))
 	for i, owner := range owners {
@@ -68,14 +61,7 @@ func TestAHandoverCostsTheSameHoweverManyWait(t *testing.T) {
 	looksAt := func(waiters int) int {
 		w := newWorld(t)
 		a, owner := w.actors["A"].id, w.grantMany("s")[0]
-		next := make([]actor, waiters)
-		w.step(func() {
-			for i := range next {
-				next[i].ticket = authority.Ticket(len(w.tickets) + 1)
-				w.tickets[next[i].ticket] = &next[i]
-				w.a.Acquire(a, wire.AcquireRequest{Scope: "s", RequestID: fmt.Sprint(i), WaitMs: 60_000}, next[i].ticket)
-			}
-		})
+		next := w.ask(waiters, func(int) wire.AcquireRequest { return wire.AcquireRequest{Scope: "s", WaitMs: 60_000} })
 		before := w.a.Looks()
 		for i := range 5 {
 			w.step(func() { _, _ = w.a.Release(a, wire.GrantRequest{Scope: "s", Grant: owner.Grant}) })
@@ -88,6 +74,90 @@ func TestAHandoverCostsTheSameHoweverManyWait(t *testing.T) {
 	}
 	if few, many := looksAt(10), looksAt(5000); many != few {
 		t.Errorf("five handovers looked at %d waiters of 5,000, and at %d of 10", many, few)
+	}
+}
+
+// ask sends requests of A in one step, and returns those who wait for the answers.
+func (w *world) ask(n int, request func(i int) wire.AcquireRequest) []actor {
+	askers := make([]actor, n)
+	w.step(func() {
+		for i := range askers {
+			askers[i].ticket = authority.Ticket(len(w.tickets) + 1)
+			w.tickets[askers[i].ticket] = &askers[i]
+			req := request(i)
+			req.RequestID = fmt.Sprint(askers[i].ticket)
+			w.a.Acquire(w.actors["A"].id, req, askers[i].ticket)
+		}
+	})
+	return askers
+}
+
+func TestStuckWaitersAreLookedAtOnceForAllWhoPassThem(t *testing.T) {
+	w := newWorld(t)
+	w.step(func() { _, _ = w.a.Hold(w.actors["op"].id, wire.HoldRequest{Scope: "y", Reason: "incident"}) })
+	w.ask(2000, func(int) wire.AcquireRequest {
+		return wire.AcquireRequest{Scope: "x", Also: fence.ScopesOf("y"), WaitMs: 60_000}
+	})
+	before := w.a.Looks()
+	passers := w.ask(100, func(i int) wire.AcquireRequest { return wire.AcquireRequest{Scope: fmt.Sprint("x/", i)} })
+	if w.settle(); passers[99].lease.Grant == "" || w.a.Looks()-before > 10_000 {
+		t.Errorf("passing 2,000 waiters 100 times took %d looks, and the last got %v", w.a.Looks()-before, passers[99].answer)
+	}
+}
+
+func TestOneStepMakesFewGrantsAndTheRestFollow(t *testing.T) {
+	w := newWorld(t)
+	askers := w.ask(2000, func(i int) wire.AcquireRequest { return wire.AcquireRequest{Scope: fmt.Sprint("x/", i)} })
+	if made := w.a.Status().Grants; made > 500 {
+		t.Fatalf("one step made %d grants", made)
+	}
+	if w.settle(); askers[1999].lease.Grant == "" {
+		t.Errorf("the last request, which may not wait, got %v", askers[1999].answer)
+	}
+}
+
+func TestAHoldOnManyEffectsRecordsThemLaterEvenAfterACrash(t *testing.T) {
+	w := newWorld(t)
+	op, a := w.actors["op"].id, w.actors["A"].id
+	leases := w.grantMany(numbered("x", 4)...)
+	w.step(func() {
+		for i := range 2000 {
+			l := leases[i%4]
+			_, _ = w.a.BeginEffect(a, wire.EffectRequest{Scope: string(l.Scope), Grant: l.Grant, Key: fmt.Sprint(i)})
+		}
+	})
+	before := len(w.ledger.Events)
+	if w.step(func() { _, _ = w.a.Hold(op, wire.HoldRequest{Scope: "x", Reason: "incident"}) }); len(w.ledger.Events)-before > 1000 || w.a.Status().Unknown != 2000 {
+		t.Fatalf("the hold's step has %d events, and %d effects are unknown", len(w.ledger.Events)-before, w.a.Status().Unknown)
+	}
+	w.restart()
+	w.restart()
+	changed := slices.DeleteFunc(slices.Clone(w.ledger.Events), func(e wire.Event) bool { return e.Kind != wire.EventEffectChanged })
+	if w.a.Status().Unknown != 2000 || len(changed) != 2000 {
+		t.Errorf("%d effects are unknown, with %d events", w.a.Status().Unknown, len(changed))
+	}
+}
+
+func TestALateRecordOfAnEndingDoesNotHideTheNextOwner(t *testing.T) {
+	w := newWorld(t)
+	w.grantMany(append(numbered("x", 300), "s")...)
+	op, b := w.actors["op"].id, w.actors["B"]
+	var held fence.Epoch
+	w.step(func() {
+		_, _ = w.a.Hold(op, wire.HoldRequest{Executor: "A", Reason: "incident"})
+		held, b.ticket, w.tickets[1000] = w.a.Epoch(), 1000, b
+		w.a.Acquire(b.id, wire.AcquireRequest{Scope: "s", RequestID: "r"}, b.ticket)
+	})
+	w.step(func() {}) // the ending on s is recorded while B's grant is opening
+	w.settle()
+	w.restart()
+	w.step(func() {
+		_, _ = w.a.Release(b.id, wire.GrantRequest{Scope: "s", Grant: b.lease.Grant})
+		b.ticket, w.tickets[1001] = 1001, b
+		w.a.Acquire(b.id, wire.AcquireRequest{Scope: "s", RequestID: "again", AfterEpoch: &held}, b.ticket)
+	})
+	if !errors.Is(b.answer, fence.EpochMoved) {
+		t.Errorf("after_epoch from before B's grant got %v", b.answer)
 	}
 }
 

@@ -121,10 +121,15 @@ func (t *targetState) broken(scopes ...fence.Scope) (state, detail string) {
 
 // state returns the target's condition as it bears on a scope.
 func (t *targetState) state(scope fence.Scope) (state, detail string) {
-	state, detail = t.broken(scope)
-	switch l := &t.link; {
-	case state != "":
+	if state, detail = t.broken(scope); state != "" {
 		return state, detail
+	}
+	return t.connection()
+}
+
+// connection says whether the target answers and has caught up.
+func (t *targetState) connection() (state, detail string) {
+	switch l := &t.link; {
 	case l.trouble != "":
 		return wire.Unreachable, l.trouble
 	case l.seen == nil:

@@ -192,6 +192,7 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	t.link.installing, t.link.overdue = false, false
 	stateBefore, _ := t.state(fence.Root)
 	ackedBefore, obstaclesBefore, answered := t.Acked, t.Obstacles, o.Err == nil
+	connectionBefore, _ := t.connection()
 	hadEveryHold := t.acknowledged(max(a.holds.newest, t.Changed))
 	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
 		o.Err = fmt.Errorf("%w: it is bound to the installation %.64q as %.128q", target.ErrNotInstalled, o.Report.Owner.Ledger, o.Report.Owner.Name)
@@ -207,6 +208,10 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 		a.takeReport(t, task, o.Report)
 	}
 	t.link.refused = answered && t.link.trouble != ""
+	// An obstacle anywhere hides this from the state of the whole target, but not from waiters in other scopes.
+	if connection, _ := t.connection(); connection != connectionBefore {
+		a.recheckTarget(t)
+	}
 	state, detail := t.state(fence.Root)
 	if state == stateBefore && t.Acked == ackedBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
 		return

@@ -181,3 +181,33 @@ time passes 6s
 shop returns
 A2 repeats
 retried is A2 -> A1
+
+= a hold that returns after a failed activation still answers for the other scopes
+op protects y at=shop
+A acquires x y ttl=1h
+shop stalls
+op holds x
+B acquires x wait=1m -> waiting
+witness stalls
+op activates x B
+time passes 7s
+witness returns
+A writes y at=shop
+op holds x
+hold is -> partial shop:pending
+shop returns
+hold is -> full
+
+= an owner passes those who wait behind the request that waits for it
+A acquires x/1
+B acquires x y wait=1m -> waiting
+C acquires y z wait=1m -> waiting
+A2 acquires z wait=1m
+
+= an attempt that an unknown effect refuses ends nothing
+B acquires y
+B begins call -> open
+B releases
+A acquires x job=j attempt=1
+A2 acquires x y job=j attempt=2 -> unreconciled
+A writes x

@@ -172,3 +172,17 @@ B acquires orders/1 -> waiting
 shop returns
 B has grant
 shop is -> ready
+
+= a waiter is granted when its target returns, whatever obstructs another scope there
+op protects x at=shop
+op protects z at=shop
+shop reports z
+shop fails
+A acquires x wait=1m -> waiting
+shop returns
+A has grant
+B acquires x wait=1m -> waiting
+shop fails
+A releases
+shop returns
+B has grant
