@@ -3,6 +3,8 @@ package bench
 import (
 	"crypto/rand"
 	"testing"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 // store makes clients that each own a scope. A write stores value and a receipt, if the token is still good.
@@ -32,9 +34,7 @@ func TestEveryContenderRejectsAStaleWriter(t *testing.T) {
 			t.Parallel()
 			write, supersede := start(t).writer()
 			for _, step := range []work{write, write, supersede} {
-				if err := step(t.Context()); err != nil {
-					t.Fatal(err)
-				}
+				testserver.Check(t, step(t.Context()))
 			}
 			if write(t.Context()) == nil {
 				t.Fatal("the stale write was accepted")

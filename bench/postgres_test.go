@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"testing"
 
@@ -31,9 +32,7 @@ func newPostgres(t testing.TB) *postgres {
 
 func (p *postgres) connect(url string, settings map[string]string) *pgx.Conn {
 	config := must(pgx.ParseConfig(url))
-	for name, setting := range settings {
-		config.RuntimeParams[name] = setting
-	}
+	maps.Copy(config.RuntimeParams, settings)
 	conn := must(pgx.ConnectConfig(p.t.Context(), config))
 	p.t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn

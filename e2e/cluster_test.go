@@ -42,24 +42,18 @@ func newCluster(t *testing.T) *cluster {
 		c.start(server)
 		if i == 0 {
 			testserver.Eventually(t, "the first server to be ready", server.Ready)
-			server.JSON(t, &worker, "token", "create", "agent-a", "--role", "worker")
+			worker = createToken(t, server, "agent-a", "worker")
 		}
 		c.servers, urls = append(c.servers, siteAt(t, server, worker.Token)), append(urls, server.URL)
 	}
-	c.admin, c.worker = patientClient(t, first.Token, urls...), patientClient(t, worker.Token, urls...)
+	c.admin = connect(t, picket.Config{URLs: urls, Token: first.Token, RetryFor: testserver.Patience})
+	c.worker = connect(t, picket.Config{URLs: urls, Token: worker.Token, RetryFor: testserver.Patience})
 
 	var err error
 	c.shop, err = pgxpool.New(context.Background(), c.servers[0].protectTable("drafts", "drafts/{id}",
 		"CREATE TABLE drafts (id text PRIMARY KEY); GRANT SELECT, INSERT, UPDATE ON drafts TO PUBLIC"))
 	testserver.Check(t, err)
 	t.Cleanup(c.shop.Close)
-	return c
-}
-
-func patientClient(t *testing.T, token string, urls ...string) *picket.Client {
-	c, err := picket.New(picket.Config{URLs: urls, Token: token, RetryFor: testserver.Patience})
-	testserver.Check(t, err)
-	t.Cleanup(c.Close)
 	return c
 }
 

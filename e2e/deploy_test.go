@@ -5,7 +5,6 @@ package e2e
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,16 +13,8 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-func matches(t *testing.T, file, pattern string) (found []string) {
-	text, err := os.ReadFile(filepath.Join("../deploy", file))
-	testserver.Check(t, err)
-	for _, m := range regexp.MustCompile("(?m)"+pattern).FindAllStringSubmatch(string(text), -1) {
-		found = append(found, m[1])
-	}
-	if len(found) == 0 {
-		t.Fatalf("%s has no %s", file, pattern)
-	}
-	return found
+func matches(t *testing.T, file, pattern string) []string {
+	return testserver.Matches(t, "../deploy/"+file, "(?m)"+pattern)
 }
 
 // No systemd or container is involved: this runs their commands and variables under a scratch root, on loopback.
@@ -66,9 +57,7 @@ func TestTheCommandsOfTheUnitAndOfCompose(t *testing.T) {
 			server.Token = regexp.MustCompile(`"token": ?"(.*?)"`).FindStringSubmatch(string(out))[1]
 			server.StartCommand(t, command(serve))
 			testserver.Eventually(t, "the server", server.Ready)
-			var worker wire.Token
-			server.JSON(t, &worker, "token", "create", "agent-a", "--role", "worker")
-			s := siteAt(t, server, worker.Token)
+			s := siteAt(t, server, createToken(t, server, "agent-a", "worker").Token)
 			data := server.Dir + d.folders[0]
 			old := s.acquire("drafts/17")
 			s.Stop(t)

@@ -71,11 +71,7 @@ func TestATamperedExportIsRefutedOffline(t *testing.T) {
 	lines := s.exportAndVerify()
 	filtered, _ := s.Expect(t, 0, "evidence", "export", "--actor", "agent-a")
 	s.Stop(t)
-	for _, secret := range []string{s.Token, s.workerToken, string(lease.Grant), "PRIVATE"} {
-		if strings.Contains(strings.Join(lines, ""), secret) {
-			t.Error("the export holds a secret")
-		}
-	}
+	testserver.Omits(t, strings.Join(lines, ""), s.Token, s.workerToken, string(lease.Grant), "PRIVATE")
 	s.Expect(t, 0, "evidence", "verify", "export.jsonl", "--public-key", "picket.pub")
 
 	held := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "it misbehaves") })
@@ -134,11 +130,11 @@ func TestAnEditedLedgerIsExportedAndNamed(t *testing.T) {
 	s.Start(t)
 
 	_, stderr := s.Expect(t, 1, "evidence", "export", "kept.jsonl")
-	s.mentions(stderr, fmt.Sprintf("event %d was edited", held))
+	testserver.Contains(t, stderr, fmt.Sprintf("event %d was edited", held))
 	kept, err := os.ReadFile(filepath.Join(s.Dir, "kept.jsonl"))
 	testserver.Check(t, err)
-	s.mentions(string(kept), "it is perfect", `{"end":true`)
+	testserver.Contains(t, string(kept), "it is perfect", `{"end":true`)
 	s.refutes([]string{string(kept)}, "edited", held)
 	_, stderr = s.Expect(t, 1, "evidence", "export", "kept.jsonl")
-	s.mentions(stderr, "--force")
+	testserver.Contains(t, stderr, "--force")
 }

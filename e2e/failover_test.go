@@ -218,8 +218,7 @@ func (c *cluster) wake(paused, active *site, before memory) {
 	t := c.t
 	active.hold(before.lease)
 	active.Expect(t, 0, "token", "revoke", before.token.Name)
-	var newcomer wire.Token
-	active.JSON(t, &newcomer, "token", "create", "newcomer", "--role", "auditor")
+	newcomer := createToken(t, active.PicketServer, "newcomer", "auditor")
 
 	grant := fmt.Sprintf(`{"scope":%q,"grant":%q}`, string(before.lease.Scope), string(before.lease.Grant))
 	requests := []struct{ route, token, body string }{

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,16 +17,6 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// blocks returns a page's fenced blocks in one language.
-func blocks(t *testing.T, path, language string) (found []string) {
-	text, err := os.ReadFile(path)
-	testserver.Check(t, err)
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-		found = append(found, block[1])
-	}
-	return found
-}
-
 // page is the commands of a page of the manual that have not been run yet.
 type page struct {
 	*site
@@ -35,7 +26,7 @@ type page struct {
 // follow fails the test if it ends before the page does.
 func (s *site) follow(name string) *page {
 	p := &page{site: s}
-	for line := range strings.Lines(strings.Join(blocks(s.t, "../docs/"+name, "sh"), "")) {
+	for line := range strings.Lines(strings.Join(testserver.Blocks(s.t, "../docs/"+name, "sh"), "")) {
 		p.commands = append(p.commands, strings.TrimSpace(line))
 	}
 	s.t.Cleanup(func() {
@@ -71,15 +62,6 @@ func (p *page) run(prefixes ...string) string {
 	return string(out)
 }
 
-func (s *site) mentions(text string, parts ...string) {
-	s.t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestTheRestoreRunbook(t *testing.T) {
 	slow(t)
 	for kind, start := range witnesses {
@@ -92,8 +74,7 @@ func TestTheRestoreRunbook(t *testing.T) {
 
 func followRunbook(s *site) {
 	t, p := s.t, s.follow("recovery.md")
-	var former wire.Token
-	s.JSON(t, &former, "token", "create", "former-agent", "--role", "worker")
+	former := createToken(t, s.PicketServer, "former-agent", "worker")
 	old, other := s.acquire("drafts/17"), s.acquire("drafts/18")
 	s.whileWriting(other, func() { p.run("picket backup") })
 
@@ -106,11 +87,11 @@ func followRunbook(s *site) {
 	p.run("mv", "mkdir", "cp")
 	s.StartCommand(t, p.next("picket serve"))
 	s.sealed(wire.SealWitnessAhead, old)
-	s.mentions(p.run("picket status"), wire.SealWitnessAhead)
+	testserver.Contains(t, p.run("picket status"), wire.SealWitnessAhead)
 	if d, err := s.worker.Document(t.Context(), "drafts/17", 0); err != nil || d.Revision != 1 {
 		t.Errorf("the backup has revision %d, %v", d.Revision, err)
 	}
-	s.mentions(p.run("picket admit"), "Lost:", "former-agent")
+	testserver.Contains(t, p.run("picket admit"), "Lost:", "former-agent")
 	s.want("writing after the admit", s.write(old), fence.ReceiverHeld)
 	p.run("picket token revoke", "picket hold", "picket resume")
 	s.reopened(old, issued)
@@ -120,28 +101,22 @@ func followRunbook(s *site) {
 	s.exportAndVerify()
 
 	s.Stop(t)
-	s.mentions(p.run("picket token create"), "rescue")
+	testserver.Contains(t, p.run("picket token create"), "rescue")
 }
 
 // whileWriting runs fn beside a stream of writes, all of which must succeed.
 func (s *site) whileWriting(lease wire.Lease, fn func()) {
-	stop, done := make(chan struct{}), make(chan error)
+	ctx, stop := context.WithCancel(s.t.Context())
+	done := make(chan error)
 	go func() {
-		for {
-			err := s.write(lease)
-			select {
-			case <-stop:
-			default:
-				if err == nil {
-					continue
-				}
-			}
-			done <- err
-			return
+		err := s.write(lease)
+		for err == nil && ctx.Err() == nil {
+			err = s.write(lease)
 		}
+		done <- err
 	}()
 	defer func() { s.want("writing meanwhile", <-done, nil) }()
-	defer close(stop)
+	defer stop()
 	fn()
 }
 
@@ -152,30 +127,29 @@ func TestTheEvidencePage(t *testing.T) {
 	s.acquire("drafts/18")
 	s.hold(s.acquire("drafts/17"))
 	s.witnessed()
-	s.mentions(p.run("picket evidence key", "picket evidence checkpoint", "picket evidence export", "picket evidence verify"),
+	testserver.Contains(t, p.run("picket evidence key", "picket evidence checkpoint", "picket evidence export", "picket evidence verify"),
 		"events 1 to", "The witness saw")
-	s.mentions(p.run("picket evidence export", "picket evidence verify"), "cannot show", "drafts/17", "agent-a")
-	s.mentions(p.run("picket prune", "picket evidence export", "picket evidence verify"), "were pruned", "The witness saw")
+	testserver.Contains(t, p.run("picket evidence export", "picket evidence verify"), "cannot show", "drafts/17", "agent-a")
+	testserver.Contains(t, p.run("picket prune", "picket evidence export", "picket evidence verify"), "were pruned", "The witness saw")
 }
 
 // The README's commands run as they stand, with the tokens that init saved, but for the database's address and logins.
 func TestTheReadme(t *testing.T) {
 	slow(t)
 	s := newSite(t, "")
-	testserver.Check(t, s.Process.Await(func() bool { return strings.Contains(s.Process.Output(), "is serving") }))
+	testserver.Check(t, s.Process.AwaitOutput("is serving"))
 	db := testserver.SharedPostgres(t)
 	owner, worker, app := db.NewRole(t, "IN ROLE pg_signal_backend"), db.NewRole(t), db.NewRole(t)
 	database := db.NewDatabase(t, "OWNER "+owner)
 	db.SQL(t, database, "SET ROLE "+owner+"; CREATE TABLE drafts (id int PRIMARY KEY, quantity int); "+
 		"INSERT INTO drafts VALUES (17, 0); GRANT SELECT, UPDATE ON drafts TO "+worker)
-	script := strings.Join(blocks(t, "../README.md", "sh")[1:], "") // the first runs the demo and these tests
+	script := strings.Join(testserver.Blocks(t, "../README.md", "sh")[1:], "") // the first runs the demo and these tests
 	cmd := exec.Command("sh", "-euc", "unset PICKET_TOKEN\n"+strings.NewReplacer("postgres://owner@localhost/shop", "'"+db.URL(owner, database)+"'",
 		"webapp", app, "psql shop", testserver.Program(t, "psql")+" '"+db.URL(worker, database)+"'").Replace(script))
 	cmd.Dir, cmd.Env = s.Dir, s.Env()
 	out, err := cmd.CombinedOutput()
-	if s.mentions(string(out), "applied: drafts/17", "Orders look wrong", "UPDATE 1"); err != nil {
-		t.Fatal(err)
-	}
+	testserver.Contains(t, string(out), "applied: drafts/17", "Orders look wrong", "UPDATE 1")
+	testserver.Check(t, err)
 }
 
 // The tutorial's commands run in one shell, as they stand but for the ports. They
@@ -185,7 +159,7 @@ func TestTheTutorial(t *testing.T) {
 	const tutorial = "../docs/tutorial.md"
 	address := fmt.Sprint("127.0.0.1:", testserver.FreePort(t))
 	script := strings.NewReplacer("5544", fmt.Sprint(testserver.FreePort(t)), "picket serve", "picket serve --listen "+address).
-		Replace(strings.Join(blocks(t, tutorial, "sh")[1:], "")) // the first installs picket
+		Replace(strings.Join(testserver.Blocks(t, tutorial, "sh")[1:], "")) // the first installs picket
 
 	// PostgreSQL refuses to run as root, so the shell borrows the shared server's account and folder.
 	db := testserver.SharedPostgres(t)
@@ -195,7 +169,7 @@ func TestTheTutorial(t *testing.T) {
 	t.Cleanup(func() { _ = db.Command("pg_ctl", "-D", "picket-tutorial/pg", "stop").Run() })
 	out, err := db.Command("sh", "-euc", "export PATH=$PWD:$PATH PICKET_URL=http://"+address+"; trap 'kill $! || :' EXIT\n"+script).CombinedOutput()
 
-	want := regexp.QuoteMeta(strings.TrimSpace(strings.Join(blocks(t, tutorial, "text"), "")))
+	want := regexp.QuoteMeta(strings.TrimSpace(strings.Join(testserver.Blocks(t, tutorial, "text"), "")))
 	want = strings.NewReplacer("…", ".*", "\n", "$(?s:.*)^").Replace(want)
 	if err != nil || !regexp.MustCompile("(?m)^"+want+"$").Match(out) {
 		t.Fatalf("the tutorial failed (%v), or does not show what it prints:\n%s", err, out)

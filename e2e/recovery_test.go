@@ -227,9 +227,8 @@ func TestATokenMadeOfflineAdmitsASealedLedger(t *testing.T) {
 	snapshot := s.snapshot(s.Data, old)
 	hold := s.hold(old)
 	create := []string{"token", "create", "rescue", "--role", "recovery", "--role", "operator", "--data", s.Data}
-	if _, stderr := s.Expect(t, 1, create...); !strings.Contains(stderr, "another server") {
-		t.Errorf("beside a running server: %s", stderr)
-	}
+	_, stderr := s.Expect(t, 1, create...)
+	testserver.Contains(t, stderr, "another server")
 	s.Stop(t)
 	replaceDir(t, s.Data, snapshot)
 	var rescue wire.Token

@@ -20,8 +20,7 @@ func TestTwoWorkersTakeTwoScopesInOppositeOrders(t *testing.T) {
 	slow(t)
 	const times = 10_000
 	s := newSite(t, "")
-	var other wire.Token
-	s.JSON(t, &other, "token", "create", "agent-b", "--role", "worker")
+	other := createToken(t, s.PicketServer, "agent-b", "worker")
 	var owners, taken, lastEpoch, lastOwner, handovers atomic.Int64
 	work := func(id int64, c *picket.Client, first, second string) error {
 		for taken.Add(1) <= times {

@@ -33,9 +33,12 @@ func slow(t *testing.T) {
 
 func newSite(t *testing.T, witness string) *site {
 	server := testserver.Picket(t, witness)
-	var worker wire.Token
-	server.JSON(t, &worker, "token", "create", "agent-a", "--role", "worker")
-	return siteAt(t, server, worker.Token)
+	return siteAt(t, server, createToken(t, server, "agent-a", "worker").Token)
+}
+
+func createToken(t *testing.T, server *testserver.PicketServer, name, role string) (token wire.Token) {
+	server.JSON(t, &token, "token", "create", name, "--role", role)
+	return token
 }
 
 func siteAt(t *testing.T, server *testserver.PicketServer, workerToken string) *site {
@@ -46,9 +49,13 @@ func siteAt(t *testing.T, server *testserver.PicketServer, workerToken string) *
 
 // client never retries, so that a test sees each answer.
 func (s *site) client(token string) *picket.Client {
-	c, err := picket.New(picket.Config{URLs: []string{s.URL}, Token: token, RetryFor: -1, AttemptTimeout: testserver.Patience})
-	testserver.Check(s.t, err)
-	s.t.Cleanup(c.Close)
+	return connect(s.t, picket.Config{URLs: []string{s.URL}, Token: token, RetryFor: -1, AttemptTimeout: testserver.Patience})
+}
+
+func connect(t *testing.T, config picket.Config) *picket.Client {
+	c, err := picket.New(config)
+	testserver.Check(t, err)
+	t.Cleanup(c.Close)
 	return c
 }
 

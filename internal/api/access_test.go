@@ -238,8 +238,7 @@ func TestTheManualListsEveryRouteWithItsRoles(t *testing.T) {
 		if short, ok := map[string]string{"": "none", anyone: "any", staff: "staff"}[roles]; ok {
 			roles = short
 		}
-		if row := fmt.Sprintf("| `%s %s` | %s |", op.method, op.path, strings.ReplaceAll(roles, " ", ", ")); !strings.Contains(string(page), row) {
-			t.Errorf("docs/api.md lacks the row %s", row)
-		}
+		row := fmt.Sprintf("| `%s %s` | %s |", op.method, op.path, strings.ReplaceAll(roles, " ", ", "))
+		testserver.Contains(t, string(page), row)
 	}
 }

@@ -194,10 +194,7 @@ func TestTokensExpireRotateAndAreRevoked(t *testing.T) {
 func TestTheManualsCommandsPrintWhatItSays(t *testing.T) {
 	testserver.Program(t, "curl")
 	w := start(t)
-	page, err := os.ReadFile("../../docs/api.md")
-	testserver.Check(t, err)
-	_, script, _ := strings.Cut(string(page), "```sh\n")
-	script, _, _ = strings.Cut(script, "```")
+	script := testserver.Blocks(t, "../../docs/api.md", "sh")[0]
 	shell := exec.Command("sh", "-ec", script)
 	shell.Env = append(os.Environ(), "PICKET_URL="+w.URL, "PICKET_TOKEN="+w.WorkerToken("a"), "no_proxy=*")
 	out, err := shell.CombinedOutput()
@@ -206,8 +203,6 @@ func TestTheManualsCommandsPrintWhatItSays(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	for _, claim := range claims {
-		if !strings.Contains(string(out), claim[1]) {
-			t.Errorf("%s is not in:\n%s", claim[1], out)
-		}
+		testserver.Contains(t, string(out), claim[1])
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/picket/picket/fence"
@@ -13,11 +12,7 @@ import (
 )
 
 func TestAFullDiskShowsInReadinessAndMetricsUntilThereIsRoom(t *testing.T) {
-	disk := t.TempDir()
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=48m"); err != nil {
-		t.Skip("cannot mount a small file system:", err)
-	}
-	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
+	disk, fill := testserver.SmallDisk(t)
 	w := start(t, func(c *daemon.Config) {
 		c.Data, c.Witness = filepath.Join(disk, "data"), filepath.Join(t.TempDir(), "witness")
 	})
@@ -31,10 +26,7 @@ func TestAFullDiskShowsInReadinessAndMetricsUntilThereIsRoom(t *testing.T) {
 	}
 	await(200, "picket_disk_full 0")
 
-	filler, big := filepath.Join(disk, "filler"), `"`+strings.Repeat("x", 1<<19)+`"`
-	if os.WriteFile(filler, make([]byte, 48<<20), 0o600) == nil {
-		t.Fatal("the disk did not fill")
-	}
+	filler, big := fill(), `"`+strings.Repeat("x", 1<<19)+`"`
 	a.put(grant, "d", big).refused(503, fence.Unavailable)
 	await(503, "picket_disk_full 1")
 	testserver.Eventually(t, "the reason", func() bool { return strings.Contains(stranger.get("/readyz").body, "disk is full, and") })

@@ -173,11 +173,7 @@ func (r reply) refused(status int, code fence.Code, words ...string) reply {
 		r.t.Errorf("%s: got %d %.400s, want a problem %d %s", r.what, r.status, r.body, status, code)
 		return r
 	}
-	for _, word := range words {
-		if !strings.Contains(p.Detail, word) {
-			r.t.Errorf("%s: the detail %q does not mention %q", r.what, p.Detail, word)
-		}
-	}
+	testserver.Contains(r.t, p.Detail, words...)
 	return r
 }
 

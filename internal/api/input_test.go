@@ -6,8 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/url"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -62,9 +60,7 @@ func TestUnknownRoutesAndWrongMethods(t *testing.T) {
 	for _, path := range []string{"/x", "/v1", "/v1/status/", "/v1//status", "/v1/x/../status", "/v1/targets/a/b", "/v1/effects//finish"} {
 		w.admin.get(path).refused(404, fence.NotFound)
 	}
-	if allow := w.admin.post("/v1/documents/d", `1`).refused(405, fence.Invalid).header.Get("Allow"); allow != "DELETE, GET, PATCH, PUT" {
-		t.Errorf("Allow is %q", allow)
-	}
+	testserver.Equal(t, "Allow", w.admin.post("/v1/documents/d", `1`).refused(405, fence.Invalid).header.Get("Allow"), "DELETE, GET, PATCH, PUT")
 	w.admin.get("/v1/hold").refused(405, fence.Invalid, "POST")
 	w.admin.do("HEAD", "/healthz", "").is("")
 }
@@ -144,43 +140,22 @@ func TestOversizedNestedAndAmplifyingRequests(t *testing.T) {
 	a.send("PUT", "/v1/documents/d", io.MultiReader(strings.NewReader(original)), wire.HeaderGrant, grant).ok()
 }
 
-// The cases are those of github.com/json-patch/json-patch-tests, kept beside the repository.
 func TestThePublicJSONPatchSuite(t *testing.T) {
-	files, _ := filepath.Glob("../../../shared/data/json-patch/*tests.json")
-	if len(files) == 0 {
-		t.Skip("the json-patch-tests files are not beside this checkout")
-	}
+	cases := testserver.PatchCases(t)
 	a := start(t).worker("a")
-	grant, ran := a.acquire("suite"), 0
-	for _, file := range files {
-		var cases []struct {
-			Comment, Error       string
-			Doc, Patch, Expected json.RawMessage
-			Disabled             bool
+	grant := a.acquire("suite")
+	for i, c := range cases {
+		path := fmt.Sprint("suite/", i)
+		a.put(grant, path, string(c.Doc)).ok()
+		r, want := a.write("PATCH", wire.JSONPatch, grant, path, string(c.Patch)), c.Expected
+		if c.Error != "" || want == nil {
+			want = c.Doc
 		}
-		text, err := os.ReadFile(file)
-		testserver.Check(t, err)
-		testserver.Check(t, json.Unmarshal(text, &cases))
-		for _, c := range cases {
-			if c.Disabled {
-				continue
-			}
-			ran++
-			path := fmt.Sprint("suite/", ran)
-			a.put(grant, path, string(c.Doc)).ok()
-			r, want := a.write("PATCH", wire.JSONPatch, grant, path, string(c.Patch)), c.Expected
-			if c.Error != "" || want == nil {
-				want = c.Doc
-			}
-			got := a.get("/v1/documents/" + path).ok().body
-			refused := r.status >= 400 && r.status < 500
-			if refused != (c.Error != "") || !refused && r.status != 200 || !sameJSON(t, got, string(want)) {
-				t.Errorf("%s %s: %d %s left %s, want %s", c.Comment, c.Patch, r.status, r.body, got, want)
-			}
+		got := a.get("/v1/documents/" + path).ok().body
+		refused := r.status >= 400 && r.status < 500
+		if refused != (c.Error != "") || !refused && r.status != 200 || !sameJSON(t, got, string(want)) {
+			t.Errorf("%s %s: %d %s left %s, want %s", c.Comment, c.Patch, r.status, r.body, got, want)
 		}
-	}
-	if ran != 108 {
-		t.Errorf("ran %d cases, want 108", ran)
 	}
 }
 
@@ -192,11 +167,9 @@ func sameJSON(t *testing.T, a, b string) bool {
 }
 
 func TestSecretsReachNoRefusalLogEventOrMetric(t *testing.T) {
-	logFile, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	testserver.Check(t, err)
-	t.Cleanup(func() { _ = logFile.Close() })
+	var log testserver.Log
 	w := start(t, func(c *daemon.Config) {
-		c.Log = slog.New(slog.NewJSONHandler(logFile, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		c.Log = slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	})
 	a, b := w.worker("a"), w.worker("b")
 	grant := a.acquire("d")
@@ -222,15 +195,8 @@ func TestSecretsReachNoRefusalLogEventOrMetric(t *testing.T) {
 	seen = append(seen, w.admin.get("/v1/events?limit=1000").ok(), w.admin.get("/v1/evidence").ok(),
 		w.admin.get("/v1/tokens").ok(), w.admin.get("/v1/scopes/d").ok(), w.admin.get("/metrics").ok())
 	w.Stop()
-	log, err := os.ReadFile(logFile.Name())
-	if err != nil || !strings.Contains(string(log), `"operation":"renew"`) {
-		t.Fatalf("the log has no requests: %s, %v", log, err)
-	}
-	for _, r := range append(seen, reply{what: "the log", body: string(log)}) {
-		for _, secret := range []string{fence.Grant(grant).Secret(), a.token, b.token, w.Token} {
-			if strings.Contains(r.body, secret[:20]) {
-				t.Errorf("%s shows a secret: %.300s", r.what, r.body)
-			}
-		}
+	testserver.Contains(t, log.String(), `"operation":"renew"`)
+	for _, r := range append(seen, reply{body: log.String()}) {
+		testserver.Omits(t, r.body, fence.Grant(grant).Secret()[:20], a.token[:20], b.token[:20], w.Token[:20])
 	}
 }

@@ -44,9 +44,7 @@ func statusOn(t *testing.T, conn net.Conn) int {
 
 func TestAStrangerIsRefusedBeforeItsBodyIsRead(t *testing.T) {
 	w := start(t)
-	if status := statusOn(t, w.as("pkt_unknown").begin("POST /v1/batch HTTP/1.1", wire.MaxBatchBytes)); status != 401 {
-		t.Errorf("got %d, want 401", status)
-	}
+	testserver.Equal(t, "status", statusOn(t, w.as("pkt_unknown").begin("POST /v1/batch HTTP/1.1", wire.MaxBatchBytes)), 401)
 }
 
 func TestAHoldAndRenewalsPassWhileWorkersFillTheMemory(t *testing.T) {
@@ -83,9 +81,7 @@ func TestRateLimitsAreForEachIdentityAndSpareHoldsAndLeases(t *testing.T) {
 	for range 3 {
 		a.put(grant, "d", `1`).ok()
 	}
-	if wait := a.put(grant, "d", `2`).refused(429, fence.RateLimited).header.Get("Retry-After"); wait != "2" {
-		t.Errorf("Retry-After is %q, want 2", wait)
-	}
+	testserver.Equal(t, "Retry-After", a.put(grant, "d", `2`).refused(429, fence.RateLimited).header.Get("Retry-After"), "2")
 	a.post("/v1/hold", `{"scope":"d","reason":"r"}`).refused(429, fence.RateLimited)
 	b.get("/v1/documents/d").is(`1`)
 	a.post("/v1/renew", `{"scope":"d","grant":%q}`, grant).ok()
@@ -93,9 +89,7 @@ func TestRateLimitsAreForEachIdentityAndSpareHoldsAndLeases(t *testing.T) {
 	w.Advance(2 * time.Second)
 	write := fmt.Sprintf(`{"method":"PUT","path":"d","body":"3","grant":%q}`, grant)
 	a.post("/v1/batch", `{"writes":[%s%s]}`, strings.Repeat(write+",", 9), write).has("results.9.written.status", "applied")
-	if wait := a.put(grant, "d", `4`).refused(429, fence.RateLimited).header.Get("Retry-After"); wait != "20" {
-		t.Errorf("after a batch of ten, Retry-After is %q, want 20", wait)
-	}
+	testserver.Equal(t, "Retry-After after a batch of ten", a.put(grant, "d", `4`).refused(429, fence.RateLimited).header.Get("Retry-After"), "20")
 	a.post("/v1/release", `{"scope":"d","grant":%q}`, grant).ok()
 
 	for range 4 {
@@ -138,9 +132,7 @@ func TestAFailedStreamNeverLooksComplete(t *testing.T) {
 
 	w.admin.get("/whole").is(string(make([]byte, 100_000)))
 	for path, status := range map[string]int{"/fails-at-once": 503, "/panics-at-once": 500} {
-		if r := w.admin.get(path).refused(status, fence.Unavailable); strings.Contains(r.body, "/private") {
-			t.Errorf("%s shows an internal error: %s", path, r.body)
-		}
+		testserver.Omits(t, w.admin.get(path).refused(status, fence.Unavailable).body, "/private")
 	}
 	for _, path := range []string{"/fails-early", "/fails-late", "/panics-late"} {
 		response, err := http.ReadResponse(bufio.NewReader(w.admin.begin("GET "+path+" HTTP/1.1", 0)), nil)
@@ -152,12 +144,8 @@ func TestAFailedStreamNeverLooksComplete(t *testing.T) {
 			t.Errorf("%s ended with %v, want a cut connection", path, err)
 		}
 	}
-	if status := statusOn(t, w.admin.begin("GET /whole HTTP/1.0", 0)); status != 400 {
-		t.Errorf("HTTP/1.0 cannot show a cut, but got %d", status)
-	}
-	if !strings.Contains(w.Log(), broken.Error()) {
-		t.Error("the log does not say what failed")
-	}
+	testserver.Equal(t, "status under HTTP/1.0, which cannot show a cut", statusOn(t, w.admin.begin("GET /whole HTTP/1.0", 0)), 400)
+	testserver.Contains(t, w.Log(), broken.Error())
 }
 
 func TestMetricsFollowTheServerAndNameWhatTheAlertsNeed(t *testing.T) {
@@ -180,9 +168,7 @@ func TestMetricsFollowTheServerAndNameWhatTheAlertsNeed(t *testing.T) {
 			return strings.Contains(metrics, "\n"+line+"\n")
 		})
 	}
-	if strings.Contains(strings.ToLower(metrics), "users-text") {
-		t.Error("a user's text is in the metrics")
-	}
+	testserver.Omits(t, strings.ToLower(metrics), "users-text")
 
 	text, err := os.ReadFile("../../deploy/alerts.yml")
 	testserver.Check(t, err)
@@ -200,9 +186,7 @@ func TestMetricsFollowTheServerAndNameWhatTheAlertsNeed(t *testing.T) {
 			t.Errorf("%s names no metric", rule.Alert)
 		}
 		for _, name := range names {
-			if !strings.Contains(metrics, "# TYPE "+name+" ") {
-				t.Errorf("%s needs %s, which is not served", rule.Alert, name)
-			}
+			testserver.Contains(t, metrics, "# TYPE "+name+" ")
 		}
 	}
 }

@@ -50,11 +50,8 @@ func TestEachCallOfAPipelineIsCheckedCountedAndRecorded(t *testing.T) {
 	got[2].refused(403, fence.ExecutorMismatch)
 	got[3].refused(400, fence.Invalid, "scop")
 	w.admin.get("/v1/events?scope=e&kind=rejected").has("events.0.actor", "a", "events.0.code", "executor_mismatch")
-	for _, line := range []string{`{code="ok",operation="put-document"} 1`, `{code="executor_mismatch",operation="put-document"} 1`, `{code="ok",operation="renew"} 1`} {
-		if !strings.Contains(w.as("").get("/metrics").body, line) {
-			t.Errorf("the metrics lack %s", line)
-		}
-	}
+	testserver.Contains(t, w.as("").get("/metrics").body,
+		`{code="ok",operation="put-document"} 1`, `{code="executor_mismatch",operation="put-document"} 1`, `{code="ok",operation="renew"} 1`)
 
 	for _, other := range []wire.Call{{Method: "POST", Path: "/v1/pipeline"}, {Method: "POST", Path: "/v1/hold"}, {Method: "GET", Path: "/v1/documents/d/1"}, {Method: "GET", Path: "/console"}, {}} {
 		a.pipeline(putCall(grant, "d/2"), other).refused(400, fence.Invalid, "calls[1]")
@@ -72,9 +69,7 @@ func TestEachCallOfAPipelineSpendsItsOwnRoutesAllowance(t *testing.T) {
 		r.ok()
 	}
 	got := a.pipeline(putCall(grant, "d/3"), renewCall(grant)).answers()
-	if wait := got[0].refused(429, fence.RateLimited).header.Get("Retry-After"); wait != "2" {
-		t.Errorf("Retry-After is %q, want 2", wait)
-	}
+	testserver.Equal(t, "Retry-After", got[0].refused(429, fence.RateLimited).header.Get("Retry-After"), "2")
 	got[1].ok()
 }
 

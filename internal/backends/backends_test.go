@@ -31,10 +31,7 @@ func database(t *testing.T) (name, url string) {
 }
 
 func client(t *testing.T, url, token string) *picket.Client {
-	c, err := picket.New(picket.Config{URLs: []string{url}, Token: token, RetryFor: -1, AttemptTimeout: testserver.Patience})
-	testserver.Check(t, err)
-	t.Cleanup(c.Close)
-	return c
+	return daemontest.Connect(t, picket.Config{URLs: []string{url}, Token: token, RetryFor: -1})
 }
 
 func awaitReady(t *testing.T, c *picket.Client) {
@@ -47,12 +44,10 @@ func standsBy(t *testing.T, c *picket.Client) {
 	testserver.Eventually(t, "a standby", func() bool { return strings.Contains(fmt.Sprint(c.Ready(t.Context())), "standby") })
 	var metrics strings.Builder
 	testserver.Check(t, errors.Join(c.Live(t.Context()), c.Metrics(t.Context(), &metrics)))
-	if !strings.Contains(metrics.String(), "\npicket_active 0\n") || strings.Contains(metrics.String(), "picket_partial_holds") {
-		t.Error("a standby's metrics speak for the installation")
-	}
-	if _, err := c.Scope(t.Context(), "d"); !errors.Is(err, fence.Unavailable) {
-		t.Errorf("a standby answered: %v", err)
-	}
+	testserver.Contains(t, metrics.String(), "\npicket_active 0\n")
+	testserver.Omits(t, metrics.String(), "picket_partial_holds")
+	_, err := c.Scope(t.Context(), "d")
+	testserver.Is(t, err, fence.Unavailable)
 }
 
 func TestAStandbyTakesOverAndADeposedServerStandsBy(t *testing.T) {
@@ -64,9 +59,8 @@ func TestAStandbyTakesOverAndADeposedServerStandsBy(t *testing.T) {
 	}})
 	config := first.Config
 	config.Listen = "127.0.0.1:0"
-	if _, err := daemon.Init(t.Context(), config.Store); !errors.Is(err, daemon.ErrInitialised) {
-		t.Errorf("a second init: %v", err)
-	}
+	_, err := daemon.Init(t.Context(), config.Store)
+	testserver.Is(t, err, daemon.ErrInitialised)
 	second, err := daemon.Start(t.Context(), config)
 	testserver.Check(t, err)
 	t.Cleanup(func() { testserver.Check(t, second.Close()) })
@@ -104,9 +98,8 @@ func TestInitOnPostgreSQLNeedsAWitnessAndUndoesItself(t *testing.T) {
 	t.Parallel()
 	_, ledgerURL := database(t)
 	store := daemon.Store{Ledger: ledgerURL, Backends: backends.All()}
-	if _, err := daemon.Init(t.Context(), store); err == nil || !strings.Contains(err.Error(), "--witness") {
-		t.Errorf("without a witness: %v", err)
-	}
+	_, err := daemon.Init(t.Context(), store)
+	testserver.Fails(t, err, "--witness")
 
 	// The witness can be locked, but refuses its first record.
 	name, witnessURL := database(t)
@@ -151,9 +144,8 @@ func TestAStartOutwaitsACrashedServersLeaseButNotALiveOne(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if _, err := daemon.Start(ctx, clone); err == nil || !strings.Contains(err.Error(), "another server holds the witness etcd://") {
-		t.Errorf("a clone beside the original: %v", err)
-	}
+	_, err = daemon.Start(ctx, clone)
+	testserver.Fails(t, err, "another server holds the witness etcd://")
 	etcd.Stop()
 	testserver.Eventually(t, "/readyz to blame the witness", func() bool { return strings.Contains(fmt.Sprint(admin.Ready(ctx)), "witness") })
 }

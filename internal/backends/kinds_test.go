@@ -2,7 +2,6 @@ package backends_test
 
 import (
 	"database/sql"
-	"errors"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -101,11 +100,8 @@ func TestAKindWithoutTheOptionalInterfacesIsFencedAndRefusesTheRest(t *testing.T
 		"no receipts":         errOf(c.Receipt(ctx, "shop", "drafts/17", "key")),
 		"no approved actions": errOf(c.Approve(ctx, wire.ApprovalRequest{Action: "clear", Scope: "drafts/17", Request: request, Reason: "test", TTLMs: 60_000})),
 	} {
-		if !errors.Is(err, fence.Invalid) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want invalid with %q", err, want)
-		}
+		testserver.Is(t, err, fence.Invalid, want)
 	}
-	if _, err := db.Exec(`INSERT INTO drafts VALUES (17)`); err == nil || !strings.Contains(err.Error(), string(fence.GrantRequired)) {
-		t.Errorf("a write without a grant: %v", err)
-	}
+	_, err = db.Exec(`INSERT INTO drafts VALUES (17)`)
+	testserver.Fails(t, err, string(fence.GrantRequired))
 }

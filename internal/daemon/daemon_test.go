@@ -22,13 +22,6 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-func refused(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want an error with %q", err, words)
-	}
-}
-
 func initErr(t *testing.T, store daemon.Store) error {
 	_, err := daemon.Init(t.Context(), store)
 	return err
@@ -77,23 +70,19 @@ func awaitReadyz(t *testing.T, url, words string) {
 
 func TestInitCreatesOnlyWhereNeitherLedgerNorWitnessExists(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := startErr(t, daemon.Config{}); !errors.Is(err, ledger.ErrMissing) {
-		t.Errorf("serve before init: %v", err)
-	}
+	testserver.Is(t, startErr(t, daemon.Config{}), ledger.ErrMissing)
 	absent(t, "picket-data", "picket-data.witness")
 	made, err := daemon.Init(t.Context(), daemon.Store{})
 	if err != nil || made.Token == "" || filepath.Base(made.Ledger) != "picket-data" || made.Witness != made.Ledger+".witness" {
 		t.Fatalf("init: %+v, %v", made, err)
 	}
-	if err := initErr(t, daemon.Store{Data: "./picket-data/"}); !errors.Is(err, daemon.ErrInitialised) {
-		t.Errorf("a second init: %v", err)
-	}
+	testserver.Is(t, initErr(t, daemon.Store{Data: "./picket-data/"}), daemon.ErrInitialised)
 	testserver.Check(t, startErr(t, daemon.Config{}))
 
 	testserver.Check(t, os.RemoveAll("picket-data"))
-	refused(t, initErr(t, daemon.Store{}), "Restore the ledger")
+	testserver.Fails(t, initErr(t, daemon.Store{}), "Restore the ledger")
 	testserver.Check(t, os.WriteFile(made.Witness, []byte("damaged"), 0o600))
-	refused(t, initErr(t, daemon.Store{}), "Restore the ledger")
+	testserver.Fails(t, initErr(t, daemon.Store{}), "Restore the ledger")
 	absent(t, "picket-data")
 }
 
@@ -115,11 +104,18 @@ func TestWrongLocationsAreRefusedWithoutTheirSecrets(t *testing.T) {
 		{daemon.Store{Ledger: "host=127.0.0.1 password=hunter2"}, "--ledger must be a URL"},
 	} {
 		err := initErr(t, c.store)
-		if refused(t, err, c.words); err != nil && strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("a secret in: %v", err)
-		}
+		testserver.Fails(t, err, c.words)
+		testserver.Omits(t, err.Error(), "hunter2")
 	}
 	testserver.Check(t, initErr(t, daemon.Store{Data: data, Witness: data + "-witness"}))
+}
+
+// wrapping returns backends in which the witness wrapped://w is the file at path, as wrap changes it.
+func wrapping(path string, wrap func(witness.Witness) witness.Witness) daemon.Backends {
+	return daemon.Backends{Witnesses: map[string]func(string) (witness.Witness, error){"wrapped": func(string) (witness.Witness, error) {
+		w, err := file.Open(path)
+		return wrap(w), err
+	}}}
 }
 
 // unwritable is a real witness whose disk refuses writes.
@@ -130,22 +126,35 @@ func (unwritable) Swap(context.Context, witness.Record) error { return errors.Ne
 func TestAFailedInitLeavesNothingHalfMade(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	backends := daemon.Backends{Witnesses: map[string]func(string) (witness.Witness, error){
-		"unwritable": func(string) (witness.Witness, error) {
-			w, err := file.Open(filepath.Join(dir, "w"))
-			return unwritable{w}, err
-		},
-	}}
+	backends := wrapping(filepath.Join(dir, "w"), func(w witness.Witness) witness.Witness { return unwritable{w} })
 	fresh, used := filepath.Join(dir, "fresh"), filepath.Join(dir, "used")
 	testserver.Check(t, os.MkdirAll(filepath.Join(used, "ledger.notes"), 0o700))
 	for _, data := range []string{fresh, used} {
-		refused(t, initErr(t, daemon.Store{Data: data, Witness: "unwritable://w", Backends: backends}), "read-only")
+		testserver.Fails(t, initErr(t, daemon.Store{Data: data, Witness: "wrapped://w", Backends: backends}), "read-only")
 	}
 	absent(t, fresh)
 	if left, _ := os.ReadDir(used); len(left) != 1 {
 		t.Errorf("the folder has %v, want only what it had", left)
 	}
 	testserver.Check(t, initErr(t, daemon.Store{Data: used}))
+}
+
+// filling is a real witness that always has a warning.
+type filling struct{ witness.Witness }
+
+func (filling) Warning() string { return "nearly full" }
+
+func TestTheWarningOfAWitnessIsLoggedOnce(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "w")
+	s := daemontest.Start(t, daemontest.Options{Configure: func(c *daemon.Config) {
+		c.Witness, c.Backends = "wrapped://w", wrapping(path, func(w witness.Witness) witness.Witness { return filling{w} })
+	}})
+	// Each new token goes through the witness.
+	s.Worker("a")
+	s.Worker("b")
+	testserver.Eventually(t, "the warning", func() bool { return strings.Contains(s.Log(), "nearly full") })
+	testserver.Equal(t, "warnings logged", strings.Count(s.Log(), "nearly full"), 1)
 }
 
 func TestTheDataFolderRemembersItsWitness(t *testing.T) {
@@ -162,9 +171,8 @@ func TestTheDataFolderRemembersItsWitness(t *testing.T) {
 	restartWith(filepath.Join(dir, "mistyped"), "sealed")
 	s.Stop()
 	location := filepath.Join(s.Data, "witness-location.json")
-	if text, _ := os.ReadFile(location); !strings.Contains(string(text), "first") {
-		t.Errorf("a witness that never vouched for the ledger is remembered: %s", text)
-	}
+	text, _ := os.ReadFile(location)
+	testserver.Contains(t, string(text), "first")
 
 	restartWith(filepath.Join(dir, "second"), "sealed")
 	_, err := s.Client().Admit(t.Context(), wire.AdmitRequest{Reason: "moving the witness"})
@@ -175,17 +183,16 @@ func TestTheDataFolderRemembersItsWitness(t *testing.T) {
 
 	s.Stop()
 	testserver.Check(t, os.WriteFile(location, []byte(`{"version":2}`), 0o600))
-	refused(t, s.TryStart(), "upgrade")
+	testserver.Fails(t, s.TryStart(), "upgrade")
 }
 
 func TestOneServerAtATimeAndOfflineTokens(t *testing.T) {
 	t.Parallel()
 	s := daemontest.Start(t, daemontest.Options{})
 	request := wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Recovery}}
-	if _, err := createOffline(t.Context(), s.Config.Store, request); !errors.Is(err, ledger.ErrLocked) {
-		t.Errorf("offline access beside a server: %v", err)
-	}
-	refused(t, startErr(t, s.Config), "--listen")
+	_, err := createOffline(t.Context(), s.Config.Store, request)
+	testserver.Is(t, err, ledger.ErrLocked)
+	testserver.Fails(t, startErr(t, s.Config), "--listen")
 	s.Stop()
 	clone := filepath.Join(t.TempDir(), "clone")
 	testserver.Check(t, os.CopyFS(clone, os.DirFS(s.Data)))
@@ -196,7 +203,7 @@ func TestOneServerAtATimeAndOfflineTokens(t *testing.T) {
 	if id, err := s.ClientFor(token.Token).Whoami(t.Context()); err != nil || id.Name != "rescue" {
 		t.Errorf("the offline token: %+v, %v", id, err)
 	}
-	refused(t, startErr(t, daemon.Config{Store: daemon.Store{Data: clone, Witness: s.Witness}}), "another server holds the witness")
+	testserver.Fails(t, startErr(t, daemon.Config{Store: daemon.Store{Data: clone, Witness: s.Witness}}), "another server holds the witness")
 }
 
 func TestShutdownSendsWaitersAwayFinishesUploadsAndKeepsLeases(t *testing.T) {
@@ -205,8 +212,7 @@ func TestShutdownSendsWaitersAwayFinishesUploadsAndKeepsLeases(t *testing.T) {
 	a := s.Worker("a")
 	lease, err := a.AcquireGrant(t.Context(), wire.AcquireRequest{Scope: "d", RequestID: "r", TTLMs: 600_000})
 	testserver.Check(t, err)
-	b, err := picket.New(picket.Config{URLs: []string{s.URL}, Token: s.WorkerToken("b"), RetryFor: -1})
-	testserver.Check(t, err)
+	b := daemontest.Connect(t, picket.Config{URLs: []string{s.URL}, Token: s.WorkerToken("b"), RetryFor: -1})
 	waited := make(chan int, 1)
 	go func() {
 		waited <- send(s.URL+"/v1/acquire", "POST", s.WorkerToken("b"), "", strings.NewReader(`{"scope":"d","request_id":"r","wait_ms":600000}`))
@@ -219,18 +225,13 @@ func TestShutdownSendsWaitersAwayFinishesUploadsAndKeepsLeases(t *testing.T) {
 
 	closed := make(chan error, 1)
 	go func() { closed <- s.Daemon.Close() }()
-	if status := <-waited; status != 503 {
-		t.Errorf("the waiter got %d, want 503", status)
-	}
+	testserver.Equal(t, "the waiter's status", <-waited, 503)
 	awaitReadyz(t, s.URL, "shutting down")
-	if _, err := b.Whoami(t.Context()); !errors.Is(err, fence.Unavailable) {
-		t.Errorf("a new request while draining: %v", err)
-	}
+	_, err = b.Whoami(t.Context())
+	testserver.Is(t, err, fence.Unavailable)
 	_, _ = upload.Write([]byte("2]"))
 	_ = upload.Close()
-	if status := <-uploaded; status != 200 {
-		t.Errorf("the write in flight got %d, want 200", status)
-	}
+	testserver.Equal(t, "the status of the write in flight", <-uploaded, 200)
 	testserver.Check(t, <-closed)
 
 	s.Restart()
@@ -263,12 +264,12 @@ func TestWrongFlagsAreRefusedBeforeAnythingListens(t *testing.T) {
 		"ulimit -n":       {MaxConnections: 1<<31 - 1},
 	} {
 		config.Store = store
-		refused(t, startErr(t, config), words)
+		testserver.Fails(t, startErr(t, config), words)
 	}
 	_, err := daemon.NewLogger(io.Discard, "xml", "")
-	refused(t, err, "text or json")
+	testserver.Fails(t, err, "text or json")
 	_, err = daemon.NewLogger(io.Discard, "json", "loud")
-	refused(t, err, "debug")
+	testserver.Fails(t, err, "debug")
 }
 
 func TestTheCertificateIsReloadedAndABrokenOneIgnored(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/daemon/daemontest"
+	"github.com/picket/picket/internal/testserver"
 )
 
 func TestAnotherHandlerIsServedUnderTheSameRules(t *testing.T) {
@@ -17,9 +17,7 @@ func TestAnotherHandlerIsServedUnderTheSameRules(t *testing.T) {
 	defer stop()
 	config := daemon.Config{Listen: ":0", Log: slog.New(slog.DiscardHandler)}
 	err := daemon.ServeHandler(ctx, config, http.NotFoundHandler(), func(string) { stop() })
-	if err == nil || !strings.Contains(err.Error(), "--insecure-http") {
-		t.Fatalf("plain HTTP beyond loopback: %v", err)
-	}
+	testserver.Fails(t, err, "--insecure-http")
 
 	ca := daemontest.NewCA(t)
 	pair := ca.IssueServer(t)
@@ -37,7 +35,5 @@ func TestAnotherHandlerIsServedUnderTheSameRules(t *testing.T) {
 			t.Errorf("%s answered %s", url, response.Status)
 		}
 	})
-	if err != nil {
-		t.Error(err)
-	}
+	testserver.Check(t, err)
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/picket/picket"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/daemon"
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/postgres"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/internal/witness"
-	"github.com/picket/picket/internal/witness/file"
 	"github.com/picket/picket/wire"
 )
 
@@ -62,15 +62,11 @@ func (m *mortal) Swap(ctx context.Context, next witness.Record) error {
 	return m.Witness.Swap(ctx, next)
 }
 
-// mortalStore lives for ever if steps is 0.
+// mortalStore returns a store whose witness kills the process at a step, or for 0 never.
 func mortalStore(dir, url string, steps int) daemon.Store {
-	return daemon.Store{Data: dir + "/data", Ledger: url, Witness: "mortal://witness", Backends: daemon.Backends{
-		Ledgers: map[string]daemon.LedgerBackend{"postgres": {Create: postgres.Create, Open: postgres.Open, Exists: postgres.Exists}},
-		Witnesses: map[string]func(string) (witness.Witness, error){"mortal": func(string) (witness.Witness, error) {
-			w, err := file.Open(dir + "/witness")
-			return &mortal{w, steps}, err
-		}},
-	}}
+	backends := wrapping(dir+"/witness", func(w witness.Witness) witness.Witness { return &mortal{w, steps} })
+	backends.Ledgers = map[string]daemon.LedgerBackend{"postgres": {Create: postgres.Create, Open: postgres.Open, Exists: postgres.Exists}}
+	return daemon.Store{Data: dir + "/data", Ledger: url, Witness: "wrapped://w", Backends: backends}
 }
 
 func TestAKilledInitIsFinishedOrExplained(t *testing.T) {
@@ -101,15 +97,13 @@ func TestAKilledInitIsFinishedOrExplained(t *testing.T) {
 
 func recoverInit(t *testing.T, store daemon.Store, left string) {
 	if left == "an empty ledger" && store.Ledger == "" {
-		refused(t, startErr(t, daemon.Config{Store: store}), "run picket init again")
+		testserver.Fails(t, startErr(t, daemon.Config{Store: store}), "run picket init again")
 	}
 	made, err := daemon.Init(t.Context(), store)
 	token := wire.Token{Token: made.Token}
 	if left == "no witness" || left == "no token" {
-		if !errors.Is(err, daemon.ErrNeverServed) {
-			t.Fatalf("the next init: %v", err)
-		}
-		refused(t, err, "picket token create rescue --role admin --role operator --role recovery")
+		testserver.Is(t, err, daemon.ErrNeverServed)
+		testserver.Fails(t, err, "picket token create rescue --role admin --role operator --role recovery")
 		testserver.Eventually(t, "the ledger to be free", func() bool {
 			token, err = createOffline(t.Context(), store, wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Admin, wire.Operator, wire.Recovery}})
 			return !errors.Is(err, ledger.ErrLocked)
@@ -120,9 +114,7 @@ func recoverInit(t *testing.T, store daemon.Store, left string) {
 	d, err := daemon.Start(t.Context(), daemon.Config{Store: store, Listen: "127.0.0.1:0"})
 	testserver.Check(t, err)
 	defer d.Close()
-	client, err := picket.New(picket.Config{URLs: []string{d.URL()}, Token: token.Token, AttemptTimeout: testserver.Patience})
-	testserver.Check(t, err)
-	defer client.Close()
+	client := daemontest.Connect(t, picket.Config{URLs: []string{d.URL()}, Token: token.Token})
 	if left == "no witness" {
 		_, err = client.Admit(t.Context(), wire.AdmitRequest{Reason: "its init was killed"})
 		testserver.Check(t, err)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/testserver"
 )
 
 func TestMain(m *testing.M) {
@@ -29,17 +30,14 @@ func config(t *testing.T, out io.Writer) Config {
 		t.Skip("starts processes")
 	}
 	self, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, err)
 	return Config{Worker: []string{self, "worker"}, Output: filepath.Join(t.TempDir(), "results"), Out: out}
 }
 
 func TestDemo(t *testing.T) {
 	c := config(t, t.Output())
-	if _, err := Run(t.Context(), c); err != nil {
-		t.Fatal(err)
-	}
+	_, err := Run(t.Context(), c)
+	testserver.Check(t, err)
 	read := func(name string) []byte {
 		text, err := os.ReadFile(filepath.Join(c.Output, name))
 		if err != nil || len(text) == 0 {
@@ -48,9 +46,7 @@ func TestDemo(t *testing.T) {
 		return text
 	}
 	var summary map[string]any
-	if err := json.Unmarshal(read("summary.json"), &summary); err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, json.Unmarshal(read("summary.json"), &summary))
 	for field, want := range map[string]any{
 		"passed":                                    true,
 		"stale_worker_accepted":                     false,
@@ -62,9 +58,7 @@ func TestDemo(t *testing.T) {
 		"restored_receiver_copy_accepted_old_grant": true,
 		"witnessed_restore_accepted_old_grant":      false,
 	} {
-		if summary[field] != want {
-			t.Errorf("%s is %v, want %v", field, summary[field], want)
-		}
+		testserver.Equal(t, field, summary[field], want)
 	}
 	read("manifest.json")
 	read("restored-ledger/target/settings.db")
@@ -73,9 +67,8 @@ func TestDemo(t *testing.T) {
 			read(r.name + "/" + name)
 		}
 	}
-	if _, err := Run(t.Context(), c); !errors.Is(err, fence.Invalid) {
-		t.Fatalf("a second run into the same folder: %v", err)
-	}
+	_, err = Run(t.Context(), c)
+	testserver.Is(t, err, fence.Invalid)
 	read("summary.json")
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -118,9 +119,7 @@ func TestAbsentDocuments(t *testing.T) {
 			{Method: "PUT", Body: "1", IfNoneMatch: "*"}: "",
 		} {
 			c, err := Parse(w)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testserver.Check(t, err)
 			if _, err := c.Apply(current); fence.CodeOf(err) != want {
 				t.Errorf("%+v on %+v: got %v, want %q", w, current, err, want)
 			}
@@ -193,35 +192,12 @@ func TestTestComparesValues(t *testing.T) {
 	}
 }
 
-// The cases of github.com/json-patch/json-patch-tests, where a copy is at hand.
 func TestPublicCases(t *testing.T) {
-	ran := 0
-	for _, name := range []string{"tests.json", "spec_tests.json"} {
-		data, err := os.ReadFile("../../../shared/data/json-patch/" + name)
-		if os.IsNotExist(err) {
-			t.Skip("the public JSON Patch cases are not here:", err)
+	for _, c := range testserver.PatchCases(t) {
+		got, err := apply(t, string(c.Doc), patchOf(wire.JSONPatch, string(c.Patch)))
+		if (err != nil) != (c.Error != "") || c.Expected != nil && !reflect.DeepEqual(decode(t, got), decode(t, string(c.Expected))) {
+			t.Errorf("%s on %s: got %s, %v; want %s%s", c.Patch, c.Doc, got, err, c.Expected, c.Error)
 		}
-		var cases []struct {
-			Doc, Patch, Expected json.RawMessage
-			Error                string
-			Disabled             bool
-		}
-		if err := json.Unmarshal(data, &cases); err != nil {
-			t.Fatal(err)
-		}
-		for _, c := range cases {
-			if c.Disabled {
-				continue
-			}
-			ran++
-			got, err := apply(t, string(c.Doc), patchOf(wire.JSONPatch, string(c.Patch)))
-			if (err != nil) != (c.Error != "") || c.Expected != nil && !reflect.DeepEqual(decode(t, got), decode(t, string(c.Expected))) {
-				t.Errorf("%s on %s: got %s, %v; want %s%s", c.Patch, c.Doc, got, err, c.Expected, c.Error)
-			}
-		}
-	}
-	if ran != 108 {
-		t.Errorf("ran %d cases, want 108", ran)
 	}
 }
 
@@ -248,9 +224,7 @@ func TestTheManualsExamples(t *testing.T) {
 
 func TestASmallResultKeepsNoLargeBuffer(t *testing.T) {
 	change, err := Parse(wire.Write{Method: "PATCH", ContentType: wire.MergePatch, Body: `{"a":null}`})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, err)
 	body, err := change.Apply(&wire.Revision{Body: []byte(`{"a":"` + strings.Repeat("x", 1<<19) + `"}`)})
 	if string(body) != "{}" || cap(body) > 64 || err != nil {
 		t.Errorf("got %.20s in %d bytes, %v", body, cap(body), err)

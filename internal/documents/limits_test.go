@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -89,9 +90,7 @@ func BenchmarkApply(b *testing.B) {
 	for name, c := range cases {
 		b.Run(name, func(b *testing.B) {
 			change, err := Parse(c.write)
-			if err != nil {
-				b.Fatal(err)
-			}
+			testserver.Check(b, err)
 			current := &wire.Revision{Body: []byte(c.doc)}
 			for b.ReportAllocs(); b.Loop(); {
 				if _, err := change.Apply(current); (err != nil) != (c.want != "") {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -39,9 +40,7 @@ func TestTheWriterDoesOnlyCheapWork(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		if c.costly {
-			if err := p.Prepare(t.Context(), func() (*wire.Revision, error) { return current, nil }); err != nil {
-				t.Fatal(err)
-			}
+			testserver.Check(t, p.Prepare(t.Context(), func() (*wire.Revision, error) { return current, nil }))
 			got, err = attempt(&p, current)
 		}
 		var want []byte
@@ -59,30 +58,24 @@ func TestAPreparedPatchFitsOneRevisionAndKeepsOtherWritesAway(t *testing.T) {
 	preparer := NewPreparer()
 	first := preparer.Begin("d", new(patchOf(wire.MergePatch, `{"b":1}`)))
 	read := func() (*wire.Revision, error) { return &wire.Revision{Revision: 1, Body: []byte(`{}`)}, nil }
-	if err := first.Prepare(t.Context(), read); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := attempt(&first, &wire.Revision{Revision: 2}); !errors.Is(err, ErrNotPrepared) {
-		t.Errorf("on another revision: %v", err)
-	}
+	testserver.Check(t, first.Prepare(t.Context(), read))
+	_, err := attempt(&first, &wire.Revision{Revision: 2})
+	testserver.Is(t, err, ErrNotPrepared)
 	if body, err := attempt(&first, &wire.Revision{Revision: 1}); string(body) != `{"b":1}` {
 		t.Errorf("on its own revision: %s, %v", body, err)
 	}
 
 	second, elsewhere := preparer.Begin("d", new(putOf("1"))), preparer.Begin("e", new(putOf("1")))
-	if _, err := attempt(&second, nil); !errors.Is(err, ErrNotPrepared) {
-		t.Errorf("a write to the same path went ahead: %v", err)
-	}
-	if _, err := attempt(&elsewhere, nil); err != nil {
-		t.Errorf("a write to another path: %v", err)
-	}
+	_, err = attempt(&second, nil)
+	testserver.Is(t, err, ErrNotPrepared)
+	_, err = attempt(&elsewhere, nil)
+	testserver.Check(t, err)
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := second.Prepare(gone, read); fence.CodeOf(err) != fence.RateLimited {
 		t.Errorf("a write that got no slot: %v", err)
 	}
 	first.Release()
-	if _, err := attempt(&second, nil); err != nil {
-		t.Errorf("after the first write: %v", err)
-	}
+	_, err = attempt(&second, nil)
+	testserver.Check(t, err)
 }

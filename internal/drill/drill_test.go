@@ -18,6 +18,7 @@ import (
 	"github.com/picket/picket/internal/drill"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/internal/target/sqlite"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/sqlitefence"
 	"github.com/picket/picket/wire"
 )
@@ -64,9 +65,8 @@ func wantClean(t *testing.T, s *daemontest.Server, report drill.Report) {
 	if slices.ContainsFunc(must(c.Tokens(ctx)).Tokens, func(token wire.Token) bool { return strings.Contains(token.Name, "drill") }) {
 		t.Error("left a token")
 	}
-	if _, err := c.Document(ctx, string(report.Scope), 0); !errors.Is(err, fence.NotFound) {
-		t.Errorf("the scratch document: %v", err)
-	}
+	_, err := c.Document(ctx, string(report.Scope), 0)
+	testserver.Is(t, err, fence.NotFound)
 	for _, listed := range must(c.Targets(ctx)).Targets {
 		if slices.Contains(listed.Prefixes, report.Scope) {
 			t.Errorf("left a protection: %+v", listed)
@@ -89,9 +89,7 @@ func sqliteShop(t *testing.T, driver target.Driver) (*daemontest.Server, *sql.DB
 func wantNoScratchTable(t *testing.T, db *sql.DB) {
 	t.Helper()
 	var name string
-	if err := db.QueryRow(`SELECT name FROM sqlite_master WHERE name LIKE '%drill%'`).Scan(&name); !errors.Is(err, sql.ErrNoRows) {
-		t.Errorf("left %q, %v", name, err)
-	}
+	testserver.Is(t, db.QueryRow(`SELECT name FROM sqlite_master WHERE name LIKE '%drill%'`).Scan(&name), sql.ErrNoRows)
 }
 
 func TestDocuments(t *testing.T) {
@@ -122,9 +120,7 @@ func TestSQLiteBesideARealWorker(t *testing.T) {
 	report, err := drill.Run(t.Context(), configFor(s, "shop"))
 	stop()
 	worker.Wait()
-	if err = errors.Join(err, lease.Release()); err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, errors.Join(err, lease.Release()))
 	wantOutcomes(t, report, nil)
 	wantClean(t, s, report)
 	wantNoScratchTable(t, db)
@@ -199,7 +195,5 @@ func TestRefusals(t *testing.T) {
 
 	lease := must(s.Worker("agent").Acquire(t.Context(), "/", picket.AcquireOptions{TTL: time.Hour, Wait: time.Minute}))
 	refuses(configFor(s, "documents"), "must not disturb")
-	if err := lease.Release(); err != nil {
-		t.Error(err)
-	}
+	testserver.Check(t, lease.Release())
 }

@@ -4,9 +4,7 @@ package drill_test
 
 import (
 	"bufio"
-	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,14 +40,10 @@ func TestCommandsInTheManual(t *testing.T) {
 	} {
 		t.Run(page, func(t *testing.T) {
 			s, out := serve(t), ""
-			for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/"+page)), -1) {
-				out += shell(t, s, string(block[1]))
+			for _, block := range testserver.Blocks(t, "../../docs/"+page, "sh") {
+				out += shell(t, s, block)
 			}
-			for _, text := range want {
-				if !strings.Contains(out, text) {
-					t.Errorf("no %q in:\n%s", text, out)
-				}
-			}
+			testserver.Contains(t, out, want...)
 		})
 	}
 }
@@ -59,9 +53,8 @@ func TestCommandExitCodes(t *testing.T) {
 	shell(t, s, `sqlite3 shop.db 'CREATE TABLE drafts (id INTEGER PRIMARY KEY)'
 		picket target add shop sqlite:shop.db
 		picket protect shop drafts --scope 'drafts/{id}' --mode observe`)
-	if out, _ := s.Expect(t, 1, "drill", "shop"); !strings.Contains(out, "FAILED") || !strings.Contains(out, "observe_mode") {
-		t.Errorf("a gap is not shown:\n%s", out)
-	}
+	out, _ := s.Expect(t, 1, "drill", "shop")
+	testserver.Contains(t, out, "FAILED", "observe_mode")
 
 	cmd := s.Command("drill", "shop")
 	progress := bufio.NewReader(must(cmd.StdoutPipe()))
@@ -72,7 +65,6 @@ func TestCommandExitCodes(t *testing.T) {
 	if process.Stop(syscall.SIGTERM); process.ExitCode() == 0 {
 		t.Error("a drill that was stopped exits with 0")
 	}
-	if left := shell(t, s, `sqlite3 -cmd '.timeout 60000' shop.db .tables; picket token list; picket policy list; picket target list`); strings.Contains(left, "drill") {
-		t.Errorf("left behind:\n%s", left)
-	}
+	left := shell(t, s, `sqlite3 -cmd '.timeout 60000' shop.db .tables; picket token list; picket policy list; picket target list`)
+	testserver.Omits(t, left, "drill")
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	lt "github.com/picket/picket/internal/ledger/ledgertest"
 	"github.com/picket/picket/internal/ledger/sqlite"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -61,14 +63,8 @@ func newFixture(t testing.TB, list []wire.Event) *fixture {
 	return f
 }
 
-func (f *fixture) commit(change func(ledger.Tx)) {
-	tx := must(f.ledger.Begin(f.Context()))
-	change(tx)
-	must(0, tx.Commit())
-}
-
 func (f *fixture) append(list ...wire.Event) {
-	f.commit(func(tx ledger.Tx) {
+	lt.Commit(f, f.ledger, func(tx ledger.Tx) {
 		for _, e := range list {
 			tx.Append(f.log.Append(e))
 			f.trees = append(f.trees, f.log.Tree())
@@ -81,7 +77,7 @@ func (f *fixture) prune(through int64, recorded bool) {
 	if recorded {
 		f.append(wire.Event{Time: start, Kind: wire.EventPruned, EventsThrough: through})
 	}
-	f.commit(func(tx ledger.Tx) {
+	lt.Commit(f, f.ledger, func(tx ledger.Tx) {
 		for tx.Prune(ledger.Prune{EventsThrough: through}, 1000).Events > 0 {
 			continue
 		}
@@ -90,9 +86,7 @@ func (f *fixture) prune(through int64, recorded bool) {
 
 // tamper runs SQL on the ledger's file, once its tables have every event.
 func (f *fixture) tamper(statement string) {
-	if err := f.ledger.Tidy(true, func() bool { return false }); err != nil {
-		f.Fatal(err)
-	}
+	lt.OK(f, f.ledger.Tidy(true, lt.Never))
 	db := must(sql.Open("sqlite", filepath.Join(f.dir, "ledger.db")))
 	defer db.Close()
 	must(db.Exec(statement))
@@ -106,9 +100,7 @@ func (f *fixture) checkpoint(size int) string {
 func (f *fixture) exportAt(size int, filter ledger.EventFilter) []string {
 	f.Helper()
 	var out bytes.Buffer
-	if err := Export(f.Context(), &out, f.ledger, f.checkpoint(size), f.public, filter); err != nil {
-		f.Fatal(err)
-	}
+	testserver.Check(f, Export(f.Context(), &out, f.ledger, f.checkpoint(size), f.public, filter))
 	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
 }
 
@@ -122,9 +114,7 @@ func (f *fixture) verify(lines []string, o Options) (Report, error) {
 func (f *fixture) passes(lines []string, o Options) Report {
 	f.Helper()
 	report, err := f.verify(lines, o)
-	if err != nil {
-		f.Fatalf("an honest export failed: %v", err)
-	}
+	testserver.Check(f, err)
 	return report
 }
 

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/picket/picket/internal/ledger"
+	lt "github.com/picket/picket/internal/ledger/ledgertest"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -34,7 +36,7 @@ func TestTheLogAgreesWithTlogAcrossReopening(t *testing.T) {
 			t.Fatalf("event %d has the wrong seq or hashes", n+1)
 		}
 		stored = append(stored, row.Hashes...)
-		f.commit(func(tx ledger.Tx) { tx.Append(row) })
+		lt.Commit(t, f.ledger, func(tx ledger.Tx) { tx.Append(row) })
 	}
 }
 
@@ -70,9 +72,7 @@ func TestContains(t *testing.T) {
 func TestCheckpoints(t *testing.T) {
 	f, other := newFixture(t, events(3)), newFixture(t, nil)
 	good := f.checkpoint(3)
-	if tree := must(OpenCheckpoint(good, f.public)); tree != f.trees[3] {
-		t.Errorf("tree %v", tree)
-	}
+	testserver.Equal(t, "tree", must(OpenCheckpoint(good, f.public)), f.trees[3])
 	resign := func(old, replacement string) string {
 		text := strings.Replace(checkpointText("picket/test", f.trees[3]), old, replacement, 1)
 		return string(must(note.Sign(&note.Note{Text: text}, must(note.NewSigner(f.signer)))))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/testserver"
 )
 
 var (
@@ -216,9 +217,7 @@ func TestAPruneDuringAnExportIsAnErrorAndNotDamage(t *testing.T) {
 		f.prune(900, true)
 		return len(p), nil
 	}), f.ledger, f.checkpoint(1000), f.public, ledger.EventFilter{})
-	if !errors.Is(err, ErrPruned) {
-		t.Errorf("Export: %v", err)
-	}
+	testserver.Is(t, err, ErrPruned)
 }
 
 func TestEncodingsAndBadInput(t *testing.T) {
@@ -234,13 +233,11 @@ func TestEncodingsAndBadInput(t *testing.T) {
 	f.fails(lines[1:], strict, Malformed, 0)
 	f.fails([]string{lines[0], strings.Repeat("x", maxLineBytes+1)}, strict, Malformed, 0)
 	f.fails(lines, Options{Witness: newFixture(t, nil).checkpoint(0)}, BadSignature, 0)
-	if failure := f.fails(replaced(lines, 0, `evidence":1`, `evidence":2`), strict, Malformed, 0); !strings.Contains(failure.Detail, "upgrade") {
-		t.Errorf("a newer format: %v", failure)
-	}
+	failure := f.fails(replaced(lines, 0, `evidence":1`, `evidence":2`), strict, Malformed, 0)
+	testserver.Contains(t, failure.Detail, "upgrade")
 	broken := io.MultiReader(strings.NewReader(lines[0]+"\n"), iotest.ErrReader(io.ErrClosedPipe))
-	if _, err := Verify(broken, key); !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("a failing reader: %v", err)
-	}
+	_, err := Verify(broken, key)
+	testserver.Is(t, err, io.ErrClosedPipe)
 }
 
 // Whatever verifies holds only true events, and all of them if it claims to be complete.

@@ -125,10 +125,7 @@ func (b *build) binary(t *testing.T, pkg string) string {
 		return path
 	}
 	b.binaries[pkg] = ""
-	overlay, err := b.overlay.write(b.dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	overlay := b.overlay.write(t, b.dir)
 	path := filepath.Join(b.dir, strings.ReplaceAll(pkg, "/", "-")+".test.exe")
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", overlay, "-o", path, "./"+pkg)
 	cmd.Dir = root

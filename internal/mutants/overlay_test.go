@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 // selector names the mutant that an overlaid test binary runs.
@@ -49,14 +51,10 @@ func alone(m *mutant) (overlay, error) {
 // function, which runs instead of the first if the environment selects it.
 func (o overlay) weave(t *testing.T, file string, mutants []*mutant) {
 	data, err := os.ReadFile(filepath.Join(root, file))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, err)
 	source, positions := string(data), token.NewFileSet()
 	parsed, err := parser.ParseFile(positions, file, source, parser.SkipObjectResolution)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testserver.Check(t, err)
 	offset := func(p token.Pos) int { return positions.Position(p).Offset }
 	text := func(n ast.Node) string { return source[offset(n.Pos()):offset(n.End())] }
 
@@ -92,22 +90,18 @@ func (o overlay) weave(t *testing.T, file string, mutants []*mutant) {
 }
 
 // write stores the overlay in a folder, and returns the file that -overlay takes.
-func (o overlay) write(dir string) (string, error) {
+func (o overlay) write(t *testing.T, dir string) string {
+	base, err := filepath.Abs(root)
+	testserver.Check(t, err)
 	replace := map[string]string{}
 	for file, text := range o {
-		path, err := filepath.Abs(filepath.Join(root, file))
-		if err != nil {
-			return "", err
-		}
-		replace[path] = filepath.Join(dir, strings.ReplaceAll(filepath.ToSlash(file), "/", "-"))
-		if err := os.WriteFile(replace[path], []byte(text), 0o600); err != nil {
-			return "", err
-		}
+		path := filepath.Join(dir, strings.ReplaceAll(filepath.ToSlash(file), "/", "-"))
+		testserver.Check(t, os.WriteFile(path, []byte(text), 0o600))
+		replace[filepath.Join(base, file)] = path
 	}
 	data, err := json.Marshal(map[string]any{"Replace": replace})
-	if err != nil {
-		return "", err
-	}
+	testserver.Check(t, err)
 	path := filepath.Join(dir, "overlay.json")
-	return path, os.WriteFile(path, data, 0o600)
+	testserver.Check(t, os.WriteFile(path, data, 0o600))
+	return path
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 // root is the module's folder, from this package's.
@@ -30,9 +32,7 @@ func readTable(t *testing.T) (table []*mutant) {
 	seen := map[string]bool{}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testserver.Check(t, err)
 		for _, entry := range strings.Split("\n"+string(text), "\n= ")[1:] {
 			m := parseMutant(t, strings.TrimSuffix(filepath.Base(file), ".mutants"), entry)
 			if seen[m.id()] {

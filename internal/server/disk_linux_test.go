@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/picket/picket/fence"
@@ -15,22 +14,10 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// onSmallDisk returns a rig whose ledger has a disk of its own, and a function that takes all
-// the room that is free on it and returns the file that has it.
+// onSmallDisk returns a rig whose ledger is on a [testserver.SmallDisk], and the function that fills it.
 func onSmallDisk(t *testing.T) (r *rig, fill func() string) {
-	disk := t.TempDir()
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=48m"); err != nil {
-		t.Skip("cannot mount a small file system:", err)
-	}
-	t.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) })
-	return newRigIn(t, filepath.Join(disk, "data")), func() string {
-		filler := must(os.OpenFile(filepath.Join(disk, "filler"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600))(t)
-		defer filler.Close()
-		if _, err := filler.Write(make([]byte, 48<<20)); err == nil {
-			t.Fatal("the disk did not fill")
-		}
-		return filler.Name()
-	}
+	disk, fill := testserver.SmallDisk(t)
+	return newRigIn(t, filepath.Join(disk, "data")), fill
 }
 
 func TestAHoldThatNoLongerFitsSealsItsTargets(t *testing.T) {
@@ -52,9 +39,8 @@ func TestAHoldThatNoLongerFitsSealsItsTargets(t *testing.T) {
 	}
 	want(t, insert(), "")
 	err := refused(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "drafts", Reason: long}))
-	if want(t, err, fence.Unavailable); !strings.Contains(err.Error(), "shop is sealed") {
-		t.Error(err)
-	}
+	want(t, err, fence.Unavailable)
+	testserver.Contains(t, err.Error(), "shop is sealed")
 	want(t, insert(), fence.ReceiverSealed)
 }
 

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -183,4 +185,19 @@ func TestPruningKeepsWhatOpenGrantsNeedAndRevivesNothing(t *testing.T) {
 	if next := r.own(r.b, "drafts/4"); next.Epoch <= live.Epoch || r.body("drafts/4") != "2" {
 		t.Errorf("%+v", next)
 	}
+}
+
+func TestServerSealedFromItsStartRejectsWritesOutright(t *testing.T) {
+	s := daemontest.Start(t, daemontest.Options{})
+	worker := s.Worker("a")
+	lease := must(worker.AcquireGrant(t.Context(), wire.AcquireRequest{Scope: "drafts/17", TTLMs: wire.MaxTTL.Milliseconds()}))(t)
+	write := put(lease, "{}", "")
+	must(worker.Write(t.Context(), write))(t)
+	s.Stop()
+	testserver.Check(t, os.Remove(s.Witness))
+	s.Start()
+	if _, err := worker.Write(t.Context(), write); !errors.Is(err, fence.ReceiverSealed) || errors.Is(err, picket.ErrOutcomeUnknown) {
+		t.Errorf("a write: %v", err)
+	}
+	want(t, must(worker.Batch(t.Context(), []wire.Write{write}))(t)[0].Err, fence.ReceiverSealed)
 }

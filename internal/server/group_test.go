@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -14,39 +13,17 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/documents"
-	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
-// watched calls wrote for each revision, with its number within its transaction.
-type watched struct {
-	ledger.Ledger
-	wrote func(nth int)
-}
-
-type watchedTx struct {
-	ledger.Tx
-	wrote func(nth int)
-	count int
-}
-
-func (w watched) Begin(ctx context.Context) (ledger.Tx, error) {
-	tx, err := w.Ledger.Begin(ctx)
-	return &watchedTx{Tx: tx, wrote: w.wrote}, err
-}
-
-func (w *watchedTx) PutRevision(r wire.Revision) {
-	w.count++
-	w.wrote(w.count)
-	w.Tx.PutRevision(r)
-}
-
+// watch restarts the server with no polling, and calls wrote for each revision that it stores.
 func (r *rig) watch(wrote func(nth int)) {
 	r.stop()
-	r.ledger = watched{must(sqlite.Open(r.ctx, r.dir))(r.t), wrote}
+	r.ledger.Ledger = must(sqlite.Open(r.ctx, r.dir))(r.t)
+	r.ledger.wrote.Store(&wrote)
 	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Clock: r.clock, Poll: time.Hour}))(r.t)
 }
 

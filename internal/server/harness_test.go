@@ -31,7 +31,7 @@ type rig struct {
 	ctx      context.Context
 	dir      string
 	clock    *clock.Fake
-	ledger   ledger.Ledger
+	ledger   *spy
 	witness  *gate
 	op, a, b auth.Identity
 	requests atomic.Int64
@@ -83,6 +83,54 @@ func (g *gate) Swap(ctx context.Context, next witness.Record) error {
 	return g.Witness.Swap(ctx, next)
 }
 
+// spy is a real ledger that shows a test what the server asks of it.
+type spy struct {
+	ledger.Ledger
+	beforeGet      atomic.Pointer[func()]        // runs once, just before the next read of a record
+	beforeRevision atomic.Pointer[func()]        // runs before each read of a document
+	wrote          atomic.Pointer[func(nth int)] // is given each revision's number within its transaction
+	listed         atomic.Int64                  // counts the documents that listings read
+}
+
+type spyTx struct {
+	ledger.Tx
+	spy       *spy
+	revisions int
+}
+
+func (s *spy) Begin(ctx context.Context) (ledger.Tx, error) {
+	tx, err := s.Ledger.Begin(ctx)
+	return &spyTx{Tx: tx, spy: s}, err
+}
+
+func (s *spy) Revision(ctx context.Context, path fence.Scope, revision int64) (*wire.Revision, error) {
+	if hook := s.beforeRevision.Load(); hook != nil {
+		(*hook)()
+	}
+	return s.Ledger.Revision(ctx, path, revision)
+}
+
+func (s *spy) Documents(ctx context.Context, under fence.Scope, after string, limit int) ([]wire.Revision, error) {
+	found, err := s.Ledger.Documents(ctx, under, after, limit)
+	s.listed.Add(int64(len(found)))
+	return found, err
+}
+
+func (tx *spyTx) Get(kind, key string) ([]byte, bool) {
+	if hook := tx.spy.beforeGet.Swap(nil); hook != nil {
+		(*hook)()
+	}
+	return tx.Tx.Get(kind, key)
+}
+
+func (tx *spyTx) PutRevision(r wire.Revision) {
+	tx.revisions++
+	if hook := tx.spy.wrote.Load(); hook != nil {
+		(*hook)(tx.revisions)
+	}
+	tx.Tx.PutRevision(r)
+}
+
 func newRig(t *testing.T) *rig { return newRigIn(t, filepath.Join(t.TempDir(), "data")) }
 
 func newRigIn(t *testing.T, dir string) *rig {
@@ -90,7 +138,7 @@ func newRigIn(t *testing.T, dir string) *rig {
 }
 
 func newRigOn(t *testing.T, dir string, l ledger.Ledger) *rig {
-	r := &rig{t: t, ctx: t.Context(), dir: dir, ledger: l, clock: clock.NewFake()}
+	r := &rig{t: t, ctx: t.Context(), dir: dir, ledger: &spy{Ledger: l}, clock: clock.NewFake()}
 	r.witness = &gate{Witness: must(file.Open(filepath.Join(t.TempDir(), "witness")))(t)}
 	token := must(server.Init(r.ctx, r.ledger, r.witness))(t)
 	r.start()
@@ -116,7 +164,7 @@ func (r *rig) stop() {
 func (r *rig) restart(between func()) {
 	r.stop()
 	between()
-	r.ledger = must(sqlite.Open(r.ctx, r.dir))(r.t)
+	r.ledger.Ledger = must(sqlite.Open(r.ctx, r.dir))(r.t)
 	r.start()
 }
 

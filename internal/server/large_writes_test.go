@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"runtime"
@@ -10,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -67,31 +65,20 @@ func TestConcurrentPatchesOfALargeDocumentLoseNothing(t *testing.T) {
 	}
 }
 
-// slowReads stops each read of a document until it is told to go on.
-type slowReads struct {
-	ledger.Ledger
-	began, proceed chan struct{}
-}
-
-func (l slowReads) Revision(ctx context.Context, path fence.Scope, revision int64) (*wire.Revision, error) {
-	l.began <- struct{}{}
-	<-l.proceed
-	return l.Ledger.Revision(ctx, path, revision)
-}
-
 func TestAHoldPassesAPatchThatIsBeingPreparedAndStopsIt(t *testing.T) {
 	r := newRig(t)
-	testserver.Check(t, r.Close())
-	slow := slowReads{r.ledger, make(chan struct{}), make(chan struct{})}
-	r.ledger = slow
-	r.start()
+	began, proceed := make(chan struct{}), make(chan struct{})
+	r.ledger.beforeRevision.Store(new(func() {
+		began <- struct{}{}
+		<-proceed
+	}))
 	a := r.own(r.a, "drafts/17")
 	want(t, r.write(r.a, put(a, zeros(100_000), "")), "")
 	patched := make(chan error)
 	go func() { patched <- r.write(r.a, mergePatch(a, `{"a":1}`)) }()
-	<-slow.began
+	<-began
 	hold := must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "drafts", Reason: "runaway", WaitMs: new(int64(60_000))}))(t)
-	close(slow.proceed)
+	close(proceed)
 	if hold.Containment != wire.Full {
 		t.Errorf("%+v", hold)
 	}

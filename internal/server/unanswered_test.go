@@ -3,50 +3,23 @@ package server_test
 import (
 	"context"
 	"database/sql"
-	"path/filepath"
-	"sync/atomic"
 	"testing"
 
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/postgres"
-	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
-// These tests hold that a read, a step or a call that gave no answer is never taken for one.
-
-// interrupted runs a function once, just before the next read of a record.
-type interrupted struct {
-	ledger.Ledger
-	beforeRead atomic.Pointer[func()]
-}
-
-type interruptedTx struct {
-	ledger.Tx
-	l *interrupted
-}
-
-func (l *interrupted) Begin(ctx context.Context) (ledger.Tx, error) {
-	tx, err := l.Ledger.Begin(ctx)
-	return interruptedTx{tx, l}, err
-}
-
-func (tx interruptedTx) Get(kind, key string) ([]byte, bool) {
-	if interrupt := tx.l.beforeRead.Swap(nil); interrupt != nil {
-		(*interrupt)()
-	}
-	return tx.Tx.Get(kind, key)
-}
+// These tests check that when a read, a step or a call fails, the server does not act as if it had answered.
 
 func TestAFailedReadIsNotTakenForAnAbsentRecord(t *testing.T) {
 	t.Parallel()
-	check := func(t *testing.T, r *rig, l *interrupted, fail, mend func()) {
+	check := func(t *testing.T, r *rig, fail, mend func()) {
 		a := r.own(r.a, "drafts/17")
 		own := wire.GrantRequest{Scope: "drafts/17", Grant: a.Grant}
 		must(r.Release(r.ctx, r.a, own))(t)
-		l.beforeRead.Store(&fail)
+		r.ledger.beforeGet.Store(&fail)
 		want(t, refused(r.Renew(r.ctx, r.a, own)), fence.Unavailable)
 		mend()
 		r.awaitReady(true)
@@ -54,17 +27,15 @@ func TestAFailedReadIsNotTakenForAnAbsentRecord(t *testing.T) {
 		r.own(r.b, "drafts/17")
 	}
 	t.Run("SQLite is locked", func(t *testing.T) {
-		dir := filepath.Join(t.TempDir(), "data")
-		l := &interrupted{Ledger: must(sqlite.Create(t.Context(), dir))(t)}
-		r := newRigOn(t, dir, l)
+		r := newRig(t)
 		db := r.otherProgram()
-		check(t, r, l, func() { _, _ = db.Exec("BEGIN IMMEDIATE") }, func() { must(db.Exec("ROLLBACK"))(t) })
+		check(t, r, func() { _, _ = db.Exec("BEGIN IMMEDIATE") }, func() { must(db.Exec("ROLLBACK"))(t) })
 	})
 	t.Run("PostgreSQL drops its connections", func(t *testing.T) {
 		pg := testserver.Postgres(t)
-		l := &interrupted{Ledger: must(postgres.Create(t.Context(), pg.URL("postgres", "postgres")))(t)}
+		l := must(postgres.Create(t.Context(), pg.URL("postgres", "postgres")))(t)
 		drop := pg.Command("psql", "-c", "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()")
-		check(t, newRigOn(t, "", l), l, func() { _ = drop.Run() }, func() {})
+		check(t, newRigOn(t, "", l), func() { _ = drop.Run() }, func() {})
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/terminal"
+	"github.com/picket/picket/internal/testserver"
 )
 
 func TestLine(t *testing.T) {
@@ -19,28 +20,20 @@ func TestLine(t *testing.T) {
 		"bad\xff\x9b":              `bad\xff\x9b`,
 		"hidden\U000e0041\u200b\a": `hidden\U000e0041\u200b\a`,
 	} {
-		if got := terminal.Line(text); got != want {
-			t.Errorf("Line(%q) = %s, want %s", text, got, want)
-		}
+		testserver.Equal(t, "Line", terminal.Line(text), want)
 	}
-	if got := terminal.Text("a\n\tb\r"); got != "a\n\tb\\r" {
-		t.Errorf("Text = %q", got)
-	}
+	testserver.Equal(t, "Text", terminal.Text("a\n\tb\r"), "a\n\tb\\r")
 }
 
 func TestSprintfEscapesArgumentsAndKeepsSecrets(t *testing.T) {
 	got := terminal.Sprintf("%s %v %d %s\n", fence.Scope("a\x1b"), errors.New("b\n"), 3, fence.Grant("7.hunter2"))
-	if want := `a\x1b b\n 3 7.[secret]` + "\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	testserver.Equal(t, "Sprintf", got, `a\x1b b\n 3 7.[secret]`+"\n")
 }
 
 func TestJSONKeepsTheValue(t *testing.T) {
 	const value = "é\u009b\u202e\U000e0041\x7f"
 	escaped := terminal.JSON([]byte(`"` + value + "\"\r\n"))
-	if want := `"é\u009b\u202e\udb40\udc41\u007f"` + "\n"; string(escaped) != want {
-		t.Errorf("got %s, want %s", escaped, want)
-	}
+	testserver.Equal(t, "JSON", string(escaped), `"é\u009b\u202e\udb40\udc41\u007f"`+"\n")
 	var back string
 	if err := json.Unmarshal(escaped, &back); err != nil || back != value {
 		t.Errorf("decoded %q, %v", back, err)
@@ -49,8 +42,6 @@ func TestJSONKeepsTheValue(t *testing.T) {
 
 func TestQuote(t *testing.T) {
 	for text, want := range map[string]string{"drafts/17": "drafts/17", "": "''", "it's $(x)": `'it'\''s $(x)'`, "a\n": "'a\n'"} {
-		if got := terminal.Quote(text); got != want {
-			t.Errorf("Quote(%q) = %s, want %s", text, got, want)
-		}
+		testserver.Equal(t, "Quote", terminal.Quote(text), want)
 	}
 }

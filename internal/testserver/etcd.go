@@ -2,9 +2,7 @@ package testserver
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -34,32 +32,33 @@ func newEtcd(t testing.TB, flags ...string) *EtcdServer {
 		s.URL = "https://" + s.Addr
 	}
 	peer := fmt.Sprintf("http://127.0.0.1:%d", FreePort(t))
-	s.args = append([]string{"--data-dir", s.Data, "--listen-client-urls", s.URL, "--advertise-client-urls", s.URL,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,
-		"--heartbeat-interval=20", "--election-timeout=200"}, flags...)
+	s.args = append(etcdArgs(s.Data, s.URL, peer), flags...)
 	t.Cleanup(s.Stop)
 	return s
 }
+
+// etcdArgs returns the flags for a cluster of one.
+func etcdArgs(data, url, peer string) []string {
+	return []string{"--data-dir", data, "--listen-client-urls", url, "--advertise-client-urls", url,
+		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,
+		"--heartbeat-interval=20", "--election-timeout=200"}
+}
+
+// etcdReady is what etcd prints once it has a leader.
+const etcdReady = "ready to serve client requests"
 
 // Start starts a stopped server again, on the same port and data folder.
 func (s *EtcdServer) Start(t testing.TB) {
 	t.Helper()
 	s.spawn(t)
-	s.await(t)
+	Check(t, s.Process.AwaitOutput(etcdReady))
 }
 
 func (s *EtcdServer) spawn(t testing.TB) {
 	t.Helper()
-	cmd := exec.Command(Program(t, "etcd"), s.args...)
-	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
-	p, err := Spawn(cmd)
+	p, err := spawnAlone("etcd", s.args)
 	Check(t, err)
 	s.Process = p
-}
-
-func (s *EtcdServer) await(t testing.TB) {
-	t.Helper()
-	Check(t, s.Process.Await(func() bool { return strings.Contains(s.Process.Output(), "ready to serve client requests") }))
 }
 
 // Stop kills the server. What it acknowledged is on disk.

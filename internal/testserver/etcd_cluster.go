@@ -56,7 +56,7 @@ func EtcdCluster(t testing.TB, size int) []EtcdMember {
 		members[i].spawn(t)
 	}
 	for _, member := range members {
-		member.await(t)
+		Check(t, member.Process.AwaitOutput(etcdReady))
 	}
 	return members
 }

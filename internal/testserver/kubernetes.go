@@ -18,7 +18,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -48,29 +47,13 @@ func Kubernetes(t testing.TB, flags ...string) *KubernetesServer {
 	t.Helper()
 	s, err := startKubernetes(flags)
 	Check(t, err)
-	t.Cleanup(s.close)
+	t.Cleanup(s.Close)
 	return s
 }
-
-var sharedKubernetes = sync.OnceValues(func() (*KubernetesServer, error) {
-	s, err := startKubernetes(nil)
-	if err == nil {
-		atExit(s.close)
-	}
-	return s, err
-})
 
 // SharedKubernetes returns the package's one cluster, which the first call
 // starts and [Main] stops. Work in namespaces of your own.
-func SharedKubernetes(t testing.TB) *KubernetesServer {
-	t.Helper()
-	if !shared.inMain {
-		t.Fatal("SharedKubernetes needs: func TestMain(m *testing.M) { testserver.Main(m) }")
-	}
-	s, err := sharedKubernetes()
-	Check(t, err)
-	return s
-}
+var SharedKubernetes = share(func() (*KubernetesServer, error) { return startKubernetes(nil) })
 
 func startKubernetes(flags []string) (*KubernetesServer, error) {
 	dir, err := os.MkdirTemp("", "picket-kubernetes")
@@ -91,7 +74,7 @@ func startKubernetes(flags []string) (*KubernetesServer, error) {
 		err = s.api.Await(func() bool { return s.answers("", "/.well-known/openid-configuration") })
 	}
 	if err != nil {
-		s.close()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
@@ -108,9 +91,7 @@ func (s *KubernetesServer) configure(flags []string) error {
 	s.URL, s.EtcdURL = fmt.Sprintf("https://127.0.0.1:%d", ports[0]), fmt.Sprintf("http://127.0.0.1:%d", ports[1])
 	s.CAFile, s.Kubeconfig = s.file("ca.pem"), s.file("admin.kubeconfig")
 	peer, key := fmt.Sprintf("http://127.0.0.1:%d", ports[2]), s.file("key.pem")
-	s.etcdArgs = []string{"--data-dir", s.file("etcd"), "--listen-client-urls", s.EtcdURL, "--advertise-client-urls", s.EtcdURL,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,
-		"--heartbeat-interval=20", "--election-timeout=200"}
+	s.etcdArgs = etcdArgs(s.file("etcd"), s.EtcdURL, peer)
 	s.apiArgs = append([]string{"--etcd-servers=" + s.EtcdURL, "--secure-port=" + strconv.Itoa(ports[0]),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--tls-cert-file=" + s.CAFile, "--tls-private-key-file=" + key, "--token-auth-file=" + s.file("tokens.csv"),
@@ -163,7 +144,7 @@ func (s *KubernetesServer) start() (err error) {
 	if s.etcd, err = spawnAlone("etcd", s.etcdArgs); err != nil {
 		return err
 	}
-	if err := s.etcd.Await(func() bool { return strings.Contains(s.etcd.Output(), "ready to serve client requests") }); err != nil {
+	if err := s.etcd.AwaitOutput(etcdReady); err != nil {
 		return err
 	}
 	if s.api, err = spawnAlone("kube-apiserver", s.apiArgs); err != nil {
@@ -177,7 +158,7 @@ func (s *KubernetesServer) start() (err error) {
 	return s.api.Await(ready)
 }
 
-// spawnAlone hides the environment, which may describe the cluster that the tests run in.
+// spawnAlone starts a program without our environment, which may describe the cluster that the tests run in.
 func spawnAlone(name string, args []string) (*Process, error) {
 	path, err := Find(name)
 	if err != nil {
@@ -185,11 +166,7 @@ func spawnAlone(name string, args []string) (*Process, error) {
 	}
 	cmd := exec.Command(path, args...)
 	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
-	p, err := Spawn(cmd)
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
+	return Spawn(cmd)
 }
 
 // Stop kills the API server and etcd. What they acknowledged is on disk.
@@ -207,7 +184,8 @@ func (s *KubernetesServer) Start(t testing.TB) {
 	Check(t, s.start())
 }
 
-func (s *KubernetesServer) close() {
+// Close ends the cluster and removes its files.
+func (s *KubernetesServer) Close() {
 	s.Stop()
 	_ = os.RemoveAll(s.dir)
 }

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -50,16 +50,11 @@ func makeMirror(prefix, mirror string) error {
 		return err
 	}
 	defer os.RemoveAll(draft)
-	for _, part := range []string{"bin", "lib", "share"} {
-		err := filepath.WalkDir(filepath.Join(prefix, part), func(path string, entry fs.DirEntry, err error) error {
-			if err != nil {
-				return err
-			}
-			return mirrorEntry(path, filepath.Join(draft, strings.TrimPrefix(path, prefix)), entry)
-		})
-		if err != nil {
-			return err
-		}
+	// Hard links cost nothing, but cannot cross file systems.
+	cp := exec.Command("sh", "-c", `cp -al bin lib share "$0" 2>/dev/null || cp -a --remove-destination bin lib share "$0"`, draft)
+	cp.Dir = prefix
+	if out, err := cp.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
 	}
 	for _, program := range []string{"postgres", "initdb"} {
 		if err := relocate(filepath.Join(draft, "bin", program), prefix, mirror); err != nil {
@@ -73,26 +68,6 @@ func makeMirror(prefix, mirror string) error {
 		return err
 	}
 	return nil
-}
-
-func mirrorEntry(from, to string, entry fs.DirEntry) error {
-	switch {
-	case entry.IsDir():
-		return os.Mkdir(to, 0o755)
-	case entry.Type()&fs.ModeSymlink != 0:
-		link, err := os.Readlink(from)
-		if err != nil {
-			return err
-		}
-		return os.Symlink(link, to)
-	case os.Link(from, to) == nil:
-		return nil
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(to, data, 0o755)
 }
 
 // relocate rewrites the paths compiled into a program, as conda does on

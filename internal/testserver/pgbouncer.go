@@ -3,7 +3,6 @@ package testserver
 import (
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,16 +40,13 @@ default_pool_size = %[4]d
 	Check(t, os.WriteFile(base+".users", []byte(users.String()), 0o644))
 	Check(t, os.WriteFile(base+".ini", []byte(config), 0o644))
 	Check(t, Run(t, server.Command(Program(t, "pgbouncer"), base+".ini")).Await(func() bool {
-		conn, err := net.Dial("tcp", b.address())
+		conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", b.Port))
 		return err == nil && conn.Close() == nil
 	}))
 	return b
 }
 
-func (b *PgBouncerServer) address() string { return fmt.Sprintf("127.0.0.1:%d", b.Port) }
-
 // URL returns the pooled address of a database for a login.
 func (b *PgBouncerServer) URL(login, database string) string {
-	u := url.URL{Scheme: "postgres", User: url.User(login), Host: b.address(), Path: "/" + database, RawQuery: "sslmode=disable"}
-	return u.String()
+	return postgresURL(b.Port, login, database)
 }

@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -8,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -44,34 +44,20 @@ type PostgresServer struct {
 // Postgres starts a server for one test. It takes one PostgresOptions at most.
 func Postgres(t testing.TB, options ...PostgresOptions) *PostgresServer {
 	t.Helper()
-	s, err := StartPostgres(append(options, PostgresOptions{})[0])
+	s, err := startPostgres(append(options, PostgresOptions{})[0])
 	Check(t, err)
 	t.Cleanup(s.Close)
 	return s
 }
 
-var sharedPostgres = sync.OnceValues(func() (*PostgresServer, error) {
-	s, err := StartPostgres(PostgresOptions{})
-	if err == nil {
-		atExit(s.Close)
-	}
-	return s, err
-})
-
 // SharedPostgres returns the package's one server, which the first call starts
 // and [Main] stops. Take a NewDatabase on it, and do not stop it.
-func SharedPostgres(t testing.TB) *PostgresServer {
-	t.Helper()
-	if !shared.inMain {
-		t.Fatal("SharedPostgres needs: func TestMain(m *testing.M) { testserver.Main(m) }")
-	}
-	s, err := sharedPostgres()
-	Check(t, err)
-	return s
-}
+var SharedPostgres = share(func() (*PostgresServer, error) { return startPostgres(PostgresOptions{}) })
 
-// StartPostgres starts a server for a caller that will Close it. Give its error to [Check].
-func StartPostgres(o PostgresOptions) (s *PostgresServer, err error) {
+// SharedOldPostgres is [SharedPostgres] for the oldest supported version.
+var SharedOldPostgres = share(func() (*PostgresServer, error) { return startPostgres(PostgresOptions{Bin: DebianPostgres}) })
+
+func startPostgres(o PostgresOptions) (s *PostgresServer, err error) {
 	s = &PostgresServer{Data: o.Data, Settings: o.Settings}
 	if s.bin, err = postgresBin(o.Bin); err != nil {
 		return nil, err
@@ -97,9 +83,7 @@ func StartPostgres(o PostgresOptions) (s *PostgresServer, err error) {
 }
 
 func postgresBin(bin string) (string, error) {
-	if bin == "" {
-		bin = os.Getenv("PICKET_TEST_POSTGRES")
-	}
+	bin = cmp.Or(bin, os.Getenv("PICKET_TEST_POSTGRES"))
 	initdb := filepath.Join(bin, "initdb")
 	if bin == "" {
 		var err error
@@ -122,7 +106,6 @@ func (s *PostgresServer) start() (err error) {
 		args = append(args, "-c", setting)
 	}
 	if s.Process, err = Spawn(s.Command("postgres", args...)); err != nil {
-		s.Process = nil
 		return err
 	}
 	return s.Process.Await(func() bool {
@@ -163,7 +146,11 @@ func (s *PostgresServer) Close() {
 
 // URL returns the address of a database for a role.
 func (s *PostgresServer) URL(role, database string) string {
-	u := url.URL{Scheme: "postgres", User: url.User(role), Host: fmt.Sprintf("127.0.0.1:%d", s.Port),
+	return postgresURL(s.Port, role, database)
+}
+
+func postgresURL(port int, role, database string) string {
+	u := url.URL{Scheme: "postgres", User: url.User(role), Host: fmt.Sprintf("127.0.0.1:%d", port),
 		Path: "/" + database, RawQuery: "sslmode=disable"}
 	return u.String()
 }
@@ -221,21 +208,4 @@ func (s *PostgresServer) NewRole(t testing.TB, options ...string) string {
 	name := fmt.Sprintf("role_%d_%d", s.Port, s.names.Add(1))
 	s.SQL(t, "postgres", "CREATE ROLE "+name+" LOGIN "+strings.Join(options, " "))
 	return name
-}
-
-var sharedOldPostgres = sync.OnceValues(func() (*PostgresServer, error) {
-	s, err := StartPostgres(PostgresOptions{Bin: DebianPostgres})
-	if err == nil {
-		atExit(s.Close)
-	}
-	return s, err
-})
-
-// SharedOldPostgres is [SharedPostgres] for the oldest supported version.
-func SharedOldPostgres(t testing.TB) *PostgresServer {
-	t.Helper()
-	SharedPostgres(t) // for its check of TestMain
-	s, err := sharedOldPostgres()
-	Check(t, err)
-	return s
 }

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,7 +15,7 @@ import (
 // Process is a child whose output is kept.
 type Process struct {
 	cmd    *exec.Cmd
-	output tail
+	output Log
 	done   chan struct{}
 }
 
@@ -26,7 +27,7 @@ func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
-			t.Logf("%s printed:\n%s", p.name(), p.lastOutput())
+			t.Logf("%s printed:\n%s", p.name(), p.output.End())
 		}
 	})
 	return p
@@ -55,7 +56,10 @@ func Spawn(cmd *exec.Cmd) (*Process, error) {
 			_ = cmd.Wait() // ExitCode has the outcome
 		}
 	}()
-	return p, <-started
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
 }
 
 // Pid returns the process's id.
@@ -97,11 +101,7 @@ func (p *Process) Exited() bool {
 }
 
 // Output returns what the process has printed, or at least the last megabyte of it.
-func (p *Process) Output() string {
-	p.output.Lock()
-	defer p.output.Unlock()
-	return string(p.output.text)
-}
+func (p *Process) Output() string { return p.output.String() }
 
 // Await waits until ready returns true. If the process ends first or takes too
 // long, the error has its output and the process is gone.
@@ -110,25 +110,38 @@ func (p *Process) Await(ready func() bool) error {
 		return nil
 	}
 	p.Kill()
-	return fmt.Errorf("%s did not become ready:\n%s", p.name(), p.lastOutput())
+	return fmt.Errorf("%s did not become ready:\n%s", p.name(), p.output.End())
+}
+
+// AwaitOutput is [Process.Await] for the process to print text.
+func (p *Process) AwaitOutput(text string) error {
+	return p.Await(func() bool { return strings.Contains(p.Output(), text) })
 }
 
 func (p *Process) name() string { return filepath.Base(p.cmd.Path) }
 
-func (p *Process) lastOutput() string {
-	text := p.Output()
-	return text[max(0, len(text)-4000):]
-}
-
-type tail struct {
-	sync.Mutex
+// Log keeps at least the last megabyte that was written to it. It is safe for concurrent use.
+type Log struct {
+	mu   sync.Mutex
 	text []byte
 }
 
-func (b *tail) Write(data []byte) (int, error) {
+func (b *Log) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return string(b.text)
+}
+
+// End returns as much of the log as is worth showing with a failure.
+func (b *Log) End() string {
+	text := b.String()
+	return text[max(0, len(text)-4000):]
+}
+
+func (b *Log) Write(data []byte) (int, error) {
 	const keepBytes = 1 << 20
-	b.Lock()
-	defer b.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.text = append(b.text, data...); len(b.text) > 2*keepBytes {
 		b.text = append([]byte(nil), b.text[len(b.text)-keepBytes:]...)
 	}

@@ -104,28 +104,35 @@ func poll(done func() bool) bool {
 	return true
 }
 
-var shared struct {
-	sync.Mutex
-	inMain   bool
-	cleanups []func()
-}
+// shared maps each shared server to the function that stops it. It is nil unless [Main] runs the tests.
+var shared *sync.Map
 
 // Main runs a package's tests, and then removes what they shared:
 //
 //	func TestMain(m *testing.M) { testserver.Main(m) }
 func Main(m *testing.M) {
-	shared.inMain = true
+	shared = new(sync.Map)
 	code := m.Run()
-	for _, cleanup := range slices.Backward(shared.cleanups) {
-		cleanup()
+	for _, stop := range shared.Range {
+		stop.(func())()
 	}
 	os.Exit(code)
 }
 
-func atExit(cleanup func()) {
-	shared.Lock()
-	defer shared.Unlock()
-	shared.cleanups = append(shared.cleanups, cleanup)
+// share returns a function that gives all of a package's tests the same server.
+// Its first call starts the server, and [Main] stops it.
+func share[S interface{ Close() }](start func() (S, error)) func(testing.TB) S {
+	once := sync.OnceValues(start)
+	return func(t testing.TB) S {
+		t.Helper()
+		if shared == nil {
+			t.Fatal("a shared server needs: func TestMain(m *testing.M) { testserver.Main(m) }")
+		}
+		s, err := once()
+		Check(t, err)
+		shared.Store(s, s.Close)
+		return s
+	}
 }
 
 // freePort picks below the ephemeral range, where no outgoing connection takes

@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,9 +36,8 @@ func TestFindPrefersTheToolFolders(t *testing.T) {
 	if path, err := Find("go"); err != nil || !strings.HasPrefix(path, dir) {
 		t.Errorf("Find = %s, %v", path, err)
 	}
-	if _, err := Find("picket-no-such-program"); !errors.Is(err, ErrNotInstalled) {
-		t.Errorf("Find = %v", err)
-	}
+	_, err := Find("picket-no-such-program")
+	Is(t, err, ErrNotInstalled)
 }
 
 type outcome struct {

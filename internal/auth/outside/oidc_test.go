@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -128,9 +127,7 @@ func TestOnlyAnIssuersOwnTokensForThisAudienceCount(t *testing.T) {
 	} {
 		w.is(w.bearer(token), want)
 	}
-	if n := one.fetches.Load(); n != 1 {
-		t.Errorf("the keys were fetched %d times, want once", n)
-	}
+	testserver.Equal(t, "fetches of the keys", one.fetches.Load(), 1)
 	w.is(w.Worker("own"), "own [worker] [/]")
 }
 
@@ -176,9 +173,7 @@ func TestAnAnswerWithoutAUsableKeyErasesNone(t *testing.T) {
 		w.Advance(10 * time.Minute)
 		w.is(w.bearer(one.token(nil)), job)
 	}
-	if !strings.Contains(w.Log(), "without a public signing key") {
-		t.Errorf("the log does not name the cause:\n%s", w.Log())
-	}
+	testserver.Contains(t, w.Log(), "without a public signing key")
 	w.Advance(24 * time.Hour)
 	w.is(w.bearer(one.token(nil)), fence.Unavailable)
 }
@@ -224,10 +219,7 @@ oidc:
 	testserver.Check(t, err)
 	_, err = w.Client().Hold(t.Context(), wire.HoldRequest{Executor: name, Reason: "looping"})
 	testserver.Check(t, err)
-	if _, err := agent.Write(t.Context(), write); !errors.Is(err, fence.ReceiverHeld) {
-		t.Errorf("after the hold: %v", err)
-	}
-	if strings.Contains(w.Log()+anonymous.Log(), "eyJ") {
-		t.Error("a token is in the log")
-	}
+	_, err = agent.Write(t.Context(), write)
+	testserver.Is(t, err, fence.ReceiverHeld)
+	testserver.Omits(t, w.Log()+anonymous.Log(), "eyJ")
 }

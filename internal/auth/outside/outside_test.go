@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -49,11 +48,8 @@ func serve(t *testing.T, clock clock.Clock, identities string) world {
 }
 
 func (w world) client(config picket.Config) *picket.Client {
-	config.URLs, config.CAFile, config.RetryFor, config.AttemptTimeout = []string{w.URL}, w.ca.CertFile, -1, testserver.Patience
-	c, err := picket.New(config)
-	testserver.Check(w.t, err)
-	w.t.Cleanup(c.Close)
-	return c
+	config.URLs, config.CAFile, config.RetryFor = []string{w.URL}, w.ca.CertFile, -1
+	return daemontest.Connect(w.t, config)
 }
 
 func (w world) bearer(token string) *picket.Client { return w.client(picket.Config{Token: token}) }
@@ -124,16 +120,13 @@ certificates:
 	testserver.Check(t, err)
 	write := func(c *picket.Client, want error) {
 		t.Helper()
-		if _, err := c.Write(t.Context(), wire.Write{Method: "PUT", Path: "drafts/1", Body: "1", Grant: lease.Grant}); !errors.Is(err, want) {
-			t.Errorf("write: %v, want %v", err, want)
-		}
+		_, err := c.Write(t.Context(), wire.Write{Method: "PUT", Path: "drafts/1", Body: "1", Grant: lease.Grant})
+		testserver.Is(t, err, want)
 	}
 	write(agent, nil)
 	write(namesake, fence.ExecutorMismatch)
 	for site, want := range map[string]int{"cross-site": 403, "same-origin": 200} {
-		if got := holdFromPage(t, w, oncall, site); got != want {
-			t.Errorf("a hold from a %s page: %d, want %d", site, got, want)
-		}
+		testserver.Equal(t, "a hold from a "+site+" page", holdFromPage(t, w, oncall, site), want)
 	}
 	write(agent, fence.ReceiverHeld)
 
@@ -196,27 +189,18 @@ oidc:
 		{"oidc:", "oidc:\n  - {name: sso, issuer: 'https://b.test', audience: a, rules: [{match: {sub: a}, roles: [worker], scopes: [d]}]}", "used twice"},
 		{"oidc:", "oidc:\n  - {name: b, issuer: 'https://sso.test', audience: a, rules: [{match: {sub: a}, roles: [worker], scopes: [d]}]}", "listed twice"},
 	} {
-		if err := load(writeFile(t, strings.Replace(good, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("with %q: %v, want %q", c[1], err, c[2])
-		}
+		testserver.Fails(t, load(writeFile(t, strings.Replace(good, c[0], c[1], 1))), c[2])
 	}
 }
 
 func TestTheManualsFilesLoad(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../../docs/identity.md")
-	testserver.Check(t, err)
-	examples := strings.Split(string(page), "```yaml\nversion:")[1:]
-	if len(examples) == 0 {
-		t.Fatal("no examples")
-	}
 	ca := daemontest.NewCA(t)
 	const account = "/var/run/secrets/kubernetes.io/serviceaccount/"
 	local := strings.NewReplacer("workers-ca.pem", "cert.pem", account+"ca.crt", ca.CertFile, account+"token", writeFile(t, "token"))
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
+	for _, example := range testserver.Matches(t, "../../../docs/identity.md", "(?s)```yaml\n(version:.*?)```") {
 		path := filepath.Join(filepath.Dir(ca.CertFile), "identities.yml")
-		testserver.Check(t, os.WriteFile(path, []byte("version:"+local.Replace(example)), 0o600))
+		testserver.Check(t, os.WriteFile(path, []byte(local.Replace(example)), 0o600))
 		testserver.Check(t, load(path))
 	}
 }

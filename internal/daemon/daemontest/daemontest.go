@@ -3,7 +3,6 @@
 package daemontest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -52,7 +51,7 @@ type Server struct {
 
 	t      testing.TB
 	caFile string
-	log    logBuffer
+	log    testserver.Log
 
 	mu      sync.Mutex
 	workers map[string]string // tokens by name
@@ -70,12 +69,12 @@ func Start(t testing.TB, options Options) *Server {
 		options.Configure(&s.Config)
 	}
 	made, err := daemon.Init(context.Background(), s.Config.Store)
-	s.check(err)
+	testserver.Check(s.t, err)
 	s.Token, s.Data, s.Witness = made.Token, s.Config.Data, cmp.Or(s.Config.Witness, made.Witness)
 	t.Cleanup(func() {
 		s.Stop()
-		if log := s.Log(); t.Failed() {
-			t.Logf("the end of the server's log:\n%s", log[max(0, len(log)-4000):])
+		if t.Failed() {
+			t.Logf("the end of the server's log:\n%s", s.log.End())
 		}
 	})
 	s.Start()
@@ -85,7 +84,7 @@ func Start(t testing.TB, options Options) *Server {
 // Start serves again after [Server.Stop].
 func (s *Server) Start() {
 	s.t.Helper()
-	s.check(s.TryStart())
+	testserver.Check(s.t, s.TryStart())
 }
 
 // TryStart is [Server.Start] for a start that may be refused.
@@ -134,7 +133,7 @@ func (s *Server) Advance(d time.Duration) {
 	}
 	controllable.Advance(d)
 	if s.Daemon != nil {
-		s.check(s.Daemon.API().Server().Sync(context.Background()))
+		testserver.Check(s.t, s.Daemon.API().Server().Sync(context.Background()))
 	}
 }
 
@@ -143,10 +142,16 @@ func (s *Server) Client() *picket.Client { return s.ClientFor(s.Token) }
 
 // ClientFor returns a client with any token.
 func (s *Server) ClientFor(token string) *picket.Client {
-	s.t.Helper()
-	c, err := picket.New(picket.Config{URLs: []string{s.URL}, Token: token, CAFile: s.caFile, AttemptTimeout: testserver.Patience})
-	s.check(err)
-	s.t.Cleanup(c.Close)
+	return Connect(s.t, picket.Config{URLs: []string{s.URL}, Token: token, CAFile: s.caFile})
+}
+
+// Connect returns a client that is closed when the test ends, and whose attempts outlast a busy machine.
+func Connect(t testing.TB, config picket.Config) *picket.Client {
+	t.Helper()
+	config.AttemptTimeout = testserver.Patience
+	c, err := picket.New(config)
+	testserver.Check(t, err)
+	t.Cleanup(c.Close)
 	return c
 }
 
@@ -171,31 +176,9 @@ func (s *Server) WorkerToken(name string, scopes ...string) string {
 func (s *Server) CreateToken(request wire.TokenRequest) string {
 	s.t.Helper()
 	token, err := s.Client().CreateToken(context.Background(), request)
-	s.check(err)
+	testserver.Check(s.t, err)
 	return token.Token
 }
 
 // Log returns what the server has logged.
-func (s *Server) Log() string {
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	return s.log.text.String()
-}
-
-func (s *Server) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatalf("picket test server: %v", err)
-	}
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
+func (s *Server) Log() string { return s.log.String() }

@@ -109,7 +109,5 @@ func TestASharedEtcdKeepsItsHistoryAndTheSettingIsNamed(t *testing.T) {
 	testserver.Check(t, errOf(client.Compact(ctx, old.Header.Revision)))
 	wantWarning(26, 36, false)
 
-	if err := swapLarge(t, w, 37, 300); !errors.Is(err, rpctypes.ErrNoSpace) || !strings.Contains(err.Error(), "alarm disarm") {
-		t.Errorf("in a full etcd: %v", err)
-	}
+	testserver.Is(t, swapLarge(t, w, 37, 300), rpctypes.ErrNoSpace, "alarm disarm")
 }

@@ -2,12 +2,9 @@ package etcd
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -19,8 +16,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/testserver"
-	"github.com/picket/picket/internal/witness"
 	wt "github.com/picket/picket/internal/witness/witnesstest"
 )
 
@@ -60,10 +57,7 @@ func refused(t *testing.T, location string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
-	_, err := wt.Open(t, Open, location).Load(ctx)
-	if err == nil || witness.Answered(err) || strings.Contains(err.Error(), "secret") {
-		t.Errorf("Load: %v", err)
-	}
+	wt.Unanswered(t, errOf(wt.Open(t, Open, location).Load(ctx)))
 }
 
 func TestPassword(t *testing.T) {
@@ -82,30 +76,14 @@ func TestPassword(t *testing.T) {
 
 func TestMutualTLS(t *testing.T) {
 	t.Parallel()
-	cert, key := selfSigned(t)
-	s := testserver.Etcd(t, "--cert-file="+cert, "--key-file="+key, "--client-cert-auth", "--trusted-ca-file="+cert)
-	base, identity := "etcd://"+s.Addr+"/w", "cert="+cert+"&key="+key
+	ca := daemontest.NewCA(t)
+	pair := ca.Issue(t, x509.Certificate{Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{{127, 0, 0, 1}}})
+	s := testserver.Etcd(t, "--cert-file="+pair.CertFile, "--key-file="+pair.KeyFile, "--client-cert-auth", "--trusted-ca-file="+ca.CertFile)
+	base, identity := "etcd://"+s.Addr+"/w", "cert="+pair.CertFile+"&key="+pair.KeyFile
 	refused(t, base)
-	refused(t, base+"?ca="+cert)
+	refused(t, base+"?ca="+ca.CertFile)
 	refused(t, base+"?"+identity)
-	testserver.Check(t, wt.Swap(t, wt.Open(t, Open, base+"?ca="+cert+"&"+identity), wt.Record(1)))
-}
-
-func selfSigned(t *testing.T) (certFile, keyFile string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	testserver.Check(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "test"}, NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true, IPAddresses: []net.IP{{127, 0, 0, 1}}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	testserver.Check(t, err)
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	testserver.Check(t, err)
-	write := func(kind string, der []byte) string {
-		path := filepath.Join(t.TempDir(), "pem")
-		testserver.Check(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-		return path
-	}
-	return write("CERTIFICATE", cert), write("PRIVATE KEY", private)
+	testserver.Check(t, wt.Swap(t, wt.Open(t, Open, base+"?ca="+ca.CertFile+"&"+identity), wt.Record(1)))
 }
 
 func TestBadLocationsAreExplainedWithoutTheirSecrets(t *testing.T) {

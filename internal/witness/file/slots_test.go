@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/internal/witness"
 )
 
@@ -13,9 +14,7 @@ func FuzzDecodeFile(f *testing.F) {
 	var slots [2][]byte
 	for i := range slots {
 		record, err := witness.Encode(witness.Record{Serial: int64(i + 1), Ledger: "ledger"})
-		if err != nil {
-			f.Fatal(err)
-		}
+		testserver.Check(f, err)
 		slots[i] = encodeSlot(record, i, pageBytes)
 	}
 	whole := slices.Concat(slots[:]...)

@@ -51,9 +51,7 @@ func TestOnlyThePrimaryIsUsedAndAFailoverIsFollowed(t *testing.T) {
 	primary.Stop() // which first sends the standby everything
 	testserver.Eventually(t, "the standby to be refused", func() bool {
 		_, err := w.Load(t.Context())
-		if err == nil || witness.Answered(err) {
-			t.Fatalf("the standby answered: %v", err)
-		}
+		wt.Unanswered(t, err)
 		return errors.Is(err, pgconnect.ErrStandby)
 	})
 	standby.SQL(t, "postgres", "SELECT pg_promote()")
@@ -85,9 +83,7 @@ func TestCommitsWaitForASynchronousStandbyWhateverTheDefault(t *testing.T) {
 			return len(done) > 0 || primary.SQL(t, "postgres", "SELECT wait_event FROM pg_stat_activity WHERE application_name = '"+name+"'") == "SyncRep"
 		})
 		cancel()
-		if err := <-done; err == nil || witness.Answered(err) {
-			t.Errorf("%s without the standby: %v", name, err)
-		}
+		wt.Unanswered(t, <-done)
 	}
 }
 
@@ -107,9 +103,7 @@ func TestARefusalIsNotAMissingRecordAndTellsNoSecret(t *testing.T) {
 	for _, database := range []string{db, "absent"} {
 		location := fmt.Sprintf("postgres://%s:secret@127.0.0.1:%d/%s", stranger, s.Port, database)
 		_, err := wt.Open(t, Open, location).Load(t.Context())
-		if err == nil || witness.Answered(err) || strings.Contains(err.Error(), "secret") {
-			t.Errorf("Load in %s: %v", database, err)
-		}
+		wt.Unanswered(t, err)
 	}
 	for _, location := range []string{"", "postgres://u:secret@h:port/db", "postgres://u:a@secret@h/db", "postgres://u:12/secret@h/db",
 		"postgres://h/db?password=secret&sslmode=x", "postgres://h/db?witness="} {

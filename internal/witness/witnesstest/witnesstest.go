@@ -50,6 +50,14 @@ func Want(t testing.TB, what string, err, want error) {
 	}
 }
 
+// Unanswered fails the test unless err is a failure to reach the witness that does not show the word "secret".
+func Unanswered(t testing.TB, err error) {
+	t.Helper()
+	if err == nil || witness.Answered(err) || strings.Contains(err.Error(), "secret") {
+		t.Fatalf("got %v, want a witness that is out of reach", err)
+	}
+}
+
 // Lock takes or renews the lock.
 func Lock(t testing.TB, w witness.Witness) {
 	t.Helper()
@@ -93,25 +101,19 @@ func Open(t testing.TB, open func(string) (witness.Witness, error), location str
 func Outage(t *testing.T, w witness.Witness, stop, start func()) {
 	Want(t, "Swap", Swap(t, w, Record(1)), nil)
 	stop()
-	for name, call := range calls(w, Record(2)) {
+	for _, call := range []func(context.Context) error{
+		func(ctx context.Context) error { _, err := w.Lock(ctx); return err },
+		func(ctx context.Context) error { _, err := w.Load(ctx); return err },
+		func(ctx context.Context) error { return w.Swap(ctx, Record(2)) },
+	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		if err := call(ctx); err == nil || witness.Answered(err) {
-			t.Errorf("%s during the outage: %v", name, err)
-		}
+		Unanswered(t, call(ctx))
 		cancel()
 	}
 	start()
 	testserver.Eventually(t, "the lock", func() bool { return lock(t, w) == nil })
 	Holds(t, w, Record(1))
 	Want(t, "Swap", Swap(t, w, Record(2)), nil)
-}
-
-func calls(w witness.Witness, next witness.Record) map[string]func(context.Context) error {
-	return map[string]func(context.Context) error{
-		"Lock": func(ctx context.Context) error { _, err := w.Lock(ctx); return err },
-		"Load": func(ctx context.Context) error { _, err := w.Load(ctx); return err },
-		"Swap": func(ctx context.Context) error { return w.Swap(ctx, next) },
-	}
 }
 
 // scene is two servers, a and b, at one witness.
@@ -258,9 +260,7 @@ func recordSizes(s scene) {
 	}
 	huge := Record(r.Serial + 1)
 	huge.Ledger = strings.Repeat("x", witness.MaxRecordBytes)
-	if err := Swap(s, s.a, huge); err == nil || !strings.Contains(err.Error(), "limit") {
-		s.Errorf("Swap of too large a record: %v", err)
-	}
+	testserver.Fails(s, Swap(s, s.a, huge), "limit")
 	Holds(s, s.b, r)
 }
 
