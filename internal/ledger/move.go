@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/picket/picket/wire"
 )
@@ -37,14 +35,6 @@ func (r Residence) Check() error {
 	}
 }
 
-// Sink takes a ledger's rows.
-type Sink interface {
-	Put(Record)
-	Append(Event)
-	PutRevision(wire.Revision)
-	PutReceipt(wire.Receipt)
-}
-
 // Movable is a ledger that was opened whatever its [Residence].
 type Movable interface {
 	Ledger
@@ -52,8 +42,9 @@ type Movable interface {
 	Location() string
 	Residence(ctx context.Context) (Residence, error)
 	SetResidence(ctx context.Context, r Residence) error
-	// Dump gives every row to the sink, in an order that all ledgers share.
-	Dump(ctx context.Context, sink Sink) error
+	// Dump calls fn for every row, in an order that all ledgers share. A row is a
+	// Record, an Event, a wire.Revision or a wire.Receipt.
+	Dump(ctx context.Context, fn func(row any) error) error
 	// Clear deletes every row.
 	Clear(ctx context.Context) error
 }
@@ -144,97 +135,83 @@ type summary struct {
 	digest [sha256.Size]byte
 }
 
-func summarize(ctx context.Context, l Movable) (summary, error) {
+// summarize counts a ledger's rows and hashes every field of each.
+func summarize(ctx context.Context, l Movable) (s summary, err error) {
 	hash := sha256.New()
-	d := digester{w: hash}
-	err := l.Dump(ctx, &d)
-	return summary{d.Contents, [sha256.Size]byte(hash.Sum(nil))}, err
+	err = l.Dump(ctx, func(row any) error {
+		var body []byte // hashed as it is, since printing it would be slow
+		switch r := row.(type) {
+		case Record:
+			s.Records++
+			body, r.Value = r.Value, nil
+			row = r
+		case Event:
+			s.Events++
+			for _, h := range r.Hashes {
+				hash.Write(h[:])
+			}
+			body, r.Body, r.Hashes = r.Body, nil, nil
+			row = r
+		case wire.Revision:
+			s.Revisions++
+			body, r.Body = r.Body, nil
+			row = r
+		case wire.Receipt:
+			s.Receipts++
+		}
+		fmt.Fprintf(hash, "%#v %t %d ", row, body == nil, len(body))
+		_, err := hash.Write(body)
+		return err
+	})
+	s.digest = [sha256.Size]byte(hash.Sum(nil))
+	return s, err
 }
-
-// digester writes every field of every row, so that no two rows read alike.
-type digester struct {
-	Contents
-	w io.Writer
-}
-
-func (d *digester) add(count *int64, fields any, blob []byte) {
-	*count++
-	fmt.Fprintf(d.w, "%#v %t %d ", fields, blob == nil, len(blob))
-	_, _ = d.w.Write(blob)
-}
-
-func (d *digester) Put(r Record) {
-	value := r.Value
-	r.Value = nil
-	d.add(&d.Records, r, value)
-}
-
-func (d *digester) Append(e Event) {
-	for _, h := range e.Hashes {
-		_, _ = d.w.Write(h[:])
-	}
-	body := e.Body
-	e.Body, e.Hashes = nil, nil
-	d.add(&d.Events, e, body)
-}
-
-func (d *digester) PutRevision(r wire.Revision) {
-	body := r.Body
-	r.Body = nil
-	d.add(&d.Revisions, r, body)
-}
-
-func (d *digester) PutReceipt(r wire.Receipt) { d.add(&d.Receipts, r, nil) }
 
 const (
 	copyBatchBytes = 4 << 20
 	copyRowBytes   = 512 // a guess at what a row takes besides its body
 )
 
+// copyRows copies every row, in transactions of about copyBatchBytes.
 func copyRows(ctx context.Context, from, to Movable) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	c := &copier{ctx: ctx, stop: stop, to: to}
-	err := from.Dump(ctx, c)
-	if err == nil {
-		c.flush()
+	tx, err := to.Begin(ctx)
+	if err != nil {
+		return err
 	}
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
-		return cause
-	}
-	return err
-}
-
-// copier commits rows in batches. A failure cancels its context.
-type copier struct {
-	ctx   context.Context
-	stop  context.CancelCauseFunc
-	to    Ledger
-	rows  []func(Tx)
-	bytes int
-}
-
-func (c *copier) Put(r Record)                { c.add(r.Value, func(tx Tx) { tx.Put(r) }) }
-func (c *copier) Append(e Event)              { c.add(e.Body, func(tx Tx) { tx.Append(e) }) }
-func (c *copier) PutRevision(r wire.Revision) { c.add(r.Body, func(tx Tx) { tx.PutRevision(r) }) }
-func (c *copier) PutReceipt(r wire.Receipt)   { c.add(nil, func(tx Tx) { tx.PutReceipt(r) }) }
-
-func (c *copier) add(body []byte, write func(Tx)) {
-	c.rows = append(c.rows, write)
-	if c.bytes += copyRowBytes + len(body); c.bytes >= copyBatchBytes {
-		c.flush()
-	}
-}
-
-func (c *copier) flush() {
-	tx, err := c.to.Begin(c.ctx)
-	if err == nil {
-		for _, write := range c.rows {
-			write(tx)
+	size := 0
+	err = from.Dump(ctx, func(row any) error {
+		if size += copyRowBytes + put(tx, row); size < copyBatchBytes {
+			return nil
 		}
-		err = tx.Commit()
+		if err := tx.Commit(); err != nil {
+			return err
+		}
+		next, err := to.Begin(ctx)
+		if err == nil {
+			tx, size = next, 0
+		}
+		return err
+	})
+	if err != nil {
+		tx.Rollback()
+		return err
 	}
-	if c.rows, c.bytes = nil, 0; err != nil {
-		c.stop(err)
+	return tx.Commit()
+}
+
+// put writes a row from Dump, and returns the length of its body.
+func put(tx Tx, row any) int {
+	switch r := row.(type) {
+	case Record:
+		tx.Put(r)
+		return len(r.Value)
+	case Event:
+		tx.Append(r)
+		return len(r.Body)
+	case wire.Revision:
+		tx.PutRevision(r)
+		return len(r.Body)
 	}
+	tx.PutReceipt(row.(wire.Receipt))
+	return 0
 }

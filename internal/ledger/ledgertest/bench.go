@@ -9,6 +9,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/testserver"
 )
 
 // BenchmarkWrites measures durable fenced writes by the size of their group,
@@ -61,7 +62,7 @@ func BenchmarkLongLog(b *testing.B, backend Backend) {
 				for b.Loop() {
 					events, err := l.Events(b.Context(), ledger.EventFilter{Scopes: []fence.Scope{scope}, Newest: newest, Limit: 100})
 					OK(b, err)
-					Equal(b, "events", len(events), 100)
+					testserver.Equal(b, "events", len(events), 100)
 				}
 			})
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -81,9 +82,9 @@ func testEventFilters(t *testing.T, b Backend) {
 		got, err := l.Events(t.Context(), f)
 		OK(t, err)
 		if want := filter(events, f); !slices.Equal(seqs(got), seqs(want)) {
-			Equal(t, fmt.Sprintf("events for %+v", f), seqs(got), seqs(want))
+			testserver.Equal(t, fmt.Sprintf("events for %+v", f), seqs(got), seqs(want))
 		} else if len(got) > 0 {
-			Equal(t, "event", got[0], want[0])
+			testserver.Equal(t, "event", got[0], want[0])
 		}
 	}
 }
@@ -107,11 +108,11 @@ func testFollower(t *testing.T, b Backend) {
 		OK(t, err)
 		for _, e := range events {
 			after++
-			Equal(t, "next seq", e.Seq, after)
+			testserver.Equal(t, "next seq", e.Seq, after)
 		}
 	}
 	OK(t, <-written)
-	Equal(t, "last seq", after, size)
+	testserver.Equal(t, "last seq", after, size)
 }
 
 // prune calls Prune until it finds nothing.
@@ -145,27 +146,27 @@ func testPruneByAge(t *testing.T, b Backend) {
 		tx.PutRevision(revision("deleted", 1))
 		tx.PutRevision(wire.Revision{Path: "deleted", Revision: 2, Time: at(2), Deleted: true})
 	})
-	Equal(t, "pruned with no age", prune(t, l, ledger.Prune{KeepReceiptsFrom: 99}, 2), wire.Pruned{})
+	testserver.Equal(t, "pruned with no age", prune(t, l, ledger.Prune{KeepReceiptsFrom: 99}, 2), wire.Pruned{})
 
 	p := ledger.Prune{Before: at(7), KeepReceiptsFrom: 6}
 	tx, err := l.Begin(t.Context())
 	OK(t, err)
 	tx.Prune(p, 100)
 	tx.Rollback()
-	Equal(t, "pruned", prune(t, l, p, 2), wire.Pruned{Records: 5, Receipts: 5, Revisions: 7})
-	Equal(t, "records", records(t, l, "grant"), map[string]string{"1": "open again", "7": "ended", "8": "ended", "9": "ended"})
+	testserver.Equal(t, "pruned", prune(t, l, p, 2), wire.Pruned{Records: 5, Receipts: 5, Revisions: 7})
+	testserver.Equal(t, "records", records(t, l, "grant"), map[string]string{"1": "open again", "7": "ended", "8": "ended", "9": "ended"})
 	for path, want := range map[fence.Scope]int{"busy": 3, "deleted": 1, "drafts/1": 1} {
 		revisions, err := l.Revisions(t.Context(), path, 0, 100)
 		OK(t, err)
-		Equal(t, "revisions of "+string(path), len(revisions), want)
+		testserver.Equal(t, "revisions of "+string(path), len(revisions), want)
 	}
 	for key, want := range map[string]bool{"5": false, "6": true} {
 		found, err := l.FindReceipt(t.Context(), "busy", key)
 		OK(t, err)
-		Equal(t, "receipt "+key, found != nil, want)
+		testserver.Equal(t, "receipt "+key, found != nil, want)
 	}
 	p.KeepReceiptsFrom = 99
-	Equal(t, "pruned once the grants have ended", prune(t, l, p, 2), wire.Pruned{Receipts: 2})
+	testserver.Equal(t, "pruned once the grants have ended", prune(t, l, p, 2), wire.Pruned{Receipts: 2})
 }
 
 // merkle is a whole log in memory.
@@ -201,15 +202,15 @@ func testPruneEvents(t *testing.T, b Backend) {
 	log.grow(t, l, 45)
 	var before int64
 	for _, through := range []int64{0, 1, 13, 32, 43, 60} {
-		Equal(t, "pruned", prune(t, l, ledger.Prune{EventsThrough: through}, 5).Events, min(through, log.size)-before)
+		testserver.Equal(t, "pruned", prune(t, l, ledger.Prune{EventsThrough: through}, 5).Events, min(through, log.size)-before)
 		before = min(through, log.size)
-		Equal(t, "extent", extent(t, l), [2]int64{before + 1, log.size})
+		testserver.Equal(t, "extent", extent(t, l), [2]int64{before + 1, log.size})
 		log.grow(t, l, 1)
 		root, err := tlog.TreeHash(log.size, &log)
 		OK(t, err)
 		events, err := l.Events(t.Context(), ledger.EventFilter{Scopes: []fence.Scope{"drafts"}})
 		OK(t, err)
-		Equal(t, "events left", int64(len(events)), log.size-before)
+		testserver.Equal(t, "events left", int64(len(events)), log.size-before)
 		for _, e := range events {
 			proof, err := tlog.ProveRecord(log.size, e.Seq-1, stored)
 			OK(t, err)
@@ -244,7 +245,7 @@ func testEventTimes(t *testing.T, b Backend) {
 		}
 		records, err := l.TimeRecords(t.Context())
 		OK(t, err)
-		Equal(t, "blocks without a record", len(records), want)
+		testserver.Equal(t, "blocks without a record", len(records), want)
 		Commit(t, l, func(tx ledger.Tx) {
 			for _, r := range records {
 				tx.Put(r)
@@ -255,7 +256,7 @@ func testEventTimes(t *testing.T, b Backend) {
 		t.Helper()
 		got, err := l.Events(t.Context(), f)
 		OK(t, err)
-		Equal(t, fmt.Sprintf("events for %+v", f), seqs(got), seqs(filter(events, f)))
+		testserver.Equal(t, fmt.Sprintf("events for %+v", f), seqs(got), seqs(filter(events, f)))
 	}
 	r := rand.New(rand.NewPCG(3, 4))
 	edge := func() time.Time {

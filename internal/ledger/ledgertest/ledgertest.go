@@ -4,9 +4,7 @@ package ledgertest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -80,34 +79,8 @@ func (b Backend) Refuses(t testing.TB, location string, want error, phrases ...s
 	Is(t, err, want, phrases...)
 }
 
-// OK ends the test if err is not nil.
-func OK(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Is ends the test unless err is want and has all the phrases.
-func Is(t testing.TB, err, want error, phrases ...string) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("got error %v, want %v", err, want)
-	}
-	for _, phrase := range phrases {
-		if !strings.Contains(err.Error(), phrase) {
-			t.Fatalf("error %q does not say %q", err, phrase)
-		}
-	}
-}
-
-// Equal ends the test unless the values are deeply equal.
-func Equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s:\n got %.2000s\nwant %.2000s", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
-	}
-}
+// These are the checks that tests of ledgers make most.
+var OK, Is = testserver.Check, testserver.Is
 
 // Try runs fn in a transaction and commits it.
 func Try(l ledger.Ledger, fn func(tx ledger.Tx)) error {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -44,14 +45,6 @@ func (l lossy) Begin(ctx context.Context) (ledger.Tx, error) {
 	return lossyTx{tx}, err
 }
 
-// rows is a Sink that keeps everything.
-type rows []any
-
-func (all *rows) Put(r ledger.Record)         { *all = append(*all, r) }
-func (all *rows) Append(e ledger.Event)       { *all = append(*all, e) }
-func (all *rows) PutRevision(r wire.Revision) { *all = append(*all, r) }
-func (all *rows) PutReceipt(r wire.Receipt)   { *all = append(*all, r) }
-
 type site struct {
 	Backend
 	location string
@@ -63,10 +56,11 @@ func (b Backend) emptySite(t *testing.T) site {
 	return site{b, location}
 }
 
-func (s site) dump(t *testing.T) (all rows) {
+func (s site) dump(t *testing.T) (all []any) {
 	l, err := s.OpenForMove(t.Context(), s.location)
 	OK(t, err)
-	OK(t, errors.Join(l.Dump(t.Context(), &all), l.Close()))
+	keep := func(row any) error { all = append(all, row); return nil }
+	OK(t, errors.Join(l.Dump(t.Context(), keep), l.Close()))
 	return all
 }
 
@@ -111,7 +105,7 @@ func RunMove(t *testing.T, source, destination Backend) {
 	OK(t, l.Close())
 	from, to := site{source, location}, destination.emptySite(t)
 
-	var want rows
+	var want []any
 	var writes int64 = 1100
 	var neither bool
 	// A first attempt writes twice before the copy; one that resumes does not.
@@ -128,15 +122,15 @@ func RunMove(t *testing.T, source, destination Backend) {
 		}
 		neither = neither || !served
 	}
-	Equal(t, "stopped between the last two steps", neither, true)
+	testserver.Equal(t, "stopped between the last two steps", neither, true)
 	for range 2 {
 		contents, err := move(t, from, to, nil)
 		OK(t, err)
-		Equal(t, "contents", contents, ledger.Contents{Records: 2, Events: writes - 11 + 3, Revisions: writes + 1, Receipts: writes})
+		testserver.Equal(t, "contents", contents, ledger.Contents{Records: 2, Events: writes - 11 + 3, Revisions: writes + 1, Receipts: writes})
 	}
-	Equal(t, "rows", to.dump(t), want)
+	testserver.Equal(t, "rows", to.dump(t), want)
 	moved := destination.Reopen(t, to.location)
-	Equal(t, "extent", extent(t, moved), [2]int64{12, writes})
+	testserver.Equal(t, "extent", extent(t, moved), [2]int64{12, writes})
 	Fill(t, moved, 1, 7)
 	source.Refuses(t, from.location, ledger.ErrMoved, moved.(ledger.Movable).Location())
 }
@@ -147,12 +141,12 @@ func testMoveRefusals(t *testing.T, b Backend) {
 	used.write(t, 1)
 	_, err := move(t, from, used, nil)
 	Is(t, err, ledger.ErrExists, "empty destination")
-	Equal(t, "rows at the destination", len(used.dump(t)), 3)
+	testserver.Equal(t, "rows at the destination", len(used.dump(t)), 3)
 
 	if _, err = move(t, from, to, func(l ledger.Movable) ledger.Movable { return lossy{l} }); err == nil {
 		t.Fatal("a copy without its receipts passed")
 	}
-	Equal(t, "source and destination open", []bool{from.write(t, 0), to.write(t, 0)}, []bool{true, false})
+	testserver.Equal(t, "source and destination open", []bool{from.write(t, 0), to.write(t, 0)}, []bool{true, false})
 	_, err = move(t, used, to, nil)
 	Is(t, err, ledger.ErrExists)
 

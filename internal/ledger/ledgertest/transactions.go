@@ -9,6 +9,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/ledger"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -23,12 +24,12 @@ func testLifecycle(t *testing.T, b Backend) {
 		return found
 	}
 	b.Refuses(t, location, ledger.ErrMissing, "picket init")
-	Equal(t, "exists after a refused Open", exists(), false)
+	testserver.Equal(t, "exists after a refused Open", exists(), false)
 
 	l, err := b.Create(t.Context(), location)
 	OK(t, err)
-	Equal(t, "exists", exists(), true)
-	Equal(t, "extent of an empty log", extent(t, l), [2]int64{1, 0})
+	testserver.Equal(t, "exists", exists(), true)
+	testserver.Equal(t, "extent of an empty log", extent(t, l), [2]int64{1, 0})
 	OK(t, l.Reserve())
 	Fill(t, l, 3, 1)
 	b.Refuses(t, location, ledger.ErrLocked)
@@ -45,7 +46,7 @@ func testLifecycle(t *testing.T, b Backend) {
 	if _, _, err := l.Extent(t.Context()); err == nil || tx.Commit() == nil || Try(l, func(ledger.Tx) {}) == nil {
 		t.Fatal("a closed ledger still works")
 	}
-	Equal(t, "extent", extent(t, b.Reopen(t, location)), [2]int64{1, 3})
+	testserver.Equal(t, "extent", extent(t, b.Reopen(t, location)), [2]int64{1, 3})
 }
 
 func extent(t *testing.T, l ledger.Reader) [2]int64 {
@@ -98,18 +99,18 @@ func testRecords(t *testing.T, b Backend) {
 			value, ok := tx.Get(kind, key)
 			return fmt.Sprintf("%s %t", value, ok)
 		}
-		Equal(t, "a committed record", get("grant", "gone"), "x true")
-		Equal(t, "an empty record", get("grant", "empty"), " true")
+		testserver.Equal(t, "a committed record", get("grant", "gone"), "x true")
+		testserver.Equal(t, "an empty record", get("grant", "empty"), " true")
 		tx.Put(ledger.Record{Kind: "grant", Key: "gone"})
 		tx.Put(ledger.Record{Kind: "hold", Key: "1", Value: []byte("new")})
-		Equal(t, "its own deletion", get("grant", "gone"), " false")
-		Equal(t, "its own write", get("hold", "1"), "new true")
-		Equal(t, "another kind", get("hold", "2"), " false")
+		testserver.Equal(t, "its own deletion", get("grant", "gone"), " false")
+		testserver.Equal(t, "its own write", get("hold", "1"), "new true")
+		testserver.Equal(t, "another kind", get("hold", "2"), " false")
 	})
 	OK(t, l.Close())
 	l = b.Reopen(t, location)
-	Equal(t, "grants", records(t, l, "grant"), want)
-	Equal(t, "holds", records(t, l, "hold"), map[string]string{"1": "new"})
+	testserver.Equal(t, "grants", records(t, l, "grant"), want)
+	testserver.Equal(t, "holds", records(t, l, "hold"), map[string]string{"1": "new"})
 	stop := errors.New("stop")
 	Is(t, l.Records(t.Context(), "grant", func(string, []byte) error { return stop }), stop)
 }
@@ -126,12 +127,12 @@ func testDocuments(t *testing.T, b Backend) {
 	for _, want := range []wire.Revision{first, large, deleted} {
 		read := func(tx ledger.Tx) {
 			got, _ := tx.Latest(path, true)
-			Equal(t, "latest", got, want)
+			testserver.Equal(t, "latest", got, want)
 			got, ok := tx.Latest(path, false)
 			got.Body = want.Body
-			Equal(t, "latest without its body", []any{got, ok}, []any{want, true})
+			testserver.Equal(t, "latest without its body", []any{got, ok}, []any{want, true})
 			found, _ := tx.Receipt(path, r.Key)
-			Equal(t, "receipt", found, r)
+			testserver.Equal(t, "receipt", found, r)
 		}
 		Commit(t, l, func(tx ledger.Tx) {
 			if tx.PutRevision(want); want.Revision == 1 {
@@ -146,18 +147,18 @@ func testDocuments(t *testing.T, b Backend) {
 	for n, want := range map[int64]*wire.Revision{0: &deleted, 1: &first, 2: &large, 4: nil, -1: nil} {
 		got, err := l.Revision(t.Context(), path, n)
 		OK(t, err)
-		Equal(t, fmt.Sprint("revision ", n), got, want)
+		testserver.Equal(t, fmt.Sprint("revision ", n), got, want)
 	}
 	first.Body, large.Body = nil, nil
 	for page, want := range map[[2]int][]wire.Revision{{0, 10}: {deleted, large, first}, {3, 1}: {large}, {1, 10}: nil} {
 		got, err := l.Revisions(t.Context(), path, int64(page[0]), page[1])
 		OK(t, err)
-		Equal(t, fmt.Sprint("revisions ", page), got, want)
+		testserver.Equal(t, fmt.Sprint("revisions ", page), got, want)
 	}
 	for key, want := range map[string]*wire.Receipt{r.Key: &r, "\x00": nil, "\xff": nil} {
 		got, err := l.FindReceipt(t.Context(), path, key)
 		OK(t, err)
-		Equal(t, "receipt", got, want)
+		testserver.Equal(t, "receipt", got, want)
 	}
 }
 
@@ -196,10 +197,10 @@ func testListing(t *testing.T, b Backend) {
 		for _, got := range documents {
 			want := revision(got.Path, 2)
 			want.Body = nil
-			Equal(t, "document", got, want)
+			testserver.Equal(t, "document", got, want)
 			paths = append(paths, string(got.Path))
 		}
-		Equal(t, fmt.Sprint(c), strings.Join(paths, " "), c.want)
+		testserver.Equal(t, fmt.Sprint(c), strings.Join(paths, " "), c.want)
 	}
 }
 
@@ -218,7 +219,7 @@ func changed(t *testing.T, l ledger.Reader, want bool) {
 	OK(t, err)
 	found, err := l.FindReceipt(t.Context(), "drafts/0", "key")
 	OK(t, err)
-	Equal(t, "record, revision, receipt and event",
+	testserver.Equal(t, "record, revision, receipt and event",
 		[]bool{len(records(t, l, "hold")) == 1, latest.Revision == 2, found != nil, Last(t, l) == 2}, []bool{want, want, want, want})
 }
 
@@ -229,7 +230,7 @@ func unchanged(t *testing.T, l ledger.Ledger) {
 	Commit(t, l, func(tx ledger.Tx) {
 		latest, _ := tx.Latest("drafts/0", false)
 		_, found := tx.Receipt("drafts/0", "key")
-		Equal(t, "what the writer sees", []any{latest.Revision, found}, []any{int64(1), false})
+		testserver.Equal(t, "what the writer sees", []any{latest.Revision, found}, []any{int64(1), false})
 	})
 }
 
@@ -240,7 +241,7 @@ func testIsolation(t *testing.T, b Backend) {
 		tx, err := l.Begin(t.Context())
 		OK(t, err)
 		if changeAll(tx); prune {
-			Equal(t, "pruned", tx.Prune(ledger.Prune{Before: at(9)}, 10), wire.Pruned{Revisions: 1})
+			testserver.Equal(t, "pruned", tx.Prune(ledger.Prune{Before: at(9)}, 10), wire.Pruned{Revisions: 1})
 		}
 		changed(t, l, false)
 		tx.Rollback()

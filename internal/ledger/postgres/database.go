@@ -24,9 +24,9 @@ const (
 	maxReaders     = 4
 )
 
-// Every statement here is written for an index, and a plan that was cached
-// while a table was small must not outlive that; hence the planner's settings.
-// Ending an idle transaction lets in a standby that may not end it itself.
+// settings apply to every connection. The planner is told to use indexes, since a plan
+// that scans a small table would stay cached as the table grows. An idle transaction times
+// out, so that a paused server's locks cannot keep out a standby whose role may not end its session.
 const settings = `SET search_path = ` + schema + `;
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') <> 'remote_apply';
 	SET default_transaction_isolation = 'read committed';
@@ -48,7 +48,7 @@ var errClosed = errors.New("the ledger is closed")
 
 type database struct{ config *pgxpool.Config }
 
-// parse never repeats the URL.
+// parse reads a ledger's URL. Its errors never quote it, since it may hold a password.
 func parse(url string) (database, error) {
 	malformed := errors.New("the ledger's URL is malformed, or names a file that cannot be read. " +
 		"Give postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any of @ / ? # % within its parts")
@@ -100,14 +100,18 @@ func hangUp(c *pgx.Conn) {
 	}
 }
 
-// with runs fn on a connection of its own.
-func (db database) with(ctx context.Context, fn func(context.Context, *pgx.Conn) error) error {
+// withConnection runs fn on a connection of its own to the database at a URL.
+func withConnection(ctx context.Context, url string, fn func(context.Context, database, *pgx.Conn) error) error {
+	db, err := parse(url)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	c, err := db.connect(ctx)
 	if err == nil {
 		defer hangUp(c)
-		err = fn(ctx, c)
+		err = fn(ctx, db, c)
 	}
 	return db.explain(err)
 }
@@ -119,7 +123,8 @@ type querier interface {
 func query(ctx context.Context, q querier, sql string, args ...any) ([]tables.Row, error) {
 	encoded := make([]any, len(args))
 	for i, arg := range args {
-		if encoded[i] = arg; isText(arg) {
+		encoded[i] = arg
+		if _, isText := arg.(string); isText {
 			encoded[i] = toBytes(arg)
 		}
 	}
@@ -129,8 +134,6 @@ func query(ctx context.Context, q querier, sql string, args ...any) ([]tables.Ro
 	}
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (tables.Row, error) { return row.Values() })
 }
-
-func isText(v any) bool { _, ok := v.(string); return ok }
 
 // toBytes keeps a string from being read as bytea's escaped form.
 func toBytes(v any) []byte {

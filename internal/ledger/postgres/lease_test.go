@@ -58,18 +58,18 @@ func TestAReplacedServerCommitsNothing(t *testing.T) {
 			next, err = Open(t.Context(), url)
 			return err == nil
 		})
-		lt.Equal(t, "term", next.(*store).lease.term, old.(*store).lease.term+1)
+		testserver.Equal(t, "term", next.(*store).lease.term, old.(*store).lease.term+1)
 		for range 2 {
 			lt.Is(t, lt.Try(old, work), ledger.ErrDeposed)
 		}
 		lt.OK(t, old.Close())
 		lt.Commit(t, next, func(tx ledger.Tx) { // closing the old one left its lease alone
 			_, found := tx.Get("grant", "stale")
-			lt.Equal(t, "the stale record after "+name, found, false)
+			testserver.Equal(t, "the stale record after "+name, found, false)
 		})
 		first, _, err := next.Extent(t.Context())
 		lt.OK(t, err)
-		lt.Equal(t, "first event after "+name, first, 1)
+		testserver.Equal(t, "first event after "+name, first, 1)
 		old = next
 	}
 	lt.OK(t, old.Close())
@@ -89,7 +89,7 @@ func TestACommitInDoubtCannotLandLater(t *testing.T) {
 		}
 		s.writer = nil
 		s.inDoubt.Store(true)
-		lt.Equal(t, "events", lt.Last(t, l), 1)
+		testserver.Equal(t, "events", lt.Last(t, l), 1)
 		if abandoned.send(t.Context(), late, true) == nil {
 			t.Fatal("it committed after the ledger was read")
 		}
@@ -123,8 +123,8 @@ func TestAPausedServerIsReplaced(t *testing.T) {
 	lt.Fill(t, l, 1, 1) // the seq that the paused server has inserted
 	t.Log("replaced after", time.Since(paused))
 	lt.OK(t, errors.Join(p.Signal(syscall.SIGCONT), wake.Close()))
-	lt.Equal(t, "the paused server's exit code", p.ExitCode(), 0)
-	lt.Equal(t, "events", lt.Last(t, l), 2)
+	testserver.Equal(t, "the paused server's exit code", p.ExitCode(), 0)
+	testserver.Equal(t, "events", lt.Last(t, l), 2)
 }
 
 func pauseInTransaction(t *testing.T, url string) {

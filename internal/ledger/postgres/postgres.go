@@ -57,18 +57,14 @@ type store struct {
 
 // Exists reports whether the database has a ledger, usable or not.
 func Exists(ctx context.Context, url string) (found bool, err error) {
-	db, err := parse(url)
-	if err != nil {
-		return false, err
-	}
-	err = db.with(ctx, func(ctx context.Context, c *pgx.Conn) (err error) {
+	err = withConnection(ctx, url, func(ctx context.Context, _ database, c *pgx.Conn) (err error) {
 		found, err = exists(ctx, c)
 		return err
 	})
 	return found, err
 }
 
-// exists does not count the table of migrations, which is all that an interrupted Create leaves.
+// exists looks for any table of a ledger. The table of migrations does not count, since an interrupted Create leaves that one.
 func exists(ctx context.Context, c *pgx.Conn) (found bool, err error) {
 	err = c.QueryRow(ctx, "SELECT EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('"+schema+"') AND relkind = 'r' AND relname <> 'migrations')").Scan(&found)
 	return found, err
@@ -76,11 +72,7 @@ func exists(ctx context.Context, c *pgx.Conn) (found bool, err error) {
 
 // Create makes an empty ledger in an existing database, and opens it.
 func Create(ctx context.Context, url string) (ledger.Ledger, error) {
-	db, err := parse(url)
-	if err != nil {
-		return nil, err
-	}
-	err = db.with(ctx, func(ctx context.Context, c *pgx.Conn) error {
+	err := withConnection(ctx, url, func(ctx context.Context, db database, c *pgx.Conn) error {
 		if _, err := c.Exec(ctx, "SELECT pg_advisory_lock($1)", createLock); err != nil {
 			return err
 		}
@@ -101,6 +93,15 @@ func Create(ctx context.Context, url string) (ledger.Ledger, error) {
 	return Open(ctx, url)
 }
 
+// Remove undoes [Create] for an init that failed, and must be used for nothing
+// else. It leaves the empty schema, which an administrator may have made.
+func Remove(ctx context.Context, url string) error {
+	return withConnection(ctx, url, func(ctx context.Context, _ database, c *pgx.Conn) error {
+		_, err := c.Exec(ctx, "DROP FUNCTION check_term; DROP TABLE lease, residence, records, events, revisions, receipts, migrations")
+		return err
+	})
+}
+
 func (db database) migrate(ctx context.Context) error {
 	handle := stdlib.OpenDB(*db.config.ConnConfig, stdlib.OptionAfterConnect(configure))
 	return errors.Join(tables.Migrate(ctx, goose.DialectPostgres, handle, migrations), handle.Close())
@@ -117,14 +118,11 @@ func Open(ctx context.Context, url string) (ledger.Ledger, error) {
 
 // OpenForMove is [Open] that also accepts either end of a move.
 func OpenForMove(ctx context.Context, url string) (ledger.Movable, error) {
-	db, err := parse(url)
-	if err != nil {
-		return nil, err
-	}
-	s := &store{database: db, latest: tables.Latest{}}
+	s := &store{latest: tables.Latest{}}
 	s.Reader, s.Transact = tables.NewReader(s.read), s.transact
 	var outdated bool
-	err = db.with(ctx, func(ctx context.Context, c *pgx.Conn) (err error) {
+	err := withConnection(ctx, url, func(ctx context.Context, db database, c *pgx.Conn) (err error) {
+		s.database = db
 		if outdated, err = inspect(ctx, c); err == nil {
 			s.lease, err = takeLease(ctx, db, c)
 		}
@@ -134,14 +132,14 @@ func OpenForMove(ctx context.Context, url string) (ledger.Movable, error) {
 		return nil, err
 	}
 	if outdated {
-		err = db.migrate(ctx)
+		err = s.migrate(ctx)
 	}
 	if err == nil {
-		s.readers, err = pgxpool.NewWithConfig(context.Background(), db.config)
+		s.readers, err = pgxpool.NewWithConfig(context.Background(), s.config)
 	}
 	if err != nil {
 		s.lease.release()
-		return nil, db.explain(err)
+		return nil, s.explain(err)
 	}
 	return s, nil
 }

@@ -41,9 +41,7 @@ var backend = on(testserver.SharedPostgres)
 
 func run(t testing.TB, url, statement string) {
 	t.Helper()
-	db, err := parse(url)
-	lt.OK(t, err)
-	lt.OK(t, db.with(t.Context(), func(ctx context.Context, c *pgx.Conn) error {
+	lt.OK(t, withConnection(t.Context(), url, func(ctx context.Context, _ database, c *pgx.Conn) error {
 		_, err := c.Exec(ctx, statement)
 		return err
 	}))
@@ -85,7 +83,7 @@ func TestOneOfSeveralServersCreatesAndOneOpens(t *testing.T) {
 			})
 		}
 		group.Wait()
-		lt.Equal(t, "servers with the ledger", len(opened), 1)
+		testserver.Equal(t, "servers with the ledger", len(opened), 1)
 		lt.OK(t, (<-opened).Close())
 	}
 }
@@ -97,7 +95,7 @@ func TestCommitsAreSynchronousWhateverTheDefault(t *testing.T) {
 	lt.OK(t, err)
 	defer l.Close()
 	lt.Commit(t, l, func(open ledger.Tx) {
-		lt.Equal(t, "synchronous_commit", open.(*tx).first("SHOW synchronous_commit").Text(0), "on")
+		testserver.Equal(t, "synchronous_commit", open.(*tx).first("SHOW synchronous_commit").Text(0), "on")
 	})
 	lt.Is(t, l.Backup(t.Context(), io.Discard), ledger.ErrUnsupported, "pg_dump")
 }
@@ -136,13 +134,13 @@ func TestReconnectsAfterARestart(t *testing.T) {
 		t.Fatal("a read with the database down succeeded")
 	}
 	server.Start(t)
-	lt.Equal(t, "events", lt.Last(t, l), 2)
+	testserver.Equal(t, "events", lt.Last(t, l), 2)
 	lt.Commit(t, l, write)
 
 	// The database may have lost commits, so the server must hear of even a restart that it slept through.
 	server.Crash()
 	server.Start(t)
-	lt.Equal(t, "events", lt.Last(t, l), 3)
+	testserver.Equal(t, "events", lt.Last(t, l), 3)
 	if lt.Try(l, func(ledger.Tx) {}) == nil {
 		t.Fatal("a restart went unnoticed")
 	}
@@ -160,10 +158,10 @@ func TestOnlyThePrimaryIsUsed(t *testing.T) {
 
 	l = own.Reopen(t, testserver.WithHostsFirst(url+"&connect_timeout=60", standby.Port))
 	lt.Fill(t, l, 1, 1)
-	lt.Equal(t, "events", lt.Last(t, l), 2)
+	testserver.Equal(t, "events", lt.Last(t, l), 2)
 	primary.Stop()
 	_, _, err := l.Extent(t.Context())
 	lt.Is(t, err, pgconnect.ErrStandby)
 	primary.Start(t)
-	lt.Equal(t, "events", lt.Last(t, l), 2)
+	testserver.Equal(t, "events", lt.Last(t, l), 2)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/picket/picket/internal/ledger"
 	lt "github.com/picket/picket/internal/ledger/ledgertest"
 	"github.com/picket/picket/internal/ledger/tables"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -118,7 +119,7 @@ func TestTheJournalChangesNoAnswer(t *testing.T) {
 			var got, want any
 			lt.Commit(t, l, func(x ledger.Tx) { got = fn(x) })
 			lt.Commit(t, plain, func(x ledger.Tx) { x.(*tx).direct, want = true, fn(x) })
-			lt.Equal(t, fmt.Sprint("what step ", step, " read"), got, want)
+			testserver.Equal(t, fmt.Sprint("what step ", step, " read"), got, want)
 		}
 		isHalfFiled := b.olderID != 0 && len(b.left[tables.Events]) < len(b.older.Rows[tables.Events])
 		switch n := r.IntN(100); {
@@ -154,7 +155,7 @@ func TestTheJournalChangesNoAnswer(t *testing.T) {
 		}
 		got := look(t, l, seed)
 		for what, want := range look(t, plain, seed) {
-			lt.Equal(t, fmt.Sprint("after step ", step, ", ", what), got[what], want)
+			testserver.Equal(t, fmt.Sprint("after step ", step, ", ", what), got[what], want)
 		}
 		if entries(t, l) > 0 {
 			unfiled++

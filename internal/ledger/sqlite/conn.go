@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -12,11 +13,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/jackc/puddle/v2"
 
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/tables"
@@ -140,19 +142,19 @@ func (c *conn) close() error {
 	return c.driver.Close()
 }
 
-// pool is the connections that read beside the writer. A nil one is not dialled yet.
+// pool is the connections that read beside the writer. Its Close waits for the queries that are running.
 type pool struct {
+	*puddle.Pool[*conn]
 	path string
-	idle chan *conn
-	once sync.Once
 }
 
-func newPool(path string) *pool {
-	p := &pool{path: path, idle: make(chan *conn, maxReaders)}
-	for range maxReaders {
-		p.idle <- nil
-	}
-	return p
+func newPool(path string) (*pool, error) {
+	conns, err := puddle.NewPool(&puddle.Config[*conn]{
+		MaxSize:     maxReaders,
+		Constructor: func(context.Context) (*conn, error) { return dial(path, "query_only(on)") },
+		Destructor:  func(c *conn) { _ = c.close() },
+	})
+	return &pool{conns, path}, err
 }
 
 func (p *pool) query(ctx context.Context, sql string, args ...any) (rows []tables.Row, err error) {
@@ -163,42 +165,22 @@ func (p *pool) query(ctx context.Context, sql string, args ...any) (rows []table
 	return rows, err
 }
 
-func (p *pool) use(ctx context.Context, fn func(*conn) error) (err error) {
-	var c *conn
-	var open bool
-	select {
-	case c, open = <-p.idle:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if !open {
+func (p *pool) use(ctx context.Context, fn func(*conn) error) error {
+	c, err := p.Acquire(ctx)
+	if errors.Is(err, puddle.ErrClosedPool) {
 		return errClosed
+	} else if err != nil {
+		return cmp.Or(ctx.Err(), explain(p.path, err))
 	}
-	defer func() { p.idle <- c }()
-	if c == nil {
-		if c, err = dial(p.path, "query_only(on)"); err != nil {
-			return explain(p.path, err)
+	defer func() {
+		if ctx.Err() != nil {
+			c.Destroy() // the interrupt may still be pending, and would hit the next query
+		} else {
+			c.Release()
 		}
-	}
-	if err = fn(c); ctx.Err() != nil {
-		// The interrupt may still be pending, and would hit the next query.
-		_ = c.close()
-		c = nil
-		return ctx.Err()
-	}
-	return explain(p.path, err)
-}
-
-// close waits for the queries that are running.
-func (p *pool) close() {
-	p.once.Do(func() {
-		for range maxReaders {
-			if c := <-p.idle; c != nil {
-				_ = c.close()
-			}
-		}
-		close(p.idle)
-	})
+	}()
+	err = fn(c.Value())
+	return cmp.Or(ctx.Err(), explain(p.path, err))
 }
 
 func resultCode(err error) int {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/picket/picket/internal/ledger"
 	lt "github.com/picket/picket/internal/ledger/ledgertest"
+	"github.com/picket/picket/internal/testserver"
 )
 
 func TestDamagedFilesAreRefusedAndLeftAlone(t *testing.T) {
@@ -38,10 +39,10 @@ func TestDamagedFilesAreRefusedAndLeftAlone(t *testing.T) {
 		backend.Refuses(t, dir, ledger.ErrDamaged, c.says, "backup", fileName)
 		_, err := Create(t.Context(), dir)
 		lt.Is(t, err, ledger.ErrExists)
-		lt.Equal(t, "the file is unchanged", bytes.Equal(read(t, dir, fileName), c.file), true)
+		testserver.Equal(t, "the file is unchanged", bytes.Equal(read(t, dir, fileName), c.file), true)
 	}
 	write(t, dir, fileName, good)
-	lt.Equal(t, "events", lt.Last(t, backend.Reopen(t, dir)), 200)
+	testserver.Equal(t, "events", lt.Last(t, backend.Reopen(t, dir)), 200)
 }
 
 // crashed returns a folder as a crash would leave it.
@@ -78,12 +79,12 @@ func TestAnotherCopysLogIsNotReplayed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := crashed(t, pair[0], pair[1])
 			backend.Refuses(t, dir, ledger.ErrDamaged, "ledger.db-wal")
-			lt.Equal(t, "both are unchanged", [2][]byte{read(t, dir, fileName), read(t, dir, fileName+walSuffix)}, pair)
+			testserver.Equal(t, "both are unchanged", [2][]byte{read(t, dir, fileName), read(t, dir, fileName+walSuffix)}, pair)
 		})
 	}
-	lt.Equal(t, "events with the right log", lt.Last(t, backend.Reopen(t, crashed(t, file, log))), 203)
-	lt.Equal(t, "events with a torn last commit", lt.Last(t, backend.Reopen(t, crashed(t, sameRun, shortLog[:len(shortLog)-9]))), 1)
-	lt.Equal(t, "events with the log moved away", lt.Last(t, backend.Reopen(t, crashed(t, backup.Bytes(), nil))), 2)
+	testserver.Equal(t, "events with the right log", lt.Last(t, backend.Reopen(t, crashed(t, file, log))), 203)
+	testserver.Equal(t, "events with a torn last commit", lt.Last(t, backend.Reopen(t, crashed(t, sameRun, shortLog[:len(shortLog)-9]))), 1)
+	testserver.Equal(t, "events with the log moved away", lt.Last(t, backend.Reopen(t, crashed(t, backup.Bytes(), nil))), 2)
 
 	orphan := crashed(t, nil, log)
 	lt.OK(t, os.Remove(filepath.Join(orphan, fileName)))
@@ -98,5 +99,5 @@ func TestACrashWhileOpeningIsHarmless(t *testing.T) {
 	lt.OK(t, l.Close())
 	file := read(t, dir, fileName)
 	lt.OK(t, outsider(t, dir).exec(fmt.Sprint("PRAGMA user_version = ", (*header)(file).run()+1)))
-	lt.Equal(t, "events", lt.Last(t, backend.Reopen(t, crashed(t, file, read(t, dir, fileName+walSuffix)))), 1)
+	testserver.Equal(t, "events", lt.Last(t, backend.Reopen(t, crashed(t, file, read(t, dir, fileName+walSuffix)))), 1)
 }

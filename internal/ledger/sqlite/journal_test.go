@@ -10,7 +10,6 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -46,12 +45,10 @@ func breakInserts(t *testing.T, l ledger.Ledger, table string) (mend func()) {
 func refusedWrite(t *testing.T, l ledger.Ledger, says string) {
 	t.Helper()
 	last := lt.Last(t, l)
-	if err := lt.Try(l, func(tx ledger.Tx) { lt.Write(tx, "a", last+1) }); err == nil || !strings.Contains(err.Error(), says) {
-		t.Fatalf("got %v, want an error that says %q", err, says)
-	}
+	testserver.Fails(t, lt.Try(l, func(tx ledger.Tx) { lt.Write(tx, "a", last+1) }), says)
 	written, err := l.Revision(t.Context(), "a", 0)
 	lt.OK(t, err)
-	lt.Equal(t, "the refused write's revision, and the last event", []any{written, lt.Last(t, l)}, []any{(*wire.Revision)(nil), last})
+	testserver.Equal(t, "the refused write's revision, and the last event", []any{written, lt.Last(t, l)}, []any{(*wire.Revision)(nil), last})
 }
 
 func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
@@ -60,14 +57,14 @@ func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
 	lt.Fill(t, l, 1, 1)
 	lt.Fill(t, l, 1, 1)
 	lt.OK(t, l.Tidy(false, lt.Never))
-	lt.Equal(t, "entries and receipts while busy", state(), [2]int64{2, 0})
+	testserver.Equal(t, "entries and receipts while busy", state(), [2]int64{2, 0})
 	lt.OK(t, l.Tidy(true, func() bool { return true }))
-	lt.Equal(t, "while a hold waits", state(), [2]int64{2, 0})
+	testserver.Equal(t, "while a hold waits", state(), [2]int64{2, 0})
 	lt.OK(t, l.Tidy(true, lt.Never))
-	lt.Equal(t, "when idle", state(), [2]int64{0, 2})
+	testserver.Equal(t, "when idle", state(), [2]int64{0, 2})
 	lt.Fill(t, l, 1, 1)
 	lt.Fill(t, l, 300, 1)
-	lt.Equal(t, "after a large commit", state(), [2]int64{0, 303})
+	testserver.Equal(t, "after a large commit", state(), [2]int64{0, 303})
 
 	largeDocument := func(tx ledger.Tx) {
 		latest, _ := tx.Latest("large", false)
@@ -75,11 +72,11 @@ func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
 	}
 	lt.Fill(t, l, 200, 1)
 	lt.Commit(t, l, largeDocument)
-	lt.Equal(t, "after a large document", state(), [2]int64{0, 503})
+	testserver.Equal(t, "after a large document", state(), [2]int64{0, 503})
 	lt.Fill(t, l, 200, 1)
 	lt.Fill(t, l, 200, 1)
 	lt.Commit(t, l, largeDocument)
-	lt.Equal(t, "after one behind a long backlog", state(), [2]int64{3, 503})
+	testserver.Equal(t, "after one behind a long backlog", state(), [2]int64{3, 503})
 
 	for i := range 200 {
 		lt.Fill(t, l, 64, 64)
@@ -90,7 +87,7 @@ func TestSmallCommitsAreFiledLaterAndLargeOnesAtOnce(t *testing.T) {
 	}
 	lt.OK(t, l.Close())
 	l = backend.Reopen(t, dir)
-	lt.Equal(t, "after closing", state(), [2]int64{0, 903 + 200*64})
+	testserver.Equal(t, "after closing", state(), [2]int64{0, 903 + 200*64})
 }
 
 func TestAJournalThatIsNeverTidiedIsBounded(t *testing.T) {
@@ -100,7 +97,7 @@ func TestAJournalThatIsNeverTidiedIsBounded(t *testing.T) {
 		lt.Commit(t, l, func(tx ledger.Tx) { tx.Put(ledger.Record{Kind: "hold", Value: make([]byte, 200<<10)}) })
 		most = max(most, entries(t, l))
 	}
-	lt.Equal(t, "the most entries, in MiB", most*200>>10, int64(fullBacklog.bytes>>20))
+	testserver.Equal(t, "the most entries, in MiB", most*200>>10, int64(fullBacklog.bytes>>20))
 }
 
 func TestAWriteThatTheJournalRefusesLeavesNothing(t *testing.T) {
@@ -110,7 +107,7 @@ func TestAWriteThatTheJournalRefusesLeavesNothing(t *testing.T) {
 	refusedWrite(t, l, "disk error")
 	mend()
 	lt.Commit(t, l, func(tx ledger.Tx) { lt.Write(tx, "a", 2) })
-	lt.Equal(t, "entries", entries(t, l), 2)
+	testserver.Equal(t, "entries", entries(t, l), 2)
 }
 
 func TestATableThatTakesNothingStopsWritesButNotHolds(t *testing.T) {
@@ -131,7 +128,7 @@ func TestATableThatTakesNothingStopsWritesButNotHolds(t *testing.T) {
 			})
 			mend()
 			lt.Fill(t, l, 1, 1)
-			lt.Equal(t, "entries, rows and records", []int64{entries(t, l), count(t, l, table), count(t, l, "records")}, []int64{0, 4, int64(largeCommit.rows)})
+			testserver.Equal(t, "entries, rows and records", []int64{entries(t, l), count(t, l, table), count(t, l, "records")}, []int64{0, 4, int64(largeCommit.rows)})
 			lt.OK(t, l.Tidy(true, lt.Never))
 		})
 	}
@@ -146,7 +143,7 @@ func TestWhatAnotherProgramBrokeFailsTheNextWriteButNoHold(t *testing.T) {
 	backend.SQL(t, dir, "DROP TRIGGER broken")
 	lt.Fill(t, l, 1, 1)
 	lt.Fill(t, l, 1, 1)
-	lt.Equal(t, "entries once a write has reached the tables", entries(t, l), 1)
+	testserver.Equal(t, "entries once a write has reached the tables", entries(t, l), 1)
 }
 
 func TestFilingDoesNotWaitForALockAndCommitsStillDo(t *testing.T) {
@@ -157,10 +154,10 @@ func TestFilingDoesNotWaitForALockAndCommitsStillDo(t *testing.T) {
 	c := l.(*store).writer
 	lt.OK(t, c.exec("PRAGMA busy_timeout(3600000)")) // a wait would outlast the test
 	lt.OK(t, l.Tidy(true, lt.Never))
-	lt.Equal(t, "events filed under the lock", count(t, l, "events"), 0)
+	testserver.Equal(t, "events filed under the lock", count(t, l, "events"), 0)
 	rows, err := c.query(t.Context(), "PRAGMA busy_timeout")
 	lt.OK(t, errors.Join(err, other.exec("ROLLBACK"), l.Tidy(true, lt.Never)))
-	lt.Equal(t, "a commit's wait in ms, and the events filed", []int64{rows[0].Int(0), count(t, l, "events")}, []int64{2000, 1})
+	testserver.Equal(t, "a commit's wait in ms, and the events filed", []int64{rows[0].Int(0), count(t, l, "events")}, []int64{2000, 1})
 }
 
 func TestADamagedJournalIsRefused(t *testing.T) {
@@ -178,7 +175,7 @@ func TestADamagedJournalIsRefused(t *testing.T) {
 		backend.SQL(t, dir, statement)
 		backend.Refuses(t, dir, ledger.ErrDamaged, says, "backup")
 	}
-	lt.Equal(t, "events", lt.Last(t, backend.Reopen(t, crashed(t, file, log))), 3)
+	testserver.Equal(t, "events", lt.Last(t, backend.Reopen(t, crashed(t, file, log))), 3)
 }
 
 func TestAFailedSyncKeepsTheLogForTheNextStart(t *testing.T) {
@@ -194,7 +191,7 @@ func TestAFailedSyncKeepsTheLogForTheNextStart(t *testing.T) {
 	}
 	l = backend.Reopen(t, crashed(t, read(t, dir, fileName), read(t, dir, fileName+walSuffix)))
 	lt.Fill(t, l, 1, 1)
-	lt.Equal(t, "events", lt.Last(t, l), 3001)
+	testserver.Equal(t, "events", lt.Last(t, l), 3001)
 }
 
 func TestALedgerOfFormat1OpensWhole(t *testing.T) {
@@ -221,7 +218,7 @@ func TestALedgerOfFormat1OpensWhole(t *testing.T) {
 		old, err := l.Revision(t.Context(), "drafts/0", 1)
 		events, err2 := l.Events(t.Context(), ledger.EventFilter{})
 		lt.OK(t, errors.Join(err, err2))
-		lt.Equal(t, "what it had, and one write more",
+		testserver.Equal(t, "what it had, and one write more",
 			[]any{string(record), string(events[0].Body), string(old.Body), receipt.RequestDigest, latest.Revision, len(events), entries(t, l)},
 			[]any{"1", "2", "3", "digest", int64(2), 2, int64(1)})
 	})
@@ -231,7 +228,7 @@ func TestAnEntrysFormatIsFixed(t *testing.T) {
 	var c tables.Changes
 	c.Put(ledger.Record{Kind: "k", Key: "é"})
 	c.PutRevision(wire.Revision{Path: "p", Revision: 1, Time: dayOne, Epoch: 300, FencingToken: -1, Executor: "x", Seq: 2, Body: []byte("{}")})
-	lt.Equal(t, "entry", hex.EncodeToString(appendEntry(nil, &c)),
+	testserver.Equal(t, "entry", hex.EncodeToString(appendEntry(nil, &c)),
 		"00"+"74016b"+"7402c3a9"+"6e"+"6e"+
 			"02"+"740170"+"6902"+"698080a0f2f8b19bc734"+"69d804"+"6901"+"740178"+"6904"+"6900"+"62027b7d"+
 			"a30496fe")
@@ -250,7 +247,7 @@ func FuzzEntry(f *testing.F) {
 		var first, second tables.Changes
 		if readEntry(binary.BigEndian.AppendUint32(bytes.Clone(rows), crc32.Checksum(rows, castagnoli)), &first) == nil {
 			lt.OK(t, readEntry(appendEntry(nil, &first), &second))
-			lt.Equal(t, "rows", second.Rows, first.Rows)
+			testserver.Equal(t, "rows", second.Rows, first.Rows)
 		}
 	})
 }

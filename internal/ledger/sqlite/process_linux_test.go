@@ -104,7 +104,7 @@ func TestASizeLimitFreesTheReserve(t *testing.T) {
 	lt.Is(t, err, os.ErrNotExist)
 	lt.Commit(t, l, hold)
 	testserver.Eventually(t, "the reserve", func() bool { return l.Reserve() == nil })
-	lt.Equal(t, "size of the reserve", len(read(t, dir, reserveName)), reserveBytes)
+	testserver.Equal(t, "size of the reserve", len(read(t, dir, reserveName)), reserveBytes)
 }
 
 func TestFilingLeavesTheReserveForAHold(t *testing.T) {
@@ -112,9 +112,9 @@ func TestFilingLeavesTheReserveForAHold(t *testing.T) {
 	lt.Fill(t, l, 200, 1)
 	lt.OK(t, l.(*store).writer.exec("PRAGMA max_page_count = 1")) // no more than it has
 	lt.OK(t, l.Tidy(true, lt.Never))
-	lt.Equal(t, "events filed, and the size of the reserve", []int64{count(t, l, "events"), int64(len(read(t, dir, reserveName)))}, []int64{0, reserveBytes})
+	testserver.Equal(t, "events filed, and the size of the reserve", []int64{count(t, l, "events"), int64(len(read(t, dir, reserveName)))}, []int64{0, reserveBytes})
 	lt.OK(t, errors.Join(l.(*store).writer.exec("PRAGMA max_page_count = 1000"), l.Tidy(true, lt.Never)))
-	lt.Equal(t, "events filed once there is room", count(t, l, "events"), 200)
+	testserver.Equal(t, "events filed once there is room", count(t, l, "events"), 200)
 }
 
 // overflow writes more than fits, none of which may stay.
@@ -125,5 +125,5 @@ func overflow(t *testing.T, l ledger.Ledger) {
 			lt.Write(tx, "a", seq+1)
 		}
 	}), ledger.ErrFull)
-	lt.Equal(t, "events", lt.Last(t, l), 0)
+	testserver.Equal(t, "events", lt.Last(t, l), 0)
 }

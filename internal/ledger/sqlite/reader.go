@@ -215,9 +215,9 @@ func (s *store) FindReceipt(ctx context.Context, path fence.Scope, key string) (
 }
 
 // Dump reads only the tables, so it files the backlog first.
-func (s *store) Dump(ctx context.Context, sink ledger.Sink) error {
+func (s *store) Dump(ctx context.Context, fn func(row any) error) error {
 	if err := s.transact(ctx, func(tables.Query) error { return nil }); err != nil {
 		return err
 	}
-	return s.Reader.Dump(ctx, sink)
+	return s.Reader.Dump(ctx, fn)
 }

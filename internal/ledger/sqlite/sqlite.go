@@ -200,7 +200,9 @@ func (s *store) start(ctx context.Context) (err error) {
 	if s.ahead, err = startCheckpointer(s.path); err != nil {
 		return err
 	}
-	s.readers = newPool(s.path)
+	if s.readers, err = newPool(s.path); err != nil {
+		return err
+	}
 	s.Reader, s.Transact = tables.NewReader(s.readers.query), s.transact
 	_ = s.reserve.take() // without it the server still starts, for holds
 	if _, err := s.changedOutside(); err != nil {
@@ -245,7 +247,7 @@ func (s *store) Close() error {
 	}
 	var err error
 	if s.readers != nil {
-		s.readers.close()
+		s.readers.Close()
 	}
 	s.backlog.invalidate()
 	if s.ahead != nil {

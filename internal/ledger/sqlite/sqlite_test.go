@@ -10,6 +10,7 @@ import (
 
 	"github.com/picket/picket/internal/ledger"
 	lt "github.com/picket/picket/internal/ledger/ledgertest"
+	"github.com/picket/picket/internal/testserver"
 )
 
 var backend = lt.Backend{
@@ -37,14 +38,14 @@ func TestCommitsAreSyncedAndFilesPrivate(t *testing.T) {
 	lt.Fill(t, l, 1, 1)
 	rows, err := l.(*store).writer.query(t.Context(), "SELECT * FROM pragma_journal_mode, pragma_synchronous")
 	lt.OK(t, err)
-	lt.Equal(t, "journal and sync modes", []any(rows[0]), []any{"wal", int64(2)})
+	testserver.Equal(t, "journal and sync modes", []any(rows[0]), []any{"wal", int64(2)})
 	if runtime.GOOS == "windows" {
 		return
 	}
 	for name, want := range map[string]os.FileMode{".": 0o700, fileName: 0o600, fileName + walSuffix: 0o600, fileName + "-shm": 0o600, lockName: 0o600, reserveName: 0o600} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		lt.OK(t, err)
-		lt.Equal(t, "mode of "+name, info.Mode().Perm(), want)
+		testserver.Equal(t, "mode of "+name, info.Mode().Perm(), want)
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 
 type pair [2]string
 
-// Changes is rows that the tables do not have yet. It is a [ledger.Sink]. The zero value is empty.
+// Changes is rows that the tables do not have yet. The zero value is empty.
 type Changes struct {
 	// Rows are in the order of arrival, except that a record replaces its earlier row.
 	Rows [Count][]Row

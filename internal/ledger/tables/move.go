@@ -55,33 +55,22 @@ func (r Reader) Residence(ctx context.Context) (ledger.Residence, error) {
 var contents = []struct {
 	name, columns, key, params string
 	keyColumns, page           int
-	give                       func(Row, ledger.Sink) error
+	read                       func(Row) (any, error)
 }{
-	{"records", RecordColumns, "kind, key", "$1, $2", 2, page, func(r Row, sink ledger.Sink) error {
+	{"records", RecordColumns, "kind, key", "$1, $2", 2, page, func(r Row) (any, error) {
 		record := ledger.Record{Kind: r.Text(0), Key: r.Text(1), Value: r.Bytes(2)}
 		if r[3] != nil {
 			record.Ended = r.Time(3)
 		}
-		sink.Put(record)
-		return nil
+		return record, nil
 	}},
-	{"events", EventColumns, "seq", "$1", 1, page, func(r Row, sink ledger.Sink) error {
-		e, err := r.Event()
-		sink.Append(e)
-		return err
-	}},
-	{"revisions", RevisionColumns + ", body", "path, revision", "$1, $2", 2, 100, func(r Row, sink ledger.Sink) error {
-		sink.PutRevision(r.Revision())
-		return nil
-	}},
-	{"receipts", ReceiptColumns, "key, path", "$1, $2", 2, page, func(r Row, sink ledger.Sink) error {
-		sink.PutReceipt(r.Receipt())
-		return nil
-	}},
+	{"events", EventColumns, "seq", "$1", 1, page, func(r Row) (any, error) { return r.Event() }},
+	{"revisions", RevisionColumns + ", body", "path, revision", "$1, $2", 2, 100, func(r Row) (any, error) { return r.Revision(), nil }},
+	{"receipts", ReceiptColumns, "key, path", "$1, $2", 2, page, func(r Row) (any, error) { return r.Receipt(), nil }},
 }
 
-// Dump gives every row to the sink. Nothing may write meanwhile.
-func (r Reader) Dump(ctx context.Context, sink ledger.Sink) error {
+// Dump calls fn for every row. Nothing may write meanwhile.
+func (r Reader) Dump(ctx context.Context, fn func(row any) error) error {
 	for _, table := range contents {
 		var where string
 		var after []any
@@ -91,7 +80,11 @@ func (r Reader) Dump(ctx context.Context, sink ledger.Sink) error {
 				return err
 			}
 			for _, row := range rows {
-				if err := table.give(row, sink); err != nil {
+				value, err := table.read(row)
+				if err == nil {
+					err = fn(value)
+				}
+				if err != nil {
 					return err
 				}
 				after = row[:table.keyColumns]

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 func TestLongReadsTakeTurnsAndShortOnesPassThem(t *testing.T) {
@@ -23,8 +25,7 @@ func TestLongReadsTakeTurnsAndShortOnesPassThem(t *testing.T) {
 		if synctest.Wait(); len(running) != 1 {
 			t.Errorf("%d long reads have a connection", len(running))
 		}
-		if _, err := r.Documents(t.Context(), "/", "", 101); !errors.Is(err, errEnded) {
-			t.Errorf("a short read: %v", err)
-		}
+		_, err := r.Documents(t.Context(), "/", "", 101)
+		testserver.Is(t, err, errEnded)
 	})
 }
