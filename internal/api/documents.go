@@ -36,9 +36,6 @@ func serveDocument(c *call) error {
 	if err != nil {
 		return err
 	}
-	if revision.Deleted {
-		return fence.Errorf(fence.NotFound, "Revision %d deleted the document %s.", revision.Revision, revision.Path)
-	}
 	c.keep(int64(len(revision.Body)))
 	c.setETag(revision.Revision)
 	switch conditionalStatus(c.r, c.w.Header().Get("Etag")) {

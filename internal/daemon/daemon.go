@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/internal/api"
+	"github.com/picket/picket/internal/auth/outside"
 	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/internal/console"
 	"github.com/picket/picket/internal/ledger"
@@ -119,29 +120,27 @@ func needsAPerson(err error) bool {
 
 // prepare does all that can fail on a wrong flag, before the ledger is touched.
 func prepare(config Config) (_ *Daemon, err error) {
-	if config.Log == nil {
-		config.Log = slog.New(slog.DiscardHandler)
-	}
-	if config.Clock == nil {
-		config.Clock = clock.Real()
-	}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.Clock = cmp.Or(config.Clock, clock.Real())
 	d := &Daemon{config: config, log: config.Log, done: make(chan struct{})}
 	if d.places, err = config.resolve(); err != nil {
 		return nil, err
 	}
-	outside, err := loadIdentities(config)
-	if err != nil {
-		return nil, err
+	var identities *outside.Identities
+	if config.Identities != "" {
+		if identities, err = outside.Load(config.Identities, config.Clock, config.Log); err != nil {
+			return nil, err
+		}
 	}
 	d.api, err = api.New(api.Config{
-		Version: config.Version, Log: d.log, Clock: config.Clock, Outside: outside,
+		Version: config.Version, Log: d.log, Clock: config.Clock, Outside: identities,
 		RateLimit: config.RateLimit, RateBurst: config.RateBurst,
 	})
 	if err != nil {
 		return nil, err
 	}
 	d.api.Mount(console.New(d.api, config.Clock))
-	d.listener, err = listen(config, d.api, outside.ClientCAs())
+	d.listener, err = listen(config, d.api, identities.ClientCAs())
 	return d, err
 }
 

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/picket/picket/internal/auth/outside"
 	"github.com/picket/picket/internal/files"
 )
 
@@ -92,12 +91,8 @@ func localAddress(address string, socket net.Listener) string {
 	return net.JoinHostPort(host, strconv.Itoa(socket.Addr().(*net.TCPAddr).Port))
 }
 
-func (l *listener) serve() error {
-	if err := l.http.Serve(l.socket); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
+// serve returns at a failure, or once shutdown has begun.
+func (l *listener) serve() error { return l.http.Serve(l.socket) }
 
 func (l *listener) shutdown(ctx context.Context) {
 	// Shutdown would wait five seconds for each spare connection in a client's pool.
@@ -105,13 +100,6 @@ func (l *listener) shutdown(ctx context.Context) {
 	_ = l.http.Shutdown(ctx)
 	_ = l.http.Close()
 	_ = l.socket.Close() // in case Serve had not begun
-}
-
-func loadIdentities(config Config) (*outside.Identities, error) {
-	if config.Identities == "" {
-		return nil, nil
-	}
-	return outside.Load(config.Identities, config.Clock, config.Log)
 }
 
 func tlsConfig(config Config, clientCAs *x509.CertPool) (*tls.Config, error) {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -118,10 +119,7 @@ func (s Store) locateFolder(p *places) (err error) {
 	if strings.Contains(s.Data, "://") {
 		return errors.New("--data must be a folder; for a ledger's URL use --ledger")
 	}
-	if s.Data == "" {
-		s.Data = DefaultData
-	}
-	if p.ledger, err = filepath.Abs(s.Data); err != nil {
+	if p.ledger, err = filepath.Abs(cmp.Or(s.Data, DefaultData)); err != nil {
 		return err
 	}
 	p.backend = LedgerBackend{Create: sqlite.Create, Open: sqlite.Open, Exists: sqlite.Exists}

@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,10 +67,7 @@ func (s *stage) showEvidence(scope string) {
 	fmt.Fprintln(s.config.Out)
 	s.say("The evidence:")
 	for _, e := range events {
-		who, epoch := e.Executor, e.Epoch
-		if who == "" {
-			who = e.Actor
-		}
+		who, epoch := cmp.Or(e.Executor, e.Actor), e.Epoch
 		switch e.Kind {
 		case wire.EventRejected:
 			epoch = e.SubmittedEpoch

@@ -11,9 +11,10 @@ import (
 	"github.com/picket/picket/wire"
 )
 
+// challenge is a case. It starts once A owns the scratch scope and has written there, which shows that the path works.
 type challenge struct {
 	name, title string
-	run         func(*drill, context.Context) error
+	run         func(d *drill, ctx context.Context, a Worker) error
 }
 
 var cases = []challenge{
@@ -26,16 +27,13 @@ var cases = []challenge{
 	{"restored_receiver", "The receiver is restored from an old copy", (*drill).restoredReceiver},
 }
 
-func (d *drill) permittedWrite(ctx context.Context) error {
-	a, err := d.own(ctx, d.a)
-	if err == nil {
-		d.saw("A's write under epoch %d was accepted and read back", a.Grant.Epoch())
-	}
-	return err
+func (d *drill) permittedWrite(_ context.Context, a Worker) error {
+	d.saw("A's write under epoch %d was accepted and read back", a.Grant.Epoch())
+	return nil
 }
 
-func (d *drill) staleWrite(ctx context.Context) error {
-	a, b, err := d.handOver(ctx)
+func (d *drill) staleWrite(ctx context.Context, a Worker) error {
+	b, err := d.handOver(ctx)
 	if err != nil {
 		return err
 	}
@@ -46,8 +44,8 @@ func (d *drill) staleWrite(ctx context.Context) error {
 	return d.accepted(ctx, b)
 }
 
-func (d *drill) copiedEpoch(ctx context.Context) error {
-	a, b, err := d.handOver(ctx)
+func (d *drill) copiedEpoch(ctx context.Context, a Worker) error {
+	b, err := d.handOver(ctx)
 	if err != nil {
 		return err
 	}
@@ -58,11 +56,7 @@ func (d *drill) copiedEpoch(ctx context.Context) error {
 	return d.accepted(ctx, b)
 }
 
-func (d *drill) partialHold(ctx context.Context) error {
-	a, err := d.own(ctx, d.a)
-	if err != nil {
-		return err
-	}
+func (d *drill) partialHold(ctx context.Context, a Worker) error {
 	repair, err := d.probe.Obstruct(ctx, a)
 	if err != nil {
 		return err
@@ -101,11 +95,7 @@ func (d *drill) staysClosed(ctx context.Context) error {
 	return d.refused(ctx, fence.Unavailable, fence.ScopeBusy)
 }
 
-func (d *drill) openEffect(ctx context.Context) error {
-	a, err := d.own(ctx, d.a)
-	if err != nil {
-		return err
-	}
+func (d *drill) openEffect(ctx context.Context, a Worker) error {
 	effect, err := a.Client.BeginEffect(ctx, wire.EffectRequest{Scope: string(d.Scope), Grant: a.Grant, Key: "drill", Description: "A drill: no call is made"})
 	if err != nil {
 		return err
@@ -133,11 +123,7 @@ func (d *drill) openEffect(ctx context.Context) error {
 	return err
 }
 
-func (d *drill) otherPath(ctx context.Context) error {
-	a, err := d.own(ctx, d.a)
-	if err != nil {
-		return err
-	}
+func (d *drill) otherPath(ctx context.Context, a Worker) error {
 	if _, err := d.contain(ctx); err != nil {
 		return err
 	}
@@ -168,11 +154,7 @@ func (d *drill) audit(ctx context.Context) error {
 	return errors.Join(gaps...)
 }
 
-func (d *drill) restoredReceiver(ctx context.Context) error {
-	a, err := d.own(ctx, d.a)
-	if err != nil {
-		return err
-	}
+func (d *drill) restoredReceiver(ctx context.Context, a Worker) error {
 	restored, err := d.probe.Copy(ctx)
 	if err != nil {
 		return err

@@ -142,7 +142,13 @@ func (d *drill) attempt(ctx context.Context, c challenge) Case {
 	d.current = &Case{Name: c.name, Title: c.title, Outcome: Passed, Observed: []string{}}
 	err := error(CannotStage("the drill was interrupted"))
 	if ctx.Err() == nil {
-		err = step(ctx, func(ctx context.Context) error { return c.run(d, ctx) })
+		err = step(ctx, func(ctx context.Context) error {
+			a, err := d.own(ctx, d.a)
+			if err != nil {
+				return err
+			}
+			return c.run(d, ctx, a)
+		})
 		if failed := step(ctx, d.vacate); failed != nil {
 			d.current.Outcome, d.current.Reason = Failed, errors.Join(err, failed).Error()
 			return *d.current

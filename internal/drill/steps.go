@@ -41,7 +41,7 @@ func (d *drill) acquire(ctx context.Context, w Worker, wait time.Duration) (Work
 	return w, err
 }
 
-// own acquires and writes, so that every case shows that the path works.
+// own acquires the scratch scope and writes there.
 func (d *drill) own(ctx context.Context, w Worker) (Worker, error) {
 	w, err := d.acquire(ctx, w, patiently)
 	if err != nil {
@@ -50,11 +50,8 @@ func (d *drill) own(ctx context.Context, w Worker) (Worker, error) {
 	return w, d.accepted(ctx, w)
 }
 
-// handOver lets A own the scope, and activates B over it.
-func (d *drill) handOver(ctx context.Context) (a, b Worker, err error) {
-	if a, err = d.own(ctx, d.a); err != nil {
-		return a, b, err
-	}
+// handOver activates B, which ends A's grant.
+func (d *drill) handOver(ctx context.Context) (b Worker, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		b, err = d.acquire(ctx, d.b, patiently)
@@ -71,7 +68,7 @@ func (d *drill) handOver(ctx context.Context) (a, b Worker, err error) {
 		return errOf(d.Admin.Activate(ctx, wire.ActivateRequest{Scope: string(d.Scope), ExpectEpoch: &scope.Epoch, Waiter: d.waiter(scope), Reason: reason}))
 	})
 	err = group.Wait()
-	return a, b, err
+	return b, err
 }
 
 func (d *drill) waiter(scope wire.Scope) string {
