@@ -45,7 +45,7 @@ func TestLedgerMoveKeepsGrantsReceiptsAndHolds(t *testing.T) {
 		open.Key = key
 		written, err := s.Worker("agent-a").Write(ctx, open)
 		lt.OK(t, err)
-		lt.Equal(t, "write", written, wire.Written{Status: status, Path: "open", Revision: revision})
+		testserver.Equal(t, "write", written, wire.Written{Status: status, Path: "open", Revision: revision})
 		_, err = s.Worker("agent-a").Write(ctx, held)
 		lt.Is(t, err, fence.ReceiverHeld)
 	}
@@ -71,7 +71,7 @@ func TestLedgerMoveKeepsGrantsReceiptsAndHolds(t *testing.T) {
 	back := filepath.Join(t.TempDir(), "back")
 	var result ledger.Contents
 	lt.OK(t, json.Unmarshal([]byte(ledgerMove(t, 0, `"to"`, url, back, "--json")), &result))
-	lt.Equal(t, "revisions", result.Revisions, 2)
+	testserver.Equal(t, "revisions", result.Revisions, 2)
 	lt.Is(t, s.TryStart(), ledger.ErrMoved, back)
 	s.Config.Store = daemon.Store{Data: back, Witness: s.Witness}
 	s.Start()
