@@ -216,19 +216,12 @@ func (l *Lease) lose(err error) {
 // been lost or the server could not be told; a second call returns the same.
 func (l *Lease) Release() error {
 	l.release.Do(func() {
-		if l.checkTime(); l.adopted { // it sends no release, whose rejection would tell of a loss
-			if _, _, err := l.look(); errors.Is(err, ErrFenced) {
-				l.lose(err)
-			}
+		if l.checkTime(); l.adopted {
+			l.releaseErr = l.letGo()
+			return
 		}
 		l.end(ErrReleased)
 		cause := context.Cause(l.ctx)
-		if l.adopted {
-			if errors.Is(cause, ErrFenced) {
-				l.releaseErr = cause
-			}
-			return
-		}
 		// The lease runs out by itself, so there is no point in trying for longer.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ctx), min(max(l.ttl, 2*time.Second), wire.SettleTime))
 		defer cancel()

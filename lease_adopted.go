@@ -2,6 +2,7 @@ package picket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -93,4 +94,21 @@ func (l *Lease) look() (wire.Lease, time.Time, error) {
 		_, err = findHolder(state, l.Grant())
 	}
 	return wire.Lease{}, sentAt, err
+}
+
+// letGo ends an adopted lease and leaves its grant open. It returns the cause if the grant was lost.
+func (l *Lease) letGo() error {
+	// It sends no release, whose rejection would tell of a loss, so it looks once more.
+	if _, _, err := l.look(); errors.Is(err, ErrFenced) {
+		l.lose(err)
+	}
+	children := l.keptChildren()
+	l.end(ErrReleased)
+	for _, child := range children { // the server would end them only with their parent's grant
+		_ = child.Release()
+	}
+	if cause := context.Cause(l.ctx); errors.Is(cause, ErrFenced) {
+		return cause
+	}
+	return nil
 }

@@ -97,6 +97,16 @@ func (l *Lease) follow(parent *Lease) {
 	})
 }
 
+// keptChildren returns the children that this process renews.
+func (l *Lease) keptChildren() (children []*Lease) {
+	for _, found := range l.family.Range {
+		if kept, ok := found.(*Lease); ok && kept.parent == l {
+			children = append(children, kept)
+		}
+	}
+	return children
+}
+
 // endWithParent passes on the parent's cause. A release is a loss to the child, which did not ask for it.
 func (l *Lease) endWithParent() {
 	cause := context.Cause(l.parent.ctx)
