@@ -52,6 +52,12 @@ type step struct {
 	Token      string `json:"token,omitempty"`
 	Outcome    string `json:"outcome,omitempty"`
 
+	Also      []string `json:"also,omitempty"`
+	Supervise bool     `json:"supervise,omitempty"`
+	Retry     bool     `json:"retry,omitempty"`
+	Child     string   `json:"child,omitempty"`
+	Executor  string   `json:"executor,omitempty"`
+
 	Server  string `json:"server,omitempty"`
 	Route   string `json:"route,omitempty"`
 	Mode    string `json:"mode,omitempty"`
@@ -106,10 +112,11 @@ type play struct {
 	scope   string
 	proxies map[string]*proxy
 	pending []func()
+	epochs  map[string]any // of the leases, by name
 }
 
 func (p *play) all(s story) {
-	p.proxies = map[string]*proxy{}
+	p.proxies, p.epochs = map[string]*proxy{}, map[string]any{}
 	var urls []string
 	if s.Servers == nil {
 		s.Servers = []string{"one"}
@@ -142,7 +149,7 @@ func (p *play) all(s story) {
 func (p *play) step(written step) {
 	// Names are made the story's own, since its runner plays others at the same time.
 	written.By = "$S:" + cmp.Or(written.By, "a")
-	for _, name := range []*string{&written.As, &written.After} {
+	for _, name := range []*string{&written.As, &written.After, &written.Child} {
 		if *name != "" {
 			*name = "$S:" + *name
 		}
@@ -150,6 +157,7 @@ func (p *play) step(written step) {
 	var s step
 	must(p.t, json.Unmarshal([]byte(strings.ReplaceAll(toJSON(written), "$S", p.scope)), &s))
 	judge := func(got result) {
+		p.noteEpochs(s, got)
 		if !s.Want.matches(got) {
 			p.t.Fatalf("%s %s%s%s:\n got %s\nwant %s", s.Do, s.Scope, s.Path, s.Route, toJSON(got), toJSON(s.Want))
 		}
@@ -171,9 +179,28 @@ func (p *play) step(written step) {
 	}
 }
 
+// noteEpochs remembers a new lease's epoch, and puts epochs in place of the leases that a step's "want" names.
+func (p *play) noteEpochs(s step, got result) {
+	if epoch, name := got["epoch"], s.As; epoch != nil {
+		if s.Do == "delegate" {
+			name = s.Child
+		}
+		p.epochs[name] = epoch
+	}
+	for _, field := range []string{"parent", "retry_of"} {
+		if name, ok := s.Want[field].(string); ok {
+			s.Want[field] = cmp.Or(p.epochs[p.scope+":"+name], any("no lease is called "+name))
+		}
+	}
+}
+
 func (want result) matches(got result) bool {
 	for name, value := range want {
-		if name != "error" && toJSON(got[name]) != toJSON(value) {
+		if part, _ := value.(string); name == "detail" {
+			if !strings.Contains(toJSON(got[name]), part) {
+				return false
+			}
+		} else if name != "error" && toJSON(got[name]) != toJSON(value) {
 			return false
 		}
 	}

@@ -1,5 +1,6 @@
 # $S is a scope of the story's own. "as" names a lease, and "by" the worker (a unless given).
-# A step must succeed unless "want" has an error; of its result, only what "want" names is compared.
+# A step must succeed unless "want" has an error; of its result, only what "want" names is compared;
+# of "detail" it names a part.
 
 - name: one owner at a time
   steps:

@@ -116,6 +116,14 @@ func (p *proxy) record(r *http.Request) (*attempt, fault) {
 	return a, fault{}
 }
 
+func rewrite(r *http.Request, change func(fields map[string]any)) {
+	fields := map[string]any{}
+	_ = json.NewDecoder(r.Body).Decode(&fields)
+	change(fields)
+	body := toJSON(fields)
+	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+}
+
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a, f := p.record(r)
 	switch f.mode {
@@ -131,6 +139,12 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(wire.Problem{Code: fence.Invalid, Detail: `The body has this unknown field "request_id". The fields are scope, grant, key, description.`})
 			return
 		}
+	case "unknown_field": // as a server that is older than a field
+		rewrite(r, func(fields map[string]any) { fields["unheard_of"] = true })
+	case "unknown_route":
+		r.URL.Path += "-unheard-of"
+	case "drop_also":
+		rewrite(r, func(fields map[string]any) { delete(fields, "also") })
 	case "standby":
 		w.Header().Set(wire.HeaderStandby, "true")
 		w.WriteHeader(http.StatusServiceUnavailable)

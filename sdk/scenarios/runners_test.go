@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -131,6 +132,12 @@ func (g *goRunner) call(ctx context.Context, s step) (result, error) {
 		return result{"body": fence.Segment(s.Body)}, nil
 	case "acquire":
 		return g.acquire(ctx, client, s)
+	case "take":
+		child := g.grant(s.Child)
+		return g.keep(s.By, s.As)(client.Keep(context.WithoutCancel(ctx), string(child.Scope), child.Grant))
+	case "watch":
+		other := g.grant(s.Child)
+		return g.keep(s.By, s.As)(client.Adopt(context.WithoutCancel(ctx), string(other.Scope), other.Grant))
 	case "claim":
 		claim, err := client.Claim(ctx, wire.ClaimRequest{Action: s.Action})
 		if err == nil {
@@ -153,21 +160,39 @@ func (g *goRunner) acquire(ctx context.Context, client *picket.Client, s step) (
 	options := picket.AcquireOptions{
 		TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs),
 		Job: s.Job, Attempt: s.Attempt, Claim: load[wire.Claim](g, s.Action).Claim,
+		Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise, Retry: s.Retry,
 	}
 	if s.After != "" {
 		options.AfterEpoch = new(load[*picket.Lease](g, s.After).Epoch())
 	}
-	lease, err := client.Acquire(context.WithoutCancel(ctx), s.Scope, options)
-	if err != nil {
-		return nil, err
+	return g.keep(s.By, s.As)(client.Acquire(context.WithoutCancel(ctx), s.Scope, options))
+}
+
+// keep returns a function that names a new lease and describes it.
+func (g *goRunner) keep(owner, name string) func(*picket.Lease, error) (result, error) {
+	return func(lease *picket.Lease, err error) (result, error) {
+		if err != nil {
+			return nil, err
+		}
+		g.named.Store(name, lease)
+		g.named.Store("owner of "+name, owner)
+		var carried []string
+		for _, effect := range lease.Carried() {
+			carried = append(carried, effect.Key)
+		}
+		return result{
+			"epoch": lease.Epoch(), "scopes": lease.Scopes(), "supervises": lease.Supervises(),
+			"parent": lease.Parent(), "retry_of": lease.RetryOf(), "carried": carried,
+		}, nil
 	}
-	g.named.Store(s.As, lease)
-	g.named.Store("owner of "+s.As, s.By)
-	var carried []string
-	for _, effect := range lease.Carried() {
-		carried = append(carried, effect.Key)
+}
+
+// grant finds a lease, or a child that was handed out.
+func (g *goRunner) grant(name string) picket.Child {
+	if lease := load[*picket.Lease](g, name); lease != nil {
+		return picket.Child{Scope: lease.Scope(), Epoch: lease.Epoch(), Grant: lease.Grant()}
 	}
-	return result{"carried": carried}, nil
+	return load[picket.Child](g, name)
 }
 
 func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) (result, error) {
@@ -178,7 +203,16 @@ func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) 
 	if s.IfAbsent {
 		options = append(options, picket.IfAbsent())
 	}
+	terms := picket.DelegateOptions{TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs), Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise}
 	switch s.Do {
+	case "delegate":
+		return g.keep(s.By, s.Child)(lease.Delegate(context.WithoutCancel(ctx), s.Scope, terms))
+	case "hand_out":
+		child, err := lease.HandOut(ctx, s.Scope, s.Executor, terms)
+		g.named.Store(s.Child, child)
+		return nil, err
+	case "recall":
+		return nil, lease.Recall(ctx, g.grant(s.Child).Epoch)
 	case "put":
 		return written(lease.Put(ctx, s.Path, body, options...))
 	case "patch":
@@ -211,7 +245,7 @@ func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) 
 
 func effect(ctx context.Context, lease *picket.Lease, s step) (result, error) {
 	called := false
-	record, err := lease.Effect(ctx, s.Key, "", func(ctx context.Context, _ string) (any, error) {
+	record, err := lease.EffectIn(ctx, cmp.Or(s.Scope, string(lease.Scope())), s.Key, "", func(ctx context.Context, _ string) (any, error) {
 		called = true
 		switch s.Outcome {
 		case "failed":

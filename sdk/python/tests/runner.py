@@ -47,6 +47,17 @@ def text(result):
     return _json.dumps(result).decode()
 
 
+def terms(step):
+    chosen = pick(step, "job", "attempt", "retry", "also", "supervise", "executor")
+    return chosen | seconds(step, "ttl", "wait", "lifetime")
+
+
+def keep(name, lease):
+    named[name] = lease
+    shown = ("epoch", "scopes", "supervises", "parent", "retry_of", "carried")
+    return {field: getattr(lease, field) for field in shown}
+
+
 def outside_call(effect, step):
     if step["outcome"] == "failed":
         effect.fail()
@@ -56,7 +67,7 @@ def outside_call(effect, step):
 
 
 def blocking_effect(lease, step):
-    with lease.effect(step["key"]) as effect:
+    with lease.effect(step["key"], **pick(step, "scope")) as effect:
         if step["outcome"] == "outlives_lease":
             lease.ended.wait()
         if effect.needed:
@@ -65,7 +76,7 @@ def blocking_effect(lease, step):
 
 
 async def async_effect(lease, step):
-    async with lease.effect(step["key"]) as effect:
+    async with lease.effect(step["key"], **pick(step, "scope")) as effect:
         if step["outcome"] == "outlives_lease":
             await lease.ended.wait()
         if effect.needed:
@@ -85,6 +96,13 @@ async def under_lease(lease, step):
         case "effect":
             effect = await call(blocking_effect if THREADS else async_effect, lease, step)
             return {"called": effect.needed, "body": text(effect.result)}
+        case "delegate":
+            return keep(step["child"], await call(lease.delegate, step["scope"], **terms(step)))
+        case "hand_out":
+            named[step["child"]] = await call(lease.hand_out, step["scope"], **terms(step))
+            return None
+        case "recall":
+            return await call(lease.recall, named[step["child"]].epoch)
         case "release":
             return await call(lease.release)
         case "standing":
@@ -106,12 +124,17 @@ async def play(step):
         case "segment":
             return {"body": picket.segment(step["body"])}
         case "acquire":
-            options = pick(step, "job", "attempt") | seconds(step, "ttl", "wait", "lifetime")
+            options = terms(step)
             if "after" in step:
                 options["after_epoch"] = named[step["after"]].epoch
             scope = named[step["action"]] if "action" in step else step["scope"]
-            named[step["as"]] = lease = await call(client.acquire, scope, **options)
-            return {"carried": lease.carried}
+            return keep(step["as"], await call(client.acquire, scope, **options))
+        case "take":
+            return keep(step["as"], await call(client.adopt, named[step["child"]].env()))
+        case "watch":
+            other = named[step["child"]]
+            env = {"PICKET_SCOPE": other.scope, "PICKET_GRANT": other.grant.reveal()}
+            return keep(step["as"], await call(client.adopt, env))
         case "claim":
             named[step["action"]] = await call(client.claim, step["action"])
         case "get":

@@ -231,3 +231,27 @@ def test_a_bad_option_acquires_nothing(client, operator, name):
     with pytest.raises(picket.RefusedError, match="ttl"):
         client.acquire(name, ttl=0)
     assert operator.scope(name)["state"] == "vacant"
+
+
+def test_only_the_first_adoption_keeps_a_child(client, operator, name, monkeypatch):
+    with client.own(name, supervise=True) as supervisor:
+        child = supervisor.hand_out(name, ttl=600)
+        assert child.grant.reveal() not in repr(child)
+        for variable, text in child.env().items():
+            monkeypatch.setenv(variable, text)
+        with client.adopt() as kept:
+            with client.adopt():  # as a subprocess would
+                pass
+            kept.put(name, 1)
+        assert operator.scope(name)["holder"]["epoch"] == supervisor.epoch
+
+
+def test_a_block_under_a_child_learns_that_its_parent_was_released(client, name):
+    supervisor = client.acquire(name, supervise=True)
+    with pytest.raises(picket.FencedError, match="with its parent"), supervisor.delegate(name):
+        supervisor.release()
+
+
+def test_one_scope_is_not_taken_for_a_list_of_letters(client, name):
+    with pytest.raises(picket.RefusedError, match="list of scopes"):
+        client.acquire(name, also="stock")

@@ -1,79 +1,12 @@
 import { type ClientOptions, checkOptions } from "./config.js";
 import { type CallOptions, Documents, Reader, type WriteRequest } from "./documents.js";
-import { FencedError, RefusedError } from "./errors.js";
-import { stringify } from "./json.js";
-import { type Held, Keeper, type Term } from "./keeper.js";
+import { FencedError } from "./errors.js";
+import { type AcquireOptions, acquireOptions, askForGrant } from "./grants.js";
+import { type Held, Keeper, releaseAll, type Term } from "./keeper.js";
 import { newKey } from "./keys.js";
 import { type Claim, Lease } from "./lease.js";
 import { Secret } from "./secret.js";
-import { type Call, post, type Reply, Transport } from "./transport.js";
-
-// How long an acquire may take beyond its wait, while the witness and the targets acknowledge.
-const settleMs = 10000;
-
-export interface AcquireOptions extends CallOptions {
-  /** The lease: how long the grant outlasts its last renewal. Default: 15000. */
-  ttlMs?: number;
-  /** How long to queue for a busy scope, or for an operator's activation. Default: 0. */
-  waitMs?: number;
-  /** A deadline that no renewal extends. */
-  lifetimeMs?: number;
-  /** Fail with `epoch_moved` if anyone has owned or held the scope since this epoch's grant. */
-  afterEpoch?: number;
-  /** With `attempt`, supersedes this executor's grant for the same job unless that is higher. */
-  job?: string;
-  attempt?: number;
-}
-
-interface Granted extends Term {
-  scope: string;
-  epoch: number;
-  grant: string;
-  carried?: { key: string }[];
-}
-
-function milliseconds(name: string, ms: number | undefined, least: number): number | undefined {
-  if (ms === undefined) return undefined;
-  if (!(ms >= 0 && Number.isFinite(ms))) {
-    throw new RefusedError("invalid", `${name} must be a finite number, 0 or more`);
-  }
-  return Math.max(least, Math.ceil(ms));
-}
-
-function acquireCall(scope: string | Claim, options: AcquireOptions): Call {
-  checkOptions(options, [
-    "ttlMs",
-    "waitMs",
-    "lifetimeMs",
-    "afterEpoch",
-    "job",
-    "attempt",
-    "signal",
-  ]);
-  const fields = {
-    ...(typeof scope === "string"
-      ? { scope }
-      : { scope: scope.scope, claim: scope.secret.reveal() }),
-    request_id: newKey(),
-    // To the server 0 means the default, which for a lifetime is no end at all.
-    ttl_ms: milliseconds("ttlMs", options.ttlMs, 1),
-    lifetime_ms: milliseconds("lifetimeMs", options.lifetimeMs, 1),
-    after_epoch: options.afterEpoch,
-    job: options.job,
-    attempt: options.attempt,
-  };
-  const waitMs = milliseconds("waitMs", options.waitMs, 0) ?? 0;
-  const until = performance.now() + waitMs;
-  const left = () => Math.max(0, Math.ceil(until - performance.now()));
-  const body = () => stringify({ ...fields, wait_ms: left() });
-  return {
-    ...post("/v1/acquire", fields),
-    body,
-    waitMs,
-    graceMs: settleMs,
-    signal: options.signal,
-  };
-}
+import { post, type Reply, Transport } from "./transport.js";
 
 /** A worker's connection to one installation. Make one and share it. */
 export class Client extends Reader implements AsyncDisposable {
@@ -88,13 +21,11 @@ export class Client extends Reader implements AsyncDisposable {
 
   /** Takes a scope, and renews its lease until it is released or lost. */
   async acquire(scope: string | Claim, options: AcquireOptions = {}): Promise<Lease> {
-    const reply = await this.#transport.send<Granted>(acquireCall(scope, options));
-    const { value } = reply;
-    const held = { scope: value.scope, epoch: value.epoch, grant: new Secret(value.grant) };
-    const keeper = await this.#keep(held, reply, options.signal);
-    const carried = value.carried?.map((effect) => effect.key) ?? [];
+    checkOptions(options, acquireOptions);
     const claim = typeof scope === "string" ? undefined : scope;
-    return new Lease(this.#transport, keeper, held, carried, claim);
+    const fields = claim ? { scope: claim.scope, claim: claim.secret.reveal() } : { scope };
+    const { held, reply } = await askForGrant(this.#transport, "/v1/acquire", fields, options);
+    return new Lease(this.#transport, await this.#keep(held, reply, options.signal), held, claim);
   }
 
   /** Owns a scope while `work` runs. Rejects with `FencedError` if the lease was lost meanwhile. */
@@ -106,9 +37,16 @@ export class Client extends Reader implements AsyncDisposable {
     return (await this.acquire(scope, options)).use(work);
   }
 
-  /** Uses the grant of the `picket run` that started this process, which keeps the lease. */
-  async adopt({ signal }: CallOptions = {}): Promise<Lease> {
-    const { PICKET_SCOPE: scope, PICKET_GRANT: grant = "" } = process.env;
+  /**
+   * Uses the grant that this process was started with, or the one in `env`. That of a `picket run`
+   * is only watched. A child from `Lease.handOut` is renewed and released here; PICKET_KEEP is then
+   * removed from the process's environment, so that later calls and subprocesses only watch it.
+   */
+  async adopt({
+    signal,
+    env = process.env,
+  }: CallOptions & { env?: Record<string, string | undefined> } = {}): Promise<Lease> {
+    const { PICKET_SCOPE: scope, PICKET_GRANT: grant = "" } = env;
     const match = /^([1-9]\d{0,15})\.[!-~]+$/.exec(grant);
     if (!scope || !match) {
       const detail =
@@ -116,7 +54,11 @@ export class Client extends Reader implements AsyncDisposable {
       throw new FencedError("grant_required", detail);
     }
     const held = { scope, epoch: Number(match[1]), grant: new Secret(grant) };
-    return new Lease(this.#transport, await this.#keep(held, undefined, signal), held, []);
+    const renew = { ...post("/v1/renew", { scope, grant }), signal };
+    const term = env.PICKET_KEEP === match[1] ? await this.#transport.send<Term>(renew) : undefined;
+    const keeper = await this.#keep(held, term, signal);
+    if (term && env === process.env) delete env.PICKET_KEEP;
+    return new Lease(this.#transport, keeper, held);
   }
 
   /** Claims an approved action. The same `requestId` returns the claim after a restart. */
@@ -142,7 +84,7 @@ export class Client extends Reader implements AsyncDisposable {
 
   /** Releases the leases that still stand, and closes the connections. */
   async close(): Promise<void> {
-    await Promise.all([...this.#keepers].map((keeper) => keeper.release()));
+    await releaseAll([...this.#keepers]);
     await this.#transport.close();
   }
 
@@ -154,12 +96,7 @@ export class Client extends Reader implements AsyncDisposable {
     const keeper = new Keeper(this.#transport, held);
     this.#keepers.add(keeper);
     keeper.signal.addEventListener("abort", () => this.#keepers.delete(keeper));
-    try {
-      await keeper.start(acquired, signal);
-    } catch (error) {
-      await keeper.release();
-      throw error;
-    }
+    await keeper.start(acquired, signal);
     return keeper;
   }
 }

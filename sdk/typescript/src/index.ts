@@ -8,7 +8,7 @@
  * @module
  */
 
-export { type AcquireOptions, Client } from "./client.js";
+export { Client } from "./client.js";
 export type { ClientOptions } from "./config.js";
 export type {
   CallOptions,
@@ -30,6 +30,7 @@ export {
   stopOnFinal,
   UnreachableError,
 } from "./errors.js";
+export type { AcquireOptions, Child, DelegateOptions } from "./grants.js";
 export { ExactNumber } from "./json.js";
 export type { Claim, Lease } from "./lease.js";
 export { segment } from "./scope.js";

@@ -14,16 +14,30 @@ const trustedShare = 0.95; // of a term; the rest allows for clocks that run at 
 const longestIntervalMs = 5000; // a hold is noticed within this, however long the lease
 const [adoptedTermMs, adoptedIntervalMs] = [15000, 1000];
 
-/** The reply to an acquire or a renewal. */
-export interface Term {
+/** What a reply, or a scope's holder, says about a grant. */
+export interface Description {
+  also?: string[];
+  supervise?: boolean;
+  parent?: number;
+  retry_of?: number;
+  carried?: { key: string }[];
+}
+
+/** The reply to an acquire, a delegation or a renewal. */
+export interface Term extends Description {
   ttl_ms: number;
   not_after?: string;
   remaining_ms?: number;
 }
 
+interface Holder extends Description {
+  epoch: number;
+}
+
 interface ScopeState {
   state: string;
-  holder: { epoch: number } | null;
+  holder: Holder | null;
+  supervisors?: Holder[];
 }
 
 export interface Held {
@@ -36,6 +50,9 @@ export class Keeper {
   readonly #controller = new AbortController();
   readonly #transport: Transport;
   readonly #held: Held;
+  readonly #parent: Keeper | undefined;
+  readonly #children = new Set<Keeper>(); // those that stand, and that this process keeps
+  #description: Description = {};
   #adopted = false;
   #releasing: Promise<void> | undefined;
   #rejectedRelease: FencedError | undefined;
@@ -47,9 +64,11 @@ export class Keeper {
   #renewTimer: NodeJS.Timeout | undefined;
   #endTimer: NodeJS.Timeout | undefined;
 
-  constructor(transport: Transport, held: Held) {
+  constructor(transport: Transport, held: Held, parent?: Keeper) {
     this.#transport = transport;
     this.#held = held;
+    this.#parent = parent;
+    if (parent) parent.#children.add(this);
     setMaxListeners(0, this.#controller.signal); // every call under way may listen to it
   }
 
@@ -57,7 +76,10 @@ export class Keeper {
   get signal(): AbortSignal {
     const { scope, epoch } = this.#held;
     const now = performance.now();
-    if (now >= this.#lifetimeEnds) {
+    const lostParent = this.#parent?.error;
+    if (lostParent) {
+      this.#endWithParent(lostParent);
+    } else if (now >= this.#lifetimeEnds) {
       this.end("grant_expired", `The lifetime of the grant on ${scope} has ended.`);
     } else if (now >= this.#trustedUntil) {
       const detail = `The lease on ${scope} (epoch ${epoch}) was not renewed in time.`;
@@ -70,12 +92,27 @@ export class Keeper {
     return this.signal.reason;
   }
 
-  /** Starts from the reply to an acquire; without one, the grant is another process's to renew. */
+  get description(): Description {
+    return this.#description;
+  }
+
+  /**
+   * Starts from a reply that began a term; without one, the grant is another process's to renew.
+   * If it cannot start, it releases the grant.
+   */
   async start(acquired: Reply<Term> | undefined, signal: AbortSignal | undefined): Promise<void> {
     this.#adopted = !acquired;
-    if (acquired) this.#trust(acquired);
-    // A wait in the queue may have used up the first term.
-    if (!acquired || performance.now() >= this.#renewAt) this.#trust(await this.#ask({ signal }));
+    try {
+      const first = acquired ?? (await this.#ask({ signal }));
+      this.#trust(first);
+      const { also, supervise, parent, retry_of, carried } = first.value; // and not its secret
+      this.#description = { also, supervise, parent, retry_of, carried };
+      // A wait in the queue may have used up the first term.
+      if (acquired && performance.now() >= this.#renewAt) this.#trust(await this.#ask({ signal }));
+    } catch (error) {
+      await this.release();
+      throw error;
+    }
     this.#schedule();
   }
 
@@ -112,13 +149,37 @@ export class Keeper {
   end(code: string, detail: string): void {
     clearTimeout(this.#renewTimer);
     clearTimeout(this.#endTimer);
-    if (!this.#controller.signal.aborted) this.#controller.abort(new FencedError(code, detail));
+    if (this.#controller.signal.aborted) return;
+    const reason = new FencedError(code, detail);
+    this.#controller.abort(reason);
+    if (this.#parent) this.#parent.#children.delete(this);
+    for (const child of this.#children) child.#endWithParent(reason);
+  }
+
+  #endWithParent({ code, detail }: FencedError): void {
+    // A release is a loss to the child, which did not ask for it.
+    const lost = code === "released" ? "stale_or_unknown_epoch" : code;
+    this.end(lost, `The grant on ${this.#held.scope} ended with its parent. ${detail}`);
+  }
+
+  /** Ends the descendant with this epoch, if this process keeps it. */
+  recalled(epoch: number): void {
+    for (const child of this.#children) {
+      if (child.#held.epoch === epoch) {
+        const detail = `The grant on ${child.#held.scope} was recalled.`;
+        child.end("stale_or_unknown_epoch", `${detail} Stop this work and do not retry.`);
+      } else {
+        child.recalled(epoch);
+      }
+    }
   }
 
   release(): Promise<void> {
     const { scope } = this.#held;
+    const children = [...this.#children];
     if (!this.error) this.end("released", `The lease on ${scope} was released.`);
-    this.#releasing ??= this.#adopted ? Promise.resolve() : this.#sendRelease();
+    // The server ends children with their parent, but an adopted parent's grant stays open.
+    this.#releasing ??= this.#adopted ? releaseAll(children) : this.#sendRelease();
     return this.#releasing;
   }
 
@@ -149,11 +210,14 @@ export class Keeper {
     const { scope, epoch } = this.#held;
     const route = `/v1/scopes${scope === "/" ? "" : urlPath(scope)}`;
     const reply = await this.#transport.send<ScopeState>({ method: "GET", route, ...limits });
-    if (reply.value.holder?.epoch !== epoch) {
+    // A supervisor that has delegated the whole scope is open, though it is not the holder.
+    const holders = [reply.value.holder, ...(reply.value.supervisors ?? [])];
+    const { also, supervise, parent, epoch: found } = holders.find((h) => h?.epoch === epoch) ?? {};
+    if (!found) {
       const code = reply.value.state === "held" ? "receiver_held" : "stale_or_unknown_epoch";
       throw new FencedError(code, `The grant on ${scope} has ended. Stop this work.`);
     }
-    return { ...reply, value: { ttl_ms: adoptedTermMs } };
+    return { ...reply, value: { also, supervise, parent, ttl_ms: adoptedTermMs } };
   }
 
   #trust({ value, sent }: Reply<Term>): void {
@@ -186,6 +250,10 @@ export class Keeper {
     const end = Math.min(this.#trustedUntil, this.#lifetimeEnds);
     this.#endTimer = setTimeout(() => this.#watchClock(), until(end)).unref(); // it can fire early
   }
+}
+
+export async function releaseAll(keepers: Keeper[]): Promise<void> {
+  await Promise.all(keepers.map((keeper) => keeper.release()));
 }
 
 function until(time: number): number {

@@ -22,6 +22,11 @@ export function urlPath(path: string): string {
   return `/${parts.map(encodeURIComponent).join("/")}`;
 }
 
+/** Returns a valid scope as the server writes it. */
+export function canonical(scope: string): string {
+  return scope === "/" ? scope : scope.replace(/^\/|\/$/g, "");
+}
+
 export function covers(scope: string, path: string): boolean {
   return scope === "/" || `${path.replace(/^\//, "")}/`.startsWith(`${scope}/`);
 }

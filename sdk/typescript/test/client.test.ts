@@ -197,3 +197,20 @@ test("a bad option acquires nothing", async () => {
   await expect(client.acquire(scope, { ttlMs: 0 })).rejects.toThrow("ttl");
   expect((await scopeState(scope)).state).toBe("vacant");
 });
+
+test("only the first adoption keeps a child", async () => {
+  const scope = unique();
+  await using supervisor = await client.acquire(scope, { supervise: true });
+  const child = await supervisor.handOut(scope, { ttlMs: 600000 });
+  expect(JSON.stringify(child)).not.toContain(child.grant.reveal());
+  for (const [name, text] of Object.entries(child.env())) vi.stubEnv(name, text);
+  const kept = await client.adopt();
+  await (await client.adopt()).release(); // as a subprocess would
+  await kept.use(() => kept.put(scope, 1));
+  expect((await scopeState(scope)).holder.epoch).toBe(supervisor.epoch);
+});
+
+test("more scopes must come as an array", async () => {
+  const also = new Set(["stock"]) as unknown as string[];
+  await expect(client.acquire(unique(), { also })).rejects.toThrow("array of scopes");
+});

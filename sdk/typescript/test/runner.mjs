@@ -16,6 +16,19 @@ const named = new Map();
 const callBroke = new Error("the outside call broke");
 const ended = (signal) => signal.aborted || once(signal, "abort");
 const writeOptions = (s) => ({ key: s.key, ifRevision: s.if_revision, ifAbsent: s.if_absent });
+const terms = (s) => ({
+  ttlMs: s.ttl_ms,
+  waitMs: s.wait_ms,
+  lifetimeMs: s.lifetime_ms,
+  also: s.also,
+  supervise: s.supervise,
+});
+
+function keep(name, lease) {
+  named.set(name, lease);
+  const { epoch, scopes, supervises, parent, retryOf, carried } = lease;
+  return { epoch, scopes, supervises, parent, retry_of: retryOf, carried };
+}
 
 const steps = {
   connect({ by, url, token, timeout_ms, retry_for_ms }) {
@@ -25,16 +38,27 @@ const steps = {
   segment: (s) => ({ body: segment(s.body) }),
   async acquire(s, client) {
     const lease = await client.acquire(named.get(s.action) ?? s.scope, {
-      ttlMs: s.ttl_ms,
-      waitMs: s.wait_ms,
-      lifetimeMs: s.lifetime_ms,
+      ...terms(s),
       afterEpoch: named.get(s.after)?.epoch,
       job: s.job,
       attempt: s.attempt,
+      retry: s.retry,
     });
-    named.set(s.as, lease);
-    return { carried: lease.carried };
+    return keep(s.as, lease);
   },
+  take: async (s, client) => keep(s.as, await client.adopt({ env: named.get(s.child).env() })),
+  async watch(s, client) {
+    const { scope, grant } = named.get(s.child);
+    return keep(
+      s.as,
+      await client.adopt({ env: { PICKET_SCOPE: scope, PICKET_GRANT: grant.reveal() } }),
+    );
+  },
+  delegate: async (s, _client, lease) => keep(s.child, await lease.delegate(s.scope, terms(s))),
+  async hand_out(s, _client, lease) {
+    named.set(s.child, await lease.handOut(s.scope, { ...terms(s), executor: s.executor }));
+  },
+  recall: (s, _client, lease) => lease.recall(named.get(s.child).epoch),
   async claim(s, client) {
     named.set(s.action, await client.claim(s.action));
   },
@@ -62,13 +86,14 @@ const steps = {
   },
   async effect(s, _client, lease) {
     let called = false;
-    const result = await lease.effect(s.key, async (effect) => {
+    const call = async (effect) => {
       called = true;
       if (s.outcome === "failed") effect.fail();
       if (s.outcome === "failed" || s.outcome === "broken") throw callBroke;
       if (s.outcome === "outlives_lease") await ended(effect.signal);
       return parse(s.body);
-    });
+    };
+    const result = await lease.effect(s.key, call, { scope: s.scope });
     return { called, body: stringify(result) };
   },
 };

@@ -21,7 +21,7 @@ from ._errors import (
     UnreachableError,
     stop_on_final,
 )
-from ._lease import AcquireOptions, Claim
+from ._grants import AcquireOptions, Child, Claim, DelegateOptions
 from ._scope import segment
 from ._secret import Secret
 from ._sync import Client, Documents, Lease, adopt, own
@@ -30,9 +30,11 @@ from ._transport import ClientOptions
 __all__ = [
     "AcquireOptions",
     "BusyError",
+    "Child",
     "Claim",
     "Client",
     "ClientOptions",
+    "DelegateOptions",
     "Document",
     "Documents",
     "Effect",

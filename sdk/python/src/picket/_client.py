@@ -1,49 +1,16 @@
-import math
 import os
 import re
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Self, Unpack
 
-from . import _json
 from ._documents import Documents, Reader
-from ._errors import FencedError, RefusedError
+from ._errors import FencedError
+from ._grants import AcquireOptions, Claim, ask_for_grant
 from ._keys import new_key
-from ._lease import AcquireOptions, Claim, Lease
+from ._lease import Lease
 from ._secret import Secret
-from ._transport import Call, ClientOptions, Transport, check_options, post
-
-# How long an acquire may take beyond its wait, while the witness and the targets acknowledge.
-_SETTLE_SECONDS = 10
-
-
-def _milliseconds(name: str, seconds: float) -> int:
-    if not 0 <= seconds < math.inf:
-        raise RefusedError("invalid", f"{name} must be a finite number of seconds, 0 or more")
-    return math.ceil(seconds * 1000)
-
-
-def _acquire_call(scope: str | Claim, options: AcquireOptions) -> Call:
-    check_options(options, AcquireOptions)
-    fields: dict[str, object] = {"scope": scope, "request_id": new_key()}
-    if isinstance(scope, Claim):
-        fields |= {"scope": scope.scope, "claim": scope.secret.reveal()}
-    for name in ("ttl", "lifetime"):
-        if name in options:
-            # To the server 0 means the default, which for a lifetime is no end at all.
-            fields[f"{name}_ms"] = max(1, _milliseconds(name, options[name]))
-    for option in ("after_epoch", "job", "attempt"):
-        if (value := options.get(option)) is not None:
-            fields[option] = value
-    wait = _milliseconds("wait", options.get("wait", 0)) / 1000
-    until = time.monotonic() + wait
-
-    def body() -> bytes:
-        left = max(0, until - time.monotonic())
-        return _json.dumps(fields | {"wait_ms": _milliseconds("wait", left)})
-
-    return Call("POST", "/v1/acquire", body, wait=wait, grace=_SETTLE_SECONDS)
+from ._transport import ClientOptions, Transport, check_options, post
 
 
 class Client(Reader):
@@ -57,14 +24,16 @@ class Client(Reader):
 
     async def acquire(self, scope: str | Claim, **options: Unpack[AcquireOptions]) -> Lease:
         """Take a scope, and renew its lease until it is released or lost."""
-        reply = await self._transport.send(_acquire_call(scope, options))
-        given, claim = reply.value, scope if isinstance(scope, Claim) else None
+        check_options(options, AcquireOptions)
+        claim = scope if isinstance(scope, Claim) else None
+        fields = (
+            {"scope": claim.scope, "claim": claim.secret.reveal()} if claim else {"scope": scope}
+        )
+        reply = await ask_for_grant(self._transport, "/v1/acquire", fields, options)
+        given = reply.value
         lease = self._new_lease(given["scope"], given["epoch"], given["grant"], claim)
-        try:
+        async with lease._released_on_failure():
             await lease._start(reply)
-        except BaseException:
-            await lease.release()
-            raise
         return lease
 
     @asynccontextmanager
@@ -75,9 +44,15 @@ class Client(Reader):
         async with await self.acquire(scope, **options) as lease:
             yield lease
 
-    async def adopt(self) -> Lease:
-        """Use the grant of the `picket run` that started this process, which keeps the lease."""
-        scope, grant = os.environ.get("PICKET_SCOPE"), os.environ.get("PICKET_GRANT", "")
+    async def adopt(self, env: Mapping[str, str] | None = None) -> Lease:
+        """Use the grant that this process was started with, or the one in `env`.
+
+        That of a `picket run` is only watched. A child from `Lease.hand_out` is renewed and
+        released here; PICKET_KEEP is then removed from the process's environment, so that later
+        calls and subprocesses only watch it.
+        """
+        env = os.environ if env is None else env
+        scope, grant = env.get("PICKET_SCOPE"), env.get("PICKET_GRANT", "")
         match = re.fullmatch(r"([1-9][0-9]{0,15})\.[!-~]+", grant)
         if not scope or not match:
             raise FencedError(
@@ -85,11 +60,13 @@ class Client(Reader):
                 "PICKET_SCOPE and PICKET_GRANT name no grant; use: picket run SCOPE -- COMMAND",
             )
         lease = self._new_lease(scope, int(match[1]), grant)
-        try:
-            await lease._adopt()
-        except BaseException:
-            await lease.release()
-            raise
+        async with lease._released_on_failure():
+            if env.get("PICKET_KEEP") != match[1]:
+                await lease._adopt()
+            else:
+                await lease._start(await lease._ask(hurried=False))
+                if env is os.environ:
+                    os.environ.pop("PICKET_KEEP", None)
         return lease
 
     async def claim(self, action: str, *, request_id: str | None = None) -> Claim:
@@ -134,7 +111,7 @@ async def own(scope: str | Claim, **options: Unpack[AcquireOptions]) -> AsyncIte
 
 
 @asynccontextmanager
-async def adopt() -> AsyncIterator[Lease]:
+async def adopt(env: Mapping[str, str] | None = None) -> AsyncIterator[Lease]:
     """`Client.adopt` for a block, with a client made from the environment."""
-    async with Client() as client, await client.adopt() as lease:
+    async with Client() as client, await client.adopt(env) as lease:
         yield lease

@@ -20,6 +20,7 @@ class Effect:
     def __init__(self, record: Mapping[str, Any]) -> None:
         self.id: str = record["id"]
         self.key: str = record["key"]
+        self.scope: str = record["scope"]
         self.needed: bool = record["state"] == "open"
         self.carried: bool = record.get("carried", False)
         self.result: Any = record.get("result")
@@ -33,7 +34,7 @@ class Effect:
         return f"<Effect {self.key!r} needed={self.needed}>"
 
 
-async def finish(transport: Transport, grant: Secret, scope: str, effect: Effect, ok: bool) -> bool:
+async def finish(transport: Transport, grant: Secret, effect: Effect, ok: bool) -> bool:
     """Report how the block ended, and return whether that was recorded."""
     outcome = "failed" if effect._failed else "done" if ok else "unknown"
 
@@ -50,7 +51,7 @@ async def finish(transport: Transport, grant: Secret, scope: str, effect: Effect
         except PicketError as error:
             if error.code in ("too_large", "invalid"):
                 raise
-            raise in_doubt(error, scope, effect.key) from None
+            raise in_doubt(error, effect.scope, effect.key) from None
 
     if not ok:
         # The block's exception is the one to raise. Unreported, the effect ends as unknown.

@@ -10,18 +10,18 @@ import logging
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import Any, Self, Unpack
 
 from ._documents import Documents, Written
 from ._effect import Effect, finish
 from ._errors import FencedError, PicketError, RefusedError, UnreachableError
+from ._grants import Child, Claim, DelegateOptions, ask_for_grant, explain_old_server
 from ._keys import new_key
-from ._scope import url_path
+from ._scope import canonical, covers, url_path
 from ._secret import Secret
-from ._transport import Call, Reply, Transport, post
+from ._transport import Call, Reply, Transport, check_options, post
 
 _log = logging.getLogger("picket")
 
@@ -30,27 +30,6 @@ _ENDING_CODES = ("receiver_held", "stale_or_unknown_epoch", "inactive_grant", "g
 _TRUSTED_SHARE = 0.95  # of a term; the rest allows for clocks that run at different rates
 _LONGEST_INTERVAL = 5.0  # a hold is noticed within this many seconds, however long the lease
 _ADOPTED_TERM, _ADOPTED_INTERVAL = 15.0, 1.0
-
-
-class AcquireOptions(TypedDict, total=False):
-    """Times are in seconds."""
-
-    ttl: float
-    wait: float
-    lifetime: float
-    after_epoch: int | None
-    job: str
-    attempt: int
-
-
-@dataclass(frozen=True)
-class Claim:
-    """One worker's right to ask for the grant of an approved action."""
-
-    action: str
-    scope: str
-    request: Mapping[str, str]
-    secret: Secret
 
 
 class Lease(Documents):
@@ -68,6 +47,10 @@ class Lease(Documents):
         self.scope = scope
         self.epoch = epoch
         self.grant = grant
+        self.scopes: tuple[str, ...] = (scope,)
+        self.supervises = False
+        self.parent: int | None = None
+        self.retry_of: int | None = None
         self.carried: tuple[str, ...] = ()
         self.ended = asyncio.Event()
         self._claim = claim
@@ -76,8 +59,10 @@ class Lease(Documents):
         self._owner: int | None = None  # the process that releases it; none if adopted
         self._adopted = self._applied = False
         self._keeper: asyncio.Task[None] | None = None
-        self._effects: set[str] = set()
-        self._unanswered: dict[str, str] = {}  # request ids, by the key of the effect
+        self._parent: Lease | None = None
+        self._children: set[Lease] = set()  # those that stand, and that this process keeps
+        self._effects: set[tuple[str, str]] = set()  # each is named by its scope and key
+        self._unanswered: dict[tuple[str, str], str] = {}  # request ids, by effect
         self._ttl = self._renew_at = self._trusted_until = self._lifetime_ends = math.inf
         self._last_failure = ""
 
@@ -86,7 +71,9 @@ class Lease(Documents):
         """Why the lease ended, or None while it stands."""
         # The clock is read here too: after a pause, the caller may run before the timers do.
         now = time.monotonic()
-        if now >= self._lifetime_ends:
+        if self._parent and (lost := self._parent.error):
+            self._end_with_parent(lost.code, lost.detail)
+        elif now >= self._lifetime_ends:
             self._end("grant_expired", f"The lifetime of the grant on {self.scope} has ended.")
         elif now >= self._trusted_until:
             self._end(
@@ -103,8 +90,12 @@ class Lease(Documents):
 
     async def release(self) -> None:
         """Give up the scope. If no server answers, the lease runs out by itself."""
+        # The server ends children with their parent, but an adopted parent's grant stays open.
+        left_open = list(self._children) if self._adopted else []
         if self.error is None:
             self._end("released", f"The lease on {self.scope} was released.")
+        for child in left_open:
+            await child.release()
         owner, self._owner = self._owner, None
         if owner != os.getpid():
             return
@@ -119,6 +110,41 @@ class Lease(Documents):
                 self._reason = (error.code, error.detail)
         except PicketError as error:
             _log.warning("%r stays taken until its lease runs out: %s", self.scope, error.detail)
+
+    async def delegate(self, scope: str, **options: Unpack[DelegateOptions]) -> "Lease":
+        """Take part of a supervising lease's scopes as a child, which ends with its parent."""
+        reply = await self._delegate({"scope": scope}, options)
+        given = reply.value
+        child = Lease(self._transport, given["scope"], given["epoch"], Secret(given["grant"]))
+        child._parent = self
+        self._children.add(child)
+        child._on_end.append(lambda: self._children.discard(child))
+        async with child._released_on_failure():
+            await child._start(reply)
+        return child
+
+    async def hand_out(
+        self, scope: str, *, executor: str | None = None, **options: Unpack[DelegateOptions]
+    ) -> Child:
+        """Delegate a child for another process, which must `adopt` it within its `ttl`.
+
+        It is neither renewed nor released here. `executor` names the worker's token that will use
+        it, by default this one.
+        """
+        fields = {"scope": scope} if executor is None else {"scope": scope, "executor": executor}
+        given = (await self._delegate(fields, options)).value
+        return Child(given["scope"], given["epoch"], Secret(given["grant"]))
+
+    async def recall(self, epoch: int) -> None:
+        """End the descendant with this epoch. Recalling one that has ended succeeds."""
+        call = post("/v1/recall", scope=self.scope, grant=self.grant.reveal(), child=epoch)
+        try:
+            await self._send(call)
+        except RefusedError as error:
+            raise explain_old_server(error) from None
+        for child in [child for child in self._descendants() if child.epoch == epoch]:
+            detail = f"The grant on {child.scope} was recalled. Stop this work and do not retry."
+            child._end("stale_or_unknown_epoch", detail)
 
     async def apply(self) -> Written:
         """Send the approved request of the claim that this lease was acquired with."""
@@ -137,12 +163,15 @@ class Lease(Documents):
         return written
 
     @asynccontextmanager
-    async def effect(self, key: str, description: str = "") -> AsyncIterator[Effect]:
+    async def effect(
+        self, key: str, description: str = "", *, scope: str | None = None
+    ) -> AsyncIterator[Effect]:
         """Record an outside call before the block, and its outcome after.
 
-        An exception leaves the outcome unknown, unless `Effect.fail` was called.
+        An exception leaves the outcome unknown, unless `Effect.fail` was called. Keys are compared
+        within `scope`, which by default is the lease's first.
         """
-        effect, ok = await self._begin_effect(key, description), False
+        effect, ok = await self._begin_effect(key, description, scope), False
         try:
             yield effect
             ok = True
@@ -168,20 +197,35 @@ class Lease(Documents):
     def __repr__(self) -> str:
         return f"<Lease {self.scope!r} epoch={self.epoch}>"
 
-    async def _begin_effect(self, key: str, description: str) -> Effect:
+    async def _delegate(self, fields: Mapping[str, str], options: DelegateOptions) -> Reply:
+        check_options(options, DelegateOptions)
         self.check()
-        if key in self._effects:
+        # A rejection may be about the child alone, so it does not end this lease.
+        fields = {**fields, "grant": self.grant.reveal()}
+        return await ask_for_grant(self._transport, "/v1/delegate", fields, options)
+
+    def _descendants(self) -> Iterator["Lease"]:
+        for child in self._children:
+            yield child
+            yield from child._descendants()
+
+    async def _begin_effect(self, key: str, description: str, scope: str | None) -> Effect:
+        self.check()
+        if scope == "":
+            raise RefusedError("invalid", "The effect's scope is empty. Name one, or give None.")
+        name = (canonical(scope or self.scope), key)
+        if name in self._effects:
             raise RefusedError("unreconciled", f"Effect {key!r} is unfinished under this lease.")
-        self._effects.add(key)
+        self._effects.add(name)
         try:
-            record = (await self._send_begin(key, description)).value
+            record = (await self._send_begin(*name, description)).value
         finally:
-            self._effects.discard(key)
+            self._effects.discard(name)
         if record["state"] not in ("open", "done"):
             raise RefusedError("unreconciled", f"Effect {key!r} is {record['state']}; resolve it.")
         effect = Effect(record)
         if effect.needed:
-            self._effects.add(key)
+            self._effects.add(name)
             if error := self.error:  # nothing downstream would stop the call
                 if not effect.carried:  # an earlier attempt may have made the call
                     effect.fail()
@@ -189,31 +233,31 @@ class Lease(Documents):
                 raise error
         return effect
 
-    async def _send_begin(self, key: str, description: str) -> Reply:
+    async def _send_begin(self, scope: str, key: str, description: str) -> Reply:
         # The id is kept until a begin succeeds. One whose reply was lost may have opened the
         # effect, and only the same id can then make the call.
-        request_id = self._unanswered.setdefault(key, new_key())
+        request_id = self._unanswered.setdefault((scope, key), new_key())
         grant = self.grant.reveal()
-        fields = {"scope": self.scope, "grant": grant, "key": key, "description": description}
+        fields = {"scope": scope, "grant": grant, "key": key, "description": description}
         try:
-            reply = await self._send(post("/v1/effects", **fields, request_id=request_id))
+            reply = await self._send(post("/v1/effects", **fields, request_id=request_id), scope)
         except RefusedError as error:
             if 'unknown field "request_id"' not in error.detail:
                 raise
             # An older server refuses the field, and takes every caller for the first.
-            reply = await self._send(post("/v1/effects", **fields))
-        del self._unanswered[key]
+            reply = await self._send(post("/v1/effects", **fields), scope)
+        del self._unanswered[scope, key]
         return reply
 
     async def _finish_effect(self, effect: Effect, ok: bool) -> None:
-        if effect.needed and await finish(self._transport, self.grant, self.scope, effect, ok):
-            self._effects.discard(effect.key)
+        if effect.needed and await finish(self._transport, self.grant, effect, ok):
+            self._effects.discard((effect.scope, effect.key))
 
-    async def _send(self, call: Call) -> Reply:
+    async def _send(self, call: Call, path: str | None = None) -> Reply:
         try:
             return await self._transport.send(call)
         except PicketError as error:
-            raise self._explain(error, call.writes[0] if call.writes else None) from None
+            raise self._explain(error, call.writes[0] if call.writes else path) from None
 
     def _explain(self, error: PicketError, path: str | None = None) -> PicketError:
         """Learn from a receiver's error, and make it final if the lease has ended."""
@@ -232,9 +276,7 @@ class Lease(Documents):
             self._end(error.code, error.detail)
 
     def _covers(self, path: str | None) -> bool:
-        if path is None or self.scope == "/":
-            return True
-        return f"{path.strip('/')}/".startswith(f"{self.scope}/")
+        return path is None or any(covers(scope, path) for scope in self.scopes)
 
     def _end(self, code: str, detail: str) -> None:
         if self._reason:
@@ -245,9 +287,31 @@ class Lease(Documents):
         self.ended.set()
         for callback in self._on_end:
             callback()
+        for child in list(self._children):
+            child._end_with_parent(code, detail)
+
+    def _end_with_parent(self, code: str, detail: str) -> None:
+        # A release is a loss to the child, which did not ask for it.
+        code = "stale_or_unknown_epoch" if code == "released" else code
+        self._end(code, f"The grant on {self.scope} ended with its parent. {detail}")
+
+    @asynccontextmanager
+    async def _released_on_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except BaseException:
+            await self.release()
+            raise
+
+    def _describe(self, grant: Mapping[str, Any]) -> None:
+        """Copy what a reply, or a scope's holder, says about the grant."""
+        self.scopes = (self.scope, *grant.get("also", ()))
+        self.supervises = grant.get("supervise", False)
+        self.parent, self.retry_of = grant.get("parent"), grant.get("retry_of")
 
     async def _start(self, reply: Reply) -> None:
         self._owner = os.getpid()
+        self._describe(reply.value)
         self.carried = tuple(effect["key"] for effect in reply.value.get("carried", ()))
         self._trust(reply)
         if time.monotonic() >= self._renew_at:  # the wait in the queue used up the first term
@@ -283,10 +347,18 @@ class Lease(Documents):
         reply = await self._transport.send(call)
         if not isinstance(reply.value, dict) or "epoch" not in reply.value:
             raise UnreachableError("unavailable", "The reply is not Picket's.")
-        if self._adopted and (reply.value["holder"] or {}).get("epoch") != self.epoch:
-            code = "receiver_held" if reply.value["state"] == "held" else "stale_or_unknown_epoch"
-            raise FencedError(code, f"The grant on {self.scope} has ended. Stop this work.")
+        if self._adopted:
+            self._describe(self._find_holder(reply.value))
         return reply
+
+    def _find_holder(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
+        # A supervisor that has delegated the whole scope is open, though it is not the holder.
+        holders: list[Mapping[str, Any]] = [state["holder"] or {}, *state.get("supervisors", ())]
+        for holder in holders:
+            if holder.get("epoch") == self.epoch:
+                return holder
+        code = "receiver_held" if state["state"] == "held" else "stale_or_unknown_epoch"
+        raise FencedError(code, f"The grant on {self.scope} has ended. Stop this work.")
 
     async def _keep(self) -> None:
         while self.error is None:

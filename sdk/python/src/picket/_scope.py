@@ -16,6 +16,15 @@ def segment(value: str | int) -> str:
     return _RESERVED.sub(lambda match: f"%{ord(match[0]):02X}", text) or "%"
 
 
+def canonical(scope: str) -> str:
+    """Return a valid scope as the server writes it."""
+    return scope.removeprefix("/").removesuffix("/") or "/"
+
+
+def covers(scope: str, path: str) -> bool:
+    return scope == "/" or f"{canonical(path)}/".startswith(f"{scope}/")
+
+
 def url_path(path: str) -> str:
     """Return a scope as the end of a route, refusing those that a URL would turn into others."""
     parts = path.removeprefix("/").removesuffix("/").split("/")

@@ -1,7 +1,7 @@
 """The client for threads. It has no logic of its own: each call runs its asyncio twin."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Self, Unpack
 
@@ -9,7 +9,7 @@ from . import _documents, aio
 from ._bridge import blocking, call, run
 from ._effect import Effect
 from ._errors import FencedError
-from ._lease import AcquireOptions, Claim
+from ._grants import AcquireOptions, Claim, DelegateOptions
 from ._transport import ClientOptions
 
 
@@ -40,6 +40,10 @@ class Lease(Documents):
         self.scope = inner.scope
         self.epoch = inner.epoch
         self.grant = inner.grant
+        self.scopes = inner.scopes
+        self.supervises = inner.supervises
+        self.parent = inner.parent
+        self.retry_of = inner.retry_of
         self.carried = inner.carried
         self.ended = threading.Event()
         inner._on_end.append(self.ended.set)
@@ -48,6 +52,12 @@ class Lease(Documents):
 
     release = blocking(aio.Lease.release)
     apply = blocking(aio.Lease.apply)
+    hand_out = blocking(aio.Lease.hand_out)
+    recall = blocking(aio.Lease.recall)
+
+    def delegate(self, scope: str, **options: Unpack[DelegateOptions]) -> "Lease":
+        """Take part of a supervising lease's scopes as a child, which ends with its parent."""
+        return Lease(run(self._inner.delegate(scope, **options)))
 
     @property
     def error(self) -> FencedError | None:
@@ -59,12 +69,15 @@ class Lease(Documents):
         call(self._inner.check)
 
     @contextmanager
-    def effect(self, key: str, description: str = "") -> Iterator[Effect]:
+    def effect(
+        self, key: str, description: str = "", *, scope: str | None = None
+    ) -> Iterator[Effect]:
         """Record an outside call before the block, and its outcome after.
 
-        An exception leaves the outcome unknown, unless `Effect.fail` was called.
+        An exception leaves the outcome unknown, unless `Effect.fail` was called. Keys are compared
+        within `scope`, which by default is the lease's first.
         """
-        effect, ok = run(self._inner._begin_effect(key, description)), False
+        effect, ok = run(self._inner._begin_effect(key, description, scope)), False
         try:
             yield effect
             ok = True
@@ -102,9 +115,9 @@ class Client(_Reader):
         with self.acquire(scope, **options) as lease:
             yield lease
 
-    def adopt(self) -> Lease:
-        """Use the grant of the `picket run` that started this process, which keeps the lease."""
-        return Lease(run(self._inner.adopt()))
+    def adopt(self, env: Mapping[str, str] | None = None) -> Lease:
+        """Use the grant that this process was started with; see `picket.aio.Client.adopt`."""
+        return Lease(run(self._inner.adopt(env)))
 
     def with_fencing_token(self, token: int) -> Documents:
         """Write with another lock service's token, where the policy's rule is `highest`."""
@@ -128,7 +141,7 @@ def own(scope: str | Claim, **options: Unpack[AcquireOptions]) -> Iterator[Lease
 
 
 @contextmanager
-def adopt() -> Iterator[Lease]:
+def adopt(env: Mapping[str, str] | None = None) -> Iterator[Lease]:
     """`Client.adopt` for a block, with a client made from the environment."""
-    with Client() as client, client.adopt() as lease:
+    with Client() as client, client.adopt(env) as lease:
         yield lease
