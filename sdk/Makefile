@@ -16,6 +16,7 @@ test: build
 lint: $(MODULES)
 	cd .. && ruff check . && ruff format --check . && biome ci --error-on-warnings .
 	cd python && mypy --strict src ../../examples/langgraph/agent.py ../../examples/celery/tasks.py
+	cd python && mypy --strict src ../../examples/supervisor
 	cd typescript && tsc --noEmit
 
 build: typescript/dist/index.js scenarios/mcp/node_modules/.package-lock.json

@@ -62,6 +62,14 @@ func TestLangGraphExample(t *testing.T) {
 	printsWhatItsPageShows(t, command(dir, append(env, pythonPath(t)), python, "demo.py"))
 }
 
+func TestSupervisorExample(t *testing.T) {
+	t.Parallel()
+	python, r, dir := sdkProgram(t, "python3"), startRig(t), inRepository(t, "examples/supervisor")
+	env := append(r.env(), r.protectDrafts(t, read(t, filepath.Join(dir, "schema.sql")))...)
+	path := "PATH=" + filepath.Dir(r.binary) + string(filepath.ListSeparator) + os.Getenv("PATH")
+	printsWhatItsPageShows(t, command(dir, append(env, pythonPath(t), path, "OPERATOR_TOKEN="+r.tokens["admin"]), python, "demo.py"))
+}
+
 func TestCeleryExample(t *testing.T) {
 	t.Parallel()
 	python, r, port := sdkProgram(t, "python3"), startRig(t), strconv.Itoa(testserver.FreePort(t))
