@@ -20,7 +20,10 @@ func newActivate(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "activate SCOPE", Short: "Give a scope to one waiting request", Args: positional, ValidArgsFunction: a.complete(scopeNames),
 		Long: `Give a scope to one waiting request. This ends any grant that overlaps the scope,
-and lifts the hold on exactly that scope. If only one request waits, it need not be named.`,
+and lifts the hold on exactly that scope. If only one request waits, it need not be named.
+
+A request for several scopes is activated on any one of them. It gets them all, the
+grants on each are ended, and no hold is lifted: resume those first.`,
 		Example: "  picket activate drafts/17 --executor agent-b --reason 'Checked its plan'",
 	}
 	reasonFlag(cmd, &request.Reason)
@@ -49,7 +52,13 @@ and lifts the hold on exactly that scope. If only one request waits, it need not
 			return err
 		}
 		return a.emit(scope, func(p *printer) {
-			p.line("Activated request %s.\n", request.Waiter)
+			p.line("Activated request %s.", request.Waiter)
+			for _, w := range current.Waiters {
+				if w.ID == request.Waiter && w.Also.Len() > 0 {
+					p.line("It gets all of %s. No hold was lifted.", join(w.Also.After(w.Scope)))
+				}
+			}
+			p.line("")
 			printScope(p, scope)
 		})
 	})
@@ -58,7 +67,7 @@ and lifts the hold on exactly that scope. If only one request waits, it need not
 
 func onlyWaiter(scope wire.Scope, executor string) (string, error) {
 	waiters := slices.DeleteFunc(slices.Clone(scope.Waiters), func(w wire.Waiter) bool {
-		return w.Scope != scope.Scope || (executor != "" && w.Executor != executor)
+		return !slices.Contains(w.Also.After(w.Scope), scope.Scope) || (executor != "" && w.Executor != executor)
 	})
 	switch {
 	case len(waiters) == 0 && executor != "":

@@ -119,6 +119,7 @@ func eventDetail(e wire.Event) string {
 	}
 	for _, field := range []row{
 		{"epoch", unlessZero(e.Epoch)}, {"grant", unlessZero(e.GrantEpoch)}, {"submitted", unlessZero(e.SubmittedEpoch)},
+		{"parent", unlessZero(e.Parent)}, {"retry_of", unlessZero(e.RetryOf)},
 		{"executor", e.Executor}, {"operation", e.Operation}, {"subject", e.Subject}, {"state", e.State}, {"target", e.Target},
 		{"revision", unlessZero(e.Revision)}, {"count", unlessZero(e.Count)}, {"reported", unlessZero(e.Reported)},
 		{"outstanding", join(e.Outstanding)}, {"reason", e.Reason}, {"detail", e.Detail},

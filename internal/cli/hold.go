@@ -33,7 +33,7 @@ func newHold(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "hold [SCOPE]", Short: "Stop the work in a scope, or of one worker", ValidArgsFunction: a.complete(scopeNames),
 		Long: `End every grant that overlaps a scope, or that one worker has, and admit no new
-one until the hold is lifted.
+one until the hold is lifted. A grant ends in all its scopes, and with its descendants.
 
 The exit code is 0 only when the witness and every receiver have acknowledged.
 Otherwise it is 3: the hold stands, and the server keeps trying.`,
@@ -84,7 +84,11 @@ func printHold(p *printer, h wire.Hold) {
 	if len(h.Outstanding) > 0 {
 		outstanding = plural(len(h.Outstanding), "item") + ", below"
 	}
-	p.fields("Requested", stamp(h.RequestedAt)+" by "+h.By, "Reason", h.Reason, "Grants ended", h.EndedGrants,
+	also := ""
+	if h.Also.Len() > 0 {
+		also = h.Also.String() + " (this hold does not keep new grants out there)"
+	}
+	p.fields("Requested", stamp(h.RequestedAt)+" by "+h.By, "Reason", h.Reason, "Grants ended", h.EndedGrants, "Also ended in", also,
 		"Witness", witnessed, "Last stale rejection", rejection, "Outstanding", outstanding)
 	section(p, h.Earlier, "It was held already, and one resume lifts these too:", "EPOCH REQUESTED BY ENDED REASON", func(e wire.EarlierHold) row {
 		return row{e.Epoch, e.RequestedAt, e.By, e.EndedGrants, e.Reason}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/internal/terminal"
 	"github.com/picket/picket/wire"
 )
 
@@ -74,7 +73,7 @@ func (a *app) showServer(ctx context.Context, c *picket.Client) error {
 		}
 		// Not every identity may list; the summary stands without it.
 		if page, err := c.Scopes(ctx, wire.ListQuery{State: wire.Open, Limit: 20}); err == nil {
-			section(p, page.Scopes, "Open scopes:", scopeHeader, scopeRow)
+			printOpenScopes(p, page)
 			if page.Next != "" {
 				p.line("There is more: picket status --list --state open")
 			}
@@ -127,7 +126,11 @@ func scopeRow(s wire.ScopeSummary) row {
 	if s.Holder != nil {
 		holder = *s.Holder
 	}
-	return row{s.Scope, s.State, s.Epoch, holder.Executor, holder.ExpiresAt, unlessZero(s.Waiters), loud(s.Containment)}
+	r := row{s.Scope, s.State, s.Epoch, holder.Executor, holder.ExpiresAt, unlessZero(s.Waiters), loud(s.Containment)}
+	if text := standing(holder); text != "" {
+		r = append(r, text)
+	}
+	return r
 }
 
 func holdRow(h wire.Hold) row {
@@ -142,6 +145,9 @@ func holdRow(h wire.Hold) row {
 	}
 	if len(h.Earlier) > 0 {
 		h.Reason += " (and " + plural(len(h.Earlier), "earlier hold") + ")"
+	}
+	if h.Also.Len() > 0 {
+		h.Reason += " (also ended grants in " + plural(h.Also.Len(), "other scope") + ")"
 	}
 	return row{holdSubject(h), h.Epoch, loud(h.Containment), join(missing), unlessZero(len(h.Outstanding)), h.RequestedAt, h.By, h.Reason}
 }
@@ -168,20 +174,8 @@ func printScope(p *printer, s wire.Scope) {
 		policy += ", approval required"
 	}
 	p.fields("Scope", s.Scope, "State", s.State, "Epoch", s.Epoch, "Policy", policy)
-	holders := s.Beneath
-	if s.Holder != nil {
-		holders = append([]wire.Holder{*s.Holder}, holders...)
-	}
-	section(p, holders, "Grants:", "SCOPE EXECUTOR EPOCH GRANTED LEASE-ENDS LIFETIME-ENDS WORK", func(h wire.Holder) row {
-		return row{h.Scope, h.Executor, h.Epoch, h.GrantedAt, h.ExpiresAt, h.NotAfter, work(h.Job, h.Attempt, h.Action)}
-	})
-	section(p, s.Waiters, "Waiting:", "WAITER EXECUTOR SCOPE SINCE WORK", func(w wire.Waiter) row {
-		return row{w.ID, w.Executor, w.Scope, w.Since, work(w.Job, w.Attempt, w.Action)}
-	})
-	if i := slices.IndexFunc(s.Waiters, func(w wire.Waiter) bool { return w.NeedsActivation }); i >= 0 {
-		w := s.Waiters[i]
-		p.line("To let one in: picket activate %s --waiter %s --reason TEXT", terminal.Quote(string(w.Scope)), terminal.Quote(w.ID))
-	}
+	printGrants(p, s)
+	printWaiters(p, s.Waiters)
 	// The holds that cover the scope in full; narrower ones are a row each.
 	var narrower []wire.Hold
 	outstanding := slices.Clone(s.Outstanding)
@@ -199,15 +193,4 @@ func printScope(p *printer, s wire.Scope) {
 	if s.Truncated {
 		p.line("\nThese lists are cut at %d. For all of them use --list or --holds.", wire.MaxListed)
 	}
-}
-
-func work(job string, attempt int64, action string) string {
-	var parts []string
-	if job != "" {
-		parts = append(parts, fmt.Sprintf("job %s, attempt %d", job, attempt))
-	}
-	if action != "" {
-		parts = append(parts, "action "+action)
-	}
-	return join(parts)
 }

@@ -73,6 +73,9 @@ func newTargetList(a *app) *cobra.Command {
 				list(p, page.Targets, "No targets.", "NAME KIND STATE PREFIXES ADDRESS DETAIL", func(t wire.Target) row {
 					return row{t.Name, t.Kind, loud(t.State), join(t.Prefixes), t.Address, t.Detail}
 				})
+				for _, t := range page.Targets {
+					printUpgrade(p, t)
+				}
 			})
 		}),
 	}
@@ -120,6 +123,12 @@ func newTargetRetire(a *app) *cobra.Command {
 	return cmd
 }
 
+func printUpgrade(p *printer, t wire.Target) {
+	if t.Upgrade != "" {
+		p.line("\n%s takes no grant with several scopes until its fence is upgraded: %s", t.Name, t.Upgrade)
+	}
+}
+
 func printTarget(p *printer, t wire.Target) {
 	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt)
 	section(p, t.Protections, "Protects:", "RESOURCE SCOPE MODE EXEMPT", func(x wire.Protection) row {
@@ -129,6 +138,7 @@ func printTarget(p *printer, t wire.Target) {
 		}
 		return row{x.Resource, x.Scope, mode, join(x.Exempt)}
 	})
+	printUpgrade(p, t)
 	if t.NeedsAdmission {
 		p.line("\nIt accepts no fenced write until: picket admit --target %s --reason TEXT", terminal.Quote(t.Name))
 	}

@@ -3,15 +3,34 @@
 import { getScope, may, Problem, post, segments } from "./api.js";
 import { announce, ask, complain, show } from "./dialog.js";
 import { h, render } from "./dom.js";
-import { badge, button, count, facts, field, go, input, list, name, note, time } from "./parts.js";
+import {
+  badge,
+  button,
+  count,
+  facts,
+  field,
+  go,
+  grantsIn,
+  input,
+  list,
+  name,
+  note,
+  scopesOf,
+  some,
+  time,
+} from "./parts.js";
 
 const HOLD_WAIT_MS = 1500;
+const SHOWN_NAMES = 8;
 
 /** Shows a scope as the operator saw it, and sends that epoch with the decision. */
 function seen(view) {
   const node = h("div", { class: "seen" });
   function draw() {
-    const owners = [view.holder, ...(view.beneath ?? [])].filter(Boolean);
+    const owners = grantsIn(view);
+    // A grant ends as a whole, so a decision on this scope reaches into its other ones.
+    const elsewhere = [...new Set(owners.flatMap((owner) => owner.also ?? []))];
+    const eldest = view.supervisors?.[0];
     const names = [...new Set(owners.map((owner) => owner.executor))];
     const hold = view.holds?.find((other) => other.scope === view.scope);
     render(
@@ -20,9 +39,9 @@ function seen(view) {
         Scope: name(view.scope),
         State: badge(view.state),
         Epoch: view.epoch,
-        "Owned by": names.length
-          ? [list(names.slice(0, 8).map(name)), names.length > 8 && " and others"]
-          : "nobody",
+        "Owned by": names.length ? some(names, name, SHOWN_NAMES) : "nobody",
+        "In the family of": eldest && [name(eldest.executor), " on ", name(eldest.scope)],
+        "Owners also have": elsewhere.length > 0 && some(elsewhere, name, SHOWN_NAMES),
         "Held by": hold && [name(hold.by), ": ", h("bdi", null, hold.reason)],
         Containment: hold && badge(hold.containment),
         Outstanding: view.outstanding.length > 0 && count(view.outstanding.length, "item"),
@@ -90,7 +109,8 @@ export function holdScope(scope, shown) {
       decide,
       content: [
         note(
-          "Ends every grant that overlaps the scope, and admits no new one until it is resumed.",
+          "Ends every grant that overlaps the scope, and admits no new one until it is resumed. ",
+          "A grant ends in all its scopes, and with its whole family.",
         ),
         node,
         choice("checkbox", "anyway", "yes", "Hold it even if the epoch has moved"),
@@ -120,7 +140,7 @@ export function holdExecutor(executor) {
       subject: (values) => ({ executor: executor ?? values.executor.trim() }),
       content: [
         note(
-          "Ends all of its grants, in any scope, and gives it no new one. Others may take its scopes over.",
+          "Ends all of its grants and their descendants, in any scope, and gives it no new one. Others may take its scopes over.",
         ),
         executor
           ? h("div", { class: "seen" }, facts({ Executor: name(executor) }))
@@ -157,18 +177,27 @@ export function resume({ scope, executor, epoch: heldAt }, shown) {
 }
 
 export function activate(waiter, shown) {
-  const { scope, executor } = waiter;
+  const { executor } = waiter;
+  const scopes = scopesOf(waiter);
+  const several = scopes.length > 1;
+  // Any of its scopes can be named, and the one on the page has the epoch that the operator saw.
+  const scope = scopes.includes(shown?.scope) ? shown.scope : waiter.scope;
   const open = ({ node, decide }) =>
     ask({
       title: ["Let ", name(executor), " in"],
       verb: "Activate",
       content: [
         note(
-          "Gives the scope to this one request. It ends any grant that overlaps, and lifts a hold on exactly this scope.",
+          several
+            ? `Gives all ${scopes.length} scopes to this one request. It ends any grant that overlaps one of them, and lifts no hold: resume those first.`
+            : "Gives the scope to this one request. It ends any grant that overlaps, and lifts a hold on exactly this scope.",
+          waiter.parent && " The grants that the request descends from stay.",
         ),
         node,
         facts({
           Request: name(waiter.id),
+          "It gets": several && list(scopes.map(name)),
+          "It may": waiter.supervise && "delegate, but not write",
           Job: job(waiter),
           Action: waiter.action && name(waiter.action),
         }),
@@ -177,11 +206,12 @@ export function activate(waiter, shown) {
         await decide((epoch) =>
           post("activate", { scope, waiter: waiter.id, reason, expect_epoch: epoch }),
         );
-        announce("Activated ", name(executor), " on ", name(scope), ".");
+        announce("Activated ", name(executor), " on ", list(scopes.map(name)), ".");
       },
     });
   const about = `${executor} on ${scope}`;
-  return may("operator", scope) && button("Activate", withView(scope, shown, open), { about });
+  const allowed = scopes.every((each) => may("operator", each));
+  return allowed && button("Activate", withView(scope, shown, open), { about });
 }
 
 export const job = (of) => of.job && [name(of.job), of.attempt ? `, attempt ${of.attempt}` : null];

@@ -15,6 +15,16 @@ export const name = (text) => h("code", null, text);
 
 export const scopeLink = (scope) => scope && link("scope", { scope }, name(scope));
 
+/** All the scopes of a holder or a waiter. */
+export const scopesOf = (of) => [of.scope, ...(of.also ?? [])];
+
+export const covers = (scope, other) =>
+  scope === "/" || scope === other || other.startsWith(`${scope}/`);
+
+/** The grants in a scope's view, each parent before its children. */
+export const grantsIn = (view) =>
+  [...(view.supervisors ?? []), view.holder, ...(view.beneath ?? [])].filter(Boolean);
+
 export const quiet = (...text) => h("span", { class: "quiet" }, text);
 
 export const note = (...text) => h("p", { class: "quiet" }, text);
@@ -23,6 +33,12 @@ export const count = (n, one, many = `${one}s`) =>
   `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
 
 export const list = (items) => items.map((item, i) => [i > 0 && ", ", item]);
+
+/** Shows the first few of some items, and counts the rest. */
+export const some = (items, show, limit) => [
+  list(items.slice(0, limit).map(show)),
+  items.length > limit && ` and ${items.length - limit} more`,
+];
 
 /** A button's key is its meaning, so a render never turns it into another under the operator's hand. */
 export const button = (label, onclick, { about, kind } = {}) =>

@@ -98,6 +98,8 @@ function parts(e) {
     e.subject && !e.key ? e.subject : e.key && `key ${e.key}`,
     e.target && `at ${e.target}`,
     e.grant_epoch && `about epoch ${e.grant_epoch}`,
+    e.parent && `child of epoch ${e.parent}`,
+    e.retry_of && `retry of epoch ${e.retry_of}`,
     e.submitted_epoch && `submitted epoch ${e.submitted_epoch}`,
     e.count > 1 && (e.kind === "held" ? `ended ${e.count} grants` : `${e.count} times`),
     e.reported && "reported by the client",

@@ -7,6 +7,7 @@ import {
   badge,
   count,
   link,
+  list,
   listQuery,
   name,
   note,
@@ -33,8 +34,8 @@ export const holds = {
   },
 };
 
-export const partialFirst = (list) =>
-  list.toSorted(
+export const partialFirst = (all) =>
+  all.toSorted(
     (a, b) => (b.containment === "partial") - (a.containment === "partial") || b.epoch - a.epoch,
   );
 
@@ -70,6 +71,12 @@ export function holdCard(hold, shown) {
         h("p", null, time(hold.requested_at), " by ", name(hold.by)),
         h("p", null, h("q", null, hold.reason)),
         note(`Epoch ${hold.epoch}; ended ${count(hold.ended_grants, "grant")}`),
+        hold.also &&
+          note(
+            "Also ended grants in ",
+            list(hold.also.map(scopeLink)),
+            ". This hold does not keep new grants out there.",
+          ),
         hold.earlier?.map((e) =>
           h(
             "p",

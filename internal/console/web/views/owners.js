@@ -1,59 +1,106 @@
 // Who owns and who waits, for the overview and for a scope.
 
 import { activate, holdExecutor, holdScope, job } from "../decisions.js";
+import { h } from "../dom.js";
 import {
   badge,
   buttons,
   countdown,
+  covers,
+  grantsIn,
   link,
+  list,
   name,
   note,
   quiet,
   scopeLink,
+  scopesOf,
+  some,
   table,
   time,
 } from "../parts.js";
+
+const SHOWN_CHILDREN = 10;
+const SHOWN_ALSO = 3;
 
 const work = (of) => [
   job(of),
   of.action && [" action ", link("actions", { action: of.action }, name(of.action))],
 ];
 
-export const ownersTable = (view, limit) => {
-  const owners = [view.holder, ...(view.beneath ?? [])].filter(Boolean);
+/** Says where a holder or a waiter stands in its family. */
+export const kinship = (of) => [
+  of.supervise && [" ", badge("supervises")],
+  of.parent && quiet(` child of epoch ${of.parent}`),
+];
+
+export const otherScopes = (holder) =>
+  holder.also && note("also ", some(holder.also, scopeLink, SHOWN_ALSO));
+
+/**
+ * Orders grants so that each child follows its parent, and gives each its depth. A child whose
+ * parent is not listed stands by itself. A row with `more` stands for children that are left out.
+ */
+function families(grants) {
+  const parentOf = (child) =>
+    grants.find((other) => other.epoch === child.parent && covers(other.scope, child.scope));
+  const childrenOf = Map.groupBy(grants, parentOf);
+  function rows(owner, depth) {
+    const children = childrenOf.get(owner) ?? [];
+    const more = children.length - SHOWN_CHILDREN;
+    return [
+      { owner, depth },
+      ...children.slice(0, SHOWN_CHILDREN).flatMap((child) => rows(child, depth + 1)),
+      ...(more > 0 ? [{ owner, depth: depth + 1, more }] : []),
+    ];
+  }
+  return (childrenOf.get(undefined) ?? []).flatMap((eldest) => rows(eldest, 0));
+}
+
+export function ownersTable(view, limit) {
+  const rows = families(grantsIn(view));
+  const openScopes = (scope, label) => link("scopes", { scope, state: "open" }, label);
+  const ofGrant = (cell) => (row) => !row.more && cell(row.owner);
   return [
     table(
-      owners.slice(0, limit),
-      (owner) => owner.epoch,
+      rows.slice(0, limit),
+      ({ owner, more }) => `${owner.epoch} ${Boolean(more)} ${owner.scope}`,
       {
-        Scope: (owner) => scopeLink(owner.scope),
-        Holder: (owner) => [name(owner.executor), " ", quiet(work(owner))],
-        Epoch: (owner) => owner.epoch,
-        Since: (owner) => time(owner.granted_at),
-        Lease: (owner) => [
+        Scope: ({ owner, depth, more }) =>
+          h(
+            "div",
+            { class: depth > 0 && "child", "data-depth": depth },
+            more
+              ? openScopes(owner.scope, `${view.truncated ? "at least " : ""}${more} more`)
+              : [scopeLink(owner.scope), otherScopes(owner)],
+          ),
+        Holder: ofGrant((owner) => [name(owner.executor), kinship(owner), " ", quiet(work(owner))]),
+        Epoch: ofGrant((owner) => owner.epoch),
+        Since: ofGrant((owner) => time(owner.granted_at)),
+        Lease: ofGrant((owner) => [
           countdown(owner.expires_at),
           owner.not_after && quiet(", at most until ", time(owner.not_after)),
-        ],
-        "": (owner) =>
+        ]),
+        "": ofGrant((owner) =>
           buttons(
             owner.scope !== view.scope && holdScope(owner.scope),
             holdExecutor(owner.executor),
           ),
+        ),
       },
       "Nobody has a grant here.",
     ),
-    owners.length > limit &&
-      note(link("scopes", { scope: view.scope, state: "open" }, "See all open scopes")),
+    rows.length > limit && note(openScopes(view.scope, "See all open scopes")),
   ];
-};
+}
 
 export const waitersTable = (view) =>
   table(
     view.waiters,
     (waiter) => waiter.id,
     {
-      Scope: (waiter) => scopeLink(waiter.scope),
-      Executor: (waiter) => [name(waiter.executor), " ", quiet(work(waiter))],
+      Scope: (waiter) => list(scopesOf(waiter).map(scopeLink)),
+      Executor: (waiter) => [name(waiter.executor), kinship(waiter), " ", quiet(work(waiter))],
       Since: (waiter) => time(waiter.since),
       "Waits for": (waiter) =>
         waiter.needs_activation ? badge("pending", "an operator") : "its turn",

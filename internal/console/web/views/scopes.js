@@ -12,6 +12,7 @@ import {
   searchTools,
   table,
 } from "../parts.js";
+import { kinship, otherScopes } from "./owners.js";
 
 export const scopes = {
   title: "Scopes",
@@ -32,6 +33,8 @@ export const scopes = {
             holder && [
               name(holder.executor),
               holder.scope !== scope && quiet(" through ", scopeLink(holder.scope)),
+              kinship(holder),
+              otherScopes(holder),
             ],
           Lease: (row) => row.holder && countdown(row.holder.expires_at),
           Waiters: (row) => row.waiters || null,

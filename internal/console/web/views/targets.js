@@ -41,6 +41,10 @@ const card = (t) =>
     ),
     facts({
       Trouble: t.detail,
+      Upgrade: t.upgrade && [
+        "It takes no grant with several scopes until its fence is upgraded: ",
+        h("bdi", null, t.upgrade),
+      ],
       Address: t.address && name(t.address),
       Acknowledged: `epoch ${t.epoch}`,
       "Last seen": time(t.seen_at) ?? "not since the server started",

@@ -1,7 +1,7 @@
 // Draws a scope's events in their order: a lane for each hold and each owner.
 
 import { h, svg } from "../dom.js";
-import { clockTime } from "../parts.js";
+import { clockTime, covers, grantsIn } from "../parts.js";
 import { describe } from "./evidence.js";
 
 const WIDTH = 1160;
@@ -32,10 +32,10 @@ function arrange(events, view) {
     if (!lanes.has(key)) lanes.set(key, { key, kind, who, scope, spans: new Map(), marks: [] });
     return lanes.get(key);
   }
-  const owning = new Map(); // lanes by their grants' epochs
+  const owning = new Map(); // by a grant's epoch, its lanes: one for each of its scopes
   function span(of, epoch) {
     if (!of.spans.has(epoch)) of.spans.set(epoch, { epoch });
-    if (of.kind === "grant") owning.set(epoch, of);
+    if (of.kind === "grant") owning.set(epoch, (owning.get(epoch) ?? new Set()).add(of));
     return of.spans.get(epoch);
   }
 
@@ -52,7 +52,7 @@ function arrange(events, view) {
   // What began before these events and still stands has no event among them.
   const standsThroughout = (of, epoch, since) =>
     Date.parse(since) < Date.parse(events[0].time) && span(of(), epoch);
-  for (const o of [view.holder, ...(view.beneath ?? [])].filter(Boolean)) {
+  for (const o of grantsIn(view)) {
     standsThroughout(() => lane("grant", o.executor, o.scope), o.epoch, o.granted_at);
   }
   for (const o of view.holds ?? []) {
@@ -61,7 +61,8 @@ function arrange(events, view) {
 
   for (const [at, e] of events.entries()) {
     if (!Object.hasOwn(MARKS, e.kind)) continue;
-    const owner = owning.get(e.grant_epoch ?? e.submitted_epoch ?? e.epoch);
+    const owners = [...(owning.get(e.grant_epoch ?? e.submitted_epoch ?? e.epoch) ?? [])];
+    const owner = owners.find((other) => covers(other.scope, e.scope ?? "")) ?? owners[0];
     let of;
     if (e.kind === "acknowledged") of = lane("hold", e.executor, e.scope);
     else if (owner && [e.actor, e.executor].includes(owner.who)) of = owner;
