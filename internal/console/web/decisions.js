@@ -189,7 +189,7 @@ export function activate(waiter, shown) {
       content: [
         note(
           several
-            ? `Gives all ${scopes.length} scopes to this one request. It ends any grant that overlaps one of them, and lifts no hold: resume those first.`
+            ? "Gives this one request all of its scopes. It ends any grant that overlaps one of them, and lifts no hold: resume those first. The state below is that of one of them only."
             : "Gives the scope to this one request. It ends any grant that overlaps, and lifts a hold on exactly this scope.",
           waiter.parent && " The grants that the request descends from stay.",
         ),

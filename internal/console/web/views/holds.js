@@ -75,7 +75,7 @@ export function holdCard(hold, shown) {
           note(
             "Also ended grants in ",
             list(hold.also.map(scopeLink)),
-            ". This hold does not keep new grants out there.",
+            ", which it does not hold.",
           ),
         hold.earlier?.map((e) =>
           h(

@@ -41,7 +41,11 @@ function arrange(events, view) {
 
   for (const [at, e] of events.entries()) {
     if (e.kind === "granted") span(lane("grant", e.executor, e.scope), e.epoch).from = at;
-    if (ENDINGS.includes(e.kind)) span(lane("grant", e.executor, e.scope), e.grant_epoch).to = at;
+    if (ENDINGS.includes(e.kind)) {
+      // A hold ends its grants at once, though their own events come after it.
+      const held = events.findIndex((other) => other.kind === "held" && other.epoch === e.epoch);
+      span(lane("grant", e.executor, e.scope), e.grant_epoch).to = held < 0 ? at : held;
+    }
     if (e.kind === "resumed") span(lane("hold", e.executor, e.scope), e.grant_epoch).to = at;
     if (e.kind === "held") {
       const holds = lane("hold", e.executor, e.scope);
@@ -174,7 +178,8 @@ function drawLane(lane, y, x, shownScope) {
       svg(
         "text",
         { y: LANE / 2 + 4 },
-        letters.length > 24 ? `${letters.slice(0, 23).join("")}…` : title,
+        // The scopes of siblings differ only at the end.
+        letters.length > 24 ? [...letters.slice(0, 12), "…", ...letters.slice(-11)].join("") : title,
         svg("title", null, title),
       ),
     ),
