@@ -25,7 +25,7 @@ type listInput struct {
 
 type changeInput struct {
 	handleInput
-	Path       string `json:"path" jsonschema:"The document's path: the handle's scope, or beneath it."`
+	Path       string `json:"path" jsonschema:"The document's path: one of the handle's scopes, or beneath it."`
 	Key        string `json:"key" jsonschema:"Names this one change, such as order-881-set-quantity. Repeating the call with the same key changes nothing twice. Use a new key for each different change."`
 	IfRevision int64  `json:"if_revision,omitempty" jsonschema:"Only if the document is still at this revision."`
 }
@@ -74,7 +74,7 @@ func (c *caller) deleteDocument(ctx context.Context, in changeInput) (any, error
 }
 
 func (c *caller) change(ctx context.Context, in changeInput, w wire.Write) (any, error) {
-	_, lease, err := c.owned(in.Handle)
+	_, lease, err := c.writer(in.Handle)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (c *caller) applyAction(ctx context.Context, in handleInput) (any, error) {
 		return nil, err
 	}
 	if h.claim == nil {
-		return nil, fence.Errorf(fence.Invalid, "handle is from take_scope; apply_action needs one from claim_action")
+		return nil, fence.Errorf(fence.Invalid, "handle is not for an approved action; apply_action needs one from claim_action")
 	}
 	written, err := lease.Apply(ctx, h.claim.Request)
 	if e, ok := errors.AsType[*picket.Error](err); ok {

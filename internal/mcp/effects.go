@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
@@ -14,6 +15,7 @@ type beginInput struct {
 	handleInput
 	Key         string `json:"key" jsonschema:"Names this one call, the same for every attempt at it, such as refund-order-881."`
 	Description string `json:"description" jsonschema:"What the call does, for an operator who may have to find out whether it happened."`
+	Scope       string `json:"scope,omitempty" jsonschema:"Which of the handle's scopes the call belongs to, the same for every attempt at it. Needed only if the handle has several."`
 }
 
 type finishInput struct {
@@ -24,25 +26,34 @@ type finishInput struct {
 }
 
 type effect struct {
-	Effect      string `json:"effect"`
-	Key         string `json:"key"`
-	State       string `json:"state"`
-	Description string `json:"description,omitempty"`
-	Result      string `json:"result,omitempty"`
-	MakeCall    bool   `json:"make_call"`
-	Next        string `json:"next,omitempty"`
+	Effect      string      `json:"effect"`
+	Scope       fence.Scope `json:"scope"`
+	Key         string      `json:"key"`
+	State       string      `json:"state"`
+	Description string      `json:"description,omitempty"`
+	Result      string      `json:"result,omitempty"`
+	MakeCall    bool        `json:"make_call"`
+	Next        string      `json:"next,omitempty"`
 }
 
 func showEffect(e wire.Effect, next string) effect {
-	return effect{Effect: e.ID, Key: e.Key, State: e.State, Description: e.Description, Result: string(e.Result), Next: next}
+	return effect{Effect: e.ID, Scope: e.Scope, Key: e.Key, State: e.State, Description: e.Description, Result: string(e.Result), Next: next}
 }
 
 func (c *caller) beginEffect(ctx context.Context, in beginInput) (any, error) {
-	h, lease, err := c.owned(in.Handle)
+	h, lease, err := c.writer(in.Handle)
 	if err != nil {
 		return nil, err
 	}
-	e, err := c.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(h.scope), Grant: lease.Grant(), Key: in.Key, Description: in.Description})
+	// Keys are compared within a scope. A default of the first would let an attempt
+	// that lists the scopes in another order make the call again.
+	scope := h.scopes[0]
+	if in.Scope != "" || len(h.scopes) > 1 {
+		if scope, _ = fence.ParseScope(in.Scope); !slices.Contains(h.scopes, scope) {
+			return nil, fence.Errorf(fence.Invalid, "scope must be the one that the call belongs to among: %s", h.named())
+		}
+	}
+	e, err := c.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(scope), Grant: lease.Grant(), Key: in.Key, Description: in.Description})
 	if err != nil {
 		return nil, h.notice(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	maxCalls   = 64  // at once
 )
 
-var errReleased = fence.Errorf(fence.GrantRequired, "You gave this scope up, so its handle allows nothing more.")
+var errReleased = fence.Errorf(fence.GrantRequired, "This handle, or one that it was delegated from, was given up, so it allows nothing more.")
 
 // caller is whoever is at the other end of stdio, or has one secret over HTTP.
 type caller struct {
@@ -34,19 +35,35 @@ type caller struct {
 	handles map[string]*handle
 	ended   []string // oldest first
 	losses  losses
+	retakes retakes
 }
 
-// handle is one acquire, from the queue to the end of its grant.
+// request is what a handle asks for.
+type request struct {
+	scopes    []fence.Scope
+	supervise bool
+	claim     *wire.Claim // nil unless it is for an approved action
+	parent    *handle     // nil unless it is delegated
+}
+
+func (r request) overlaps(scopes []fence.Scope) bool {
+	return slices.ContainsFunc(r.scopes, func(own fence.Scope) bool { return slices.ContainsFunc(scopes, own.Overlaps) })
+}
+
+// named joins the scopes, for a message.
+func (r request) named() string { return fence.ScopesOf(r.scopes...).String() }
+
+// handle is one acquire or delegation, from the queue to the end of its grant.
 type handle struct {
+	request
 	name    string
-	scope   fence.Scope
-	claim   *wire.Claim // nil unless it is for an approved action
 	giveUp  context.CancelCauseFunc
 	decided chan struct{} // closed once the acquire has returned
 	done    chan struct{} // closed once err is set and any loss recorded
 
 	// Guarded by caller.mu.
 	lease   *picket.Lease
+	latest  fence.Epoch     // of its grant or, in the eldest of a family, of the last descendant's
 	told    bool            // the model knows of the grant, so may have concluded something under it
 	err     error           // why it ended
 	effects map[string]bool // the ids of those begun and not finished
@@ -55,39 +72,42 @@ type handle struct {
 func (s *Server) newCaller(name string) *caller {
 	return &caller{
 		server: s, client: s.config.Client, log: s.config.Log.With("caller", name), id: rand.Text(),
-		calls: make(chan struct{}, maxCalls), handles: map[string]*handle{}, losses: newLosses(),
+		calls: make(chan struct{}, maxCalls), handles: map[string]*handle{}, losses: newLosses(), retakes: retakes{job: "mcp-" + rand.Text()},
 	}
 }
 
 // open starts an acquire in the background. For a claim that has a live handle it returns that one.
-func (c *caller) open(scope fence.Scope, claim *wire.Claim) (*handle, error) {
-	c.awaitEndings(scope)
+func (c *caller) open(r request) (*handle, error) {
+	c.awaitEndings(r.scopes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, h := range c.handles {
 		switch {
 		case h.err != nil:
-		case claim != nil && h.claim != nil && h.claim.Action == claim.Action:
+		case r.claim != nil && h.claim != nil && h.claim.Action == r.claim.Action:
 			return h, nil
-		case claim == nil && h.scope.Overlaps(scope):
+		case r.claim == nil && r.parent == nil && h.overlaps(r.scopes):
 			// Queued now, it would carry no after_epoch for a loss of the other.
-			return nil, fence.Errorf(fence.ScopeBusy, "You already own or wait for %s, which overlaps %s. Use that handle, or release it first.", h.scope, scope)
+			return nil, fence.Errorf(fence.ScopeBusy, "You already own or wait for %s, which overlaps %s. Use that handle, or release it first.", h.named(), r.named())
 		}
 	}
 	if err := c.room(); err != nil {
 		return nil, err
 	}
 	config := c.server.config
-	options := picket.AcquireOptions{TTL: config.TTL, Lifetime: config.Lifetime, Wait: config.Wait}
-	if claim != nil {
+	options := picket.AcquireOptions{TTL: config.TTL, Lifetime: config.Lifetime, Wait: config.Wait, Also: fence.ScopesOf(r.scopes[1:]...), Supervise: r.supervise}
+	if r.claim != nil {
 		// People chose the request and will activate it; no conclusion of the model's is in it.
-		options.Claim = claim.Claim
-	} else {
-		options.AfterEpoch = c.losses.after(scope)
+		options.Claim = r.claim.Claim
+	} else if r.parent == nil {
+		if options.AfterEpoch = c.losses.after(r.scopes...); options.AfterEpoch != nil {
+			c.retakes.attempts++
+			options.Job, options.Attempt = c.retakes.job, c.retakes.attempts
+		}
 	}
 	ctx, giveUp := context.WithCancelCause(c.server.ctx)
 	h := &handle{
-		name: "h_" + rand.Text(), scope: scope, claim: claim, giveUp: giveUp,
+		name: "h_" + rand.Text(), request: r, giveUp: giveUp,
 		decided: make(chan struct{}), done: make(chan struct{}), effects: map[string]bool{},
 	}
 	if err := c.server.spawn(func() { c.keep(ctx, h, options) }); err != nil {
@@ -110,11 +130,11 @@ func (c *caller) room() error {
 }
 
 // awaitEndings lets overlapping leases that have just ended be recorded as ended.
-func (c *caller) awaitEndings(scope fence.Scope) {
+func (c *caller) awaitEndings(scopes []fence.Scope) {
 	var ending []*handle
 	c.mu.Lock()
 	for _, h := range c.handles {
-		if h.lease != nil && h.scope.Overlaps(scope) && h.lease.Err() != nil {
+		if h.lease != nil && h.overlaps(scopes) && h.lease.Err() != nil {
 			ending = append(ending, h)
 		}
 	}
@@ -127,7 +147,7 @@ func (c *caller) awaitEndings(scope fence.Scope) {
 // keep is the life of a handle. It alone acquires and releases.
 func (c *caller) keep(ctx context.Context, h *handle, options picket.AcquireOptions) {
 	defer h.giveUp(nil)
-	lease, err := c.client.Acquire(ctx, string(h.scope), options)
+	lease, err := c.acquire(ctx, h, options)
 	if err != nil {
 		if errors.Is(context.Cause(ctx), errReleased) {
 			err = errReleased
@@ -139,11 +159,14 @@ func (c *caller) keep(ctx context.Context, h *handle, options picket.AcquireOpti
 	}
 	c.mu.Lock()
 	h.lease = lease
+	h.eldest().latest = max(h.eldest().latest, lease.Epoch())
 	if options.AfterEpoch != nil {
-		c.losses.retake(h.scope, lease.Epoch())
+		for _, scope := range h.scopes {
+			c.losses.retake(scope, lease.Epoch())
+		}
 	}
 	c.mu.Unlock()
-	c.log.Info("took", "scope", h.scope, "epoch", lease.Epoch())
+	c.log.Info("took", "scope", h.named(), "epoch", lease.Epoch())
 	close(h.decided)
 
 	<-lease.Done()
@@ -158,13 +181,41 @@ func (c *caller) keep(ctx context.Context, h *handle, options picket.AcquireOpti
 	}
 }
 
+// acquire asks for a handle's grant.
+func (c *caller) acquire(ctx context.Context, h *handle, options picket.AcquireOptions) (*picket.Lease, error) {
+	if h.parent != nil {
+		return c.delegate(ctx, h, options)
+	}
+	lease, err := c.client.Acquire(ctx, string(h.scopes[0]), options)
+	if err == nil || options.AfterEpoch == nil {
+		return lease, err
+	}
+	moved := errors.Is(err, fence.EpochMoved)
+	c.mu.Lock()
+	c.retakes.failed = c.retakes.failed || !moved
+	options.Retry = moved && c.retakes.failed
+	c.mu.Unlock()
+	// Retry comes second because a server that is too old for it refuses the whole request.
+	if options.Retry {
+		if lease, err := c.client.Acquire(ctx, string(h.scopes[0]), options); !errors.Is(err, fence.Invalid) {
+			return lease, err
+		}
+	}
+	return nil, err
+}
+
 // end records why a handle ended. Any end of a grant but a confirmed release is a
 // loss, unless the model never knew of the grant and it replaced no lost one.
+//
+// A child's end is no loss, since nobody else can have its scopes while the eldest of its
+// family lasts. For the same reason a family's loss dates from its last grant, not its first.
 func (c *caller) end(h *handle, why error, replaced bool) {
 	c.mu.Lock()
 	h.err = why
-	if h.lease != nil && !errors.Is(why, errReleased) && (h.told || replaced) {
-		c.losses.add(h.scope, h.lease.Epoch())
+	if h.lease != nil && h.parent == nil && !errors.Is(why, errReleased) && (h.told || replaced) {
+		for _, scope := range h.scopes {
+			c.losses.add(scope, h.latest)
+		}
 	}
 	if c.ended = append(c.ended, h.name); len(c.ended) > maxEnded {
 		delete(c.handles, c.ended[0])
@@ -173,9 +224,9 @@ func (c *caller) end(h *handle, why error, replaced bool) {
 	c.mu.Unlock()
 	close(h.done)
 	if errors.Is(why, errReleased) {
-		c.log.Info("released", "scope", h.scope)
+		c.log.Info("released", "scope", h.named())
 	} else {
-		c.log.Warn("ended", "scope", h.scope, "code", string(fence.CodeOf(why)))
+		c.log.Warn("ended", "scope", h.named(), "code", string(fence.CodeOf(why)))
 	}
 }
 
@@ -211,7 +262,7 @@ func (c *caller) owned(name string) (*handle, *picket.Lease, error) {
 	lease, err := c.state(h)
 	switch {
 	case lease == nil && err == nil:
-		return nil, nil, fence.Errorf(fence.ScopeBusy, "You do not own %s yet, and nothing was sent. Call wait_for_scope until its status is owned.", h.scope)
+		return nil, nil, fence.Errorf(fence.ScopeBusy, "You do not own %s yet, and nothing was sent. Call wait_for_scope until its status is owned.", h.named())
 	case lease != nil && (errors.Is(err, fence.StaleOrUnknownEpoch) || errors.Is(err, fence.ReceiverHeld)):
 		return h, lease, nil
 	default:

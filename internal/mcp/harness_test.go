@@ -52,6 +52,7 @@ type link struct {
 	mu         sync.Mutex
 	secrets    []string
 	loseWrites bool
+	loseGrants bool
 	renewals   int
 }
 
@@ -66,7 +67,7 @@ func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 	_ = response.Body.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil || (l.loseWrites && r.Method == http.MethodPut) {
+	if err != nil || (l.loseWrites && r.Method == http.MethodPut) || (l.loseGrants && r.URL.Path == "/v1/acquire") {
 		return nil, io.ErrUnexpectedEOF
 	}
 	if r.URL.Path == "/v1/renew" && response.StatusCode == http.StatusOK {
@@ -220,7 +221,13 @@ func (m *model) stopped(code fence.Code, tool string, arguments fields) {
 // try takes a scope, and waits for the verdict.
 func (m *model) try(scope string) fields {
 	m.t.Helper()
-	reply, _, _ := m.call("take_scope", fields{"scope": scope})
+	return m.verdict("take_scope", fields{"scope": scope})
+}
+
+// verdict calls a tool that opens a handle, and waits until that is granted or refused.
+func (m *model) verdict(tool string, arguments fields) fields {
+	m.t.Helper()
+	reply, _, _ := m.call(tool, arguments)
 	for deadline := time.Now().Add(testserver.Patience); reply["status"] == "waiting" && time.Now().Before(deadline); {
 		reply, _, _ = m.call("wait_for_scope", fields{"handle": reply["handle"]})
 	}

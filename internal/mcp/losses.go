@@ -12,6 +12,14 @@ type losses struct {
 	retaken map[fence.Scope]fence.Epoch
 }
 
+// retakes makes a caller's acquires under after_epoch the attempts of one job. If one is
+// granted but its reply is lost, the next can then retry it, and does not take it for another owner.
+type retakes struct {
+	job      string
+	attempts int64
+	failed   bool // one has failed in a way that may have left it granted
+}
+
 func newLosses() losses {
 	return losses{map[fence.Scope]fence.Epoch{}, map[fence.Scope]fence.Epoch{}}
 }
@@ -24,15 +32,17 @@ func (l losses) add(scope fence.Scope, epoch fence.Epoch) {
 	}
 }
 
-// after returns the earliest loss that bears on a scope, or nil.
-func (l losses) after(scope fence.Scope) (earliest *fence.Epoch) {
-	var cleared fence.Epoch
-	for above := range scope.Lineage() {
-		cleared = max(cleared, l.retaken[above])
-	}
-	for lost, epoch := range l.lost {
-		if lost.Overlaps(scope) && epoch >= cleared && (earliest == nil || epoch < *earliest) {
-			earliest = &epoch
+// after returns the earliest loss that bears on any of the scopes, or nil.
+func (l losses) after(scopes ...fence.Scope) (earliest *fence.Epoch) {
+	for _, scope := range scopes {
+		var cleared fence.Epoch
+		for above := range scope.Lineage() {
+			cleared = max(cleared, l.retaken[above])
+		}
+		for lost, epoch := range l.lost {
+			if lost.Overlaps(scope) && epoch >= cleared && (earliest == nil || epoch < *earliest) {
+				earliest = &epoch
+			}
 		}
 	}
 	return earliest

@@ -255,15 +255,15 @@ func TestHandlesAreBounded(t *testing.T) {
 	var h *handle
 	var err error
 	for i := range maxHandles {
-		h, err = c.open(fence.Scope(fmt.Sprint("s/", i)), nil)
+		h, err = c.open(request{scopes: []fence.Scope{fence.Scope(fmt.Sprint("s/", i))}})
 		w.must(err)
 	}
-	if _, err := c.open("more", nil); !errors.Is(err, fence.TooLarge) {
+	if _, err := c.open(request{scopes: []fence.Scope{"more"}}); !errors.Is(err, fence.TooLarge) {
 		t.Fatal(err)
 	}
 	for i := range maxEnded + 5 {
 		h.release()
-		h, err = c.open(fence.Scope(fmt.Sprint("more/", i)), nil)
+		h, err = c.open(request{scopes: []fence.Scope{fence.Scope(fmt.Sprint("more/", i))}})
 		w.must(err)
 	}
 	w.server.Close()
@@ -328,7 +328,7 @@ func TestTheToolsAreThoseOfTheManual(t *testing.T) {
 			readOnly = append(readOnly, tool.Name)
 		}
 	}
-	if got := strings.Join(readOnly, " "); got != "get_receipt list_documents read_document wait_for_scope" || len(list.Tools) != 12 {
+	if got := strings.Join(readOnly, " "); got != "get_receipt list_documents read_document wait_for_scope" || len(list.Tools) != 14 {
 		t.Errorf("of %d tools these are read-only: %s", len(list.Tools), got)
 	}
 }

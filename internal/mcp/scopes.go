@@ -18,7 +18,9 @@ const (
 )
 
 type takeInput struct {
-	Scope string `json:"scope" jsonschema:"A path such as drafts/17. It covers everything beneath it, so take the narrowest that will do."`
+	Scope     string   `json:"scope" jsonschema:"A path such as drafts/17. It covers everything beneath it, so take the narrowest that will do."`
+	Also      []string `json:"also,omitempty" jsonschema:"More scopes, none overlapping another. You get all of them at once, or none."`
+	Supervise bool     `json:"supervise,omitempty" jsonschema:"Reserve the scopes to hand out parts with delegate_scope. Such a handle cannot write."`
 }
 
 type claimInput struct {
@@ -26,7 +28,7 @@ type claimInput struct {
 }
 
 type handleInput struct {
-	Handle string `json:"handle" jsonschema:"From take_scope or claim_action."`
+	Handle string `json:"handle" jsonschema:"From take_scope, delegate_scope or claim_action."`
 }
 
 type waitInput struct {
@@ -35,22 +37,33 @@ type waitInput struct {
 }
 
 type ownership struct {
-	Status  string         `json:"status"` // waiting, owned or released
-	Handle  string         `json:"handle,omitempty"`
-	Scope   fence.Scope    `json:"scope"`
-	Epoch   fence.Epoch    `json:"epoch,omitempty"`
-	Action  string         `json:"action,omitempty"`
-	Request *fence.Request `json:"request,omitempty"`
-	Carried []effect       `json:"carried_effects,omitempty"`
-	Next    string         `json:"next,omitempty"`
+	Status    string         `json:"status"` // waiting, owned, released or recalled
+	Handle    string         `json:"handle,omitempty"`
+	Scope     fence.Scope    `json:"scope"`
+	Also      []fence.Scope  `json:"also,omitempty"`
+	Supervise bool           `json:"supervise,omitempty"`
+	Epoch     fence.Epoch    `json:"epoch,omitempty"`
+	Action    string         `json:"action,omitempty"`
+	Request   *fence.Request `json:"request,omitempty"`
+	Carried   []effect       `json:"carried_effects,omitempty"`
+	Next      string         `json:"next,omitempty"`
 }
 
 func (c *caller) takeScope(ctx context.Context, in takeInput) (any, error) {
-	scope, err := fence.ParseScope(in.Scope)
-	if err != nil {
-		return nil, err
+	return c.ask(ctx, in, nil)
+}
+
+// ask opens a handle, which is a child if parent is not nil, and waits briefly for its grant.
+func (c *caller) ask(ctx context.Context, in takeInput, parent *handle) (any, error) {
+	r := request{supervise: in.Supervise, parent: parent}
+	for _, text := range append([]string{in.Scope}, in.Also...) {
+		scope, err := fence.ParseScope(text)
+		if err != nil {
+			return nil, err
+		}
+		r.scopes = append(r.scopes, scope)
 	}
-	h, err := c.open(scope, nil)
+	h, err := c.open(r)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +86,7 @@ func (c *caller) claimAction(ctx context.Context, in claimInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := c.open(claim.Scope, &claim)
+	h, err := c.open(request{scopes: []fence.Scope{claim.Scope}, claim: &claim})
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +113,11 @@ func (c *caller) releaseScope(_ context.Context, in handleInput) (any, error) {
 	if lease, err := c.state(h); lease != nil && !errors.Is(err, errReleased) {
 		return nil, err
 	}
-	return ownership{Status: "released", Scope: h.scope}, nil
+	return h.report("released"), nil
+}
+
+func (h *handle) report(status string) ownership {
+	return ownership{Status: status, Scope: h.scopes[0], Also: h.scopes[1:], Supervise: h.supervise}
 }
 
 func (c *caller) ownership(h *handle) (ownership, error) {
@@ -108,7 +125,8 @@ func (c *caller) ownership(h *handle) (ownership, error) {
 	if err != nil {
 		return ownership{}, err
 	}
-	reply := ownership{Status: "waiting", Handle: h.name, Scope: h.scope}
+	reply := h.report("waiting")
+	reply.Handle = h.name
 	if h.claim != nil {
 		reply.Action = h.claim.Action
 	}
@@ -121,8 +139,11 @@ func (c *caller) ownership(h *handle) (ownership, error) {
 	if h.claim != nil {
 		reply.Next = "Call apply_action, then release_scope."
 	}
+	if h.supervise {
+		reply.Next = "Call delegate_scope for each part of the work. When all are done, call release_scope, which also ends any child that is left."
+	}
 	for _, carried := range lease.Carried() {
-		reply.Carried = append(reply.Carried, showEffect(carried, "An earlier owner may have made this call. Call begin_effect with its key before you repeat it."))
+		reply.Carried = append(reply.Carried, showEffect(carried, "An earlier owner may have made this call. Call begin_effect with its scope and key before you repeat it."))
 	}
 	return reply, nil
 }

@@ -13,6 +13,7 @@ import (
 
 const instructions = `Picket keeps two workers from changing the same thing. You are the worker %q.
 To change documents: take_scope, read_document, write_document, release_scope. Read after you own the scope, not before.
+To split work among sub-agents: take_scope with supervise, then delegate_scope for each, and give each only its own handle.
 For an approved action: claim_action, wait_for_scope, apply_action, release_scope.
 Around a call to an outside service that must not happen twice: begin_effect and finish_effect.
 You own a scope for at most %s, and can lose it at any time. When a result has "stop": true, stop that work and tell the user.
@@ -35,13 +36,19 @@ func (c *caller) tools() *sdk.Server {
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	add(s, c, c.takeScope, "take_scope", "Take a scope", 0,
-		"Ask to be the only writer in a scope. Returns a handle within about a second. If status is owned, go on; if waiting, call wait_for_scope. "+
+		"Ask to be the only writer in a scope; name any others that the same work needs in also. Returns a handle within about a second. If status is owned, go on; if waiting, call wait_for_scope. "+
 			"The scope is kept for you until release_scope, for at most "+config.Lifetime.String()+". "+
 			"A scope that you lost is refused with epoch_moved if anyone has owned or held it since.")
 	add(s, c, c.waitForScope, "wait_for_scope", "Wait for a scope", readOnly|idempotent,
 		"Wait a few seconds for a handle whose status is waiting, and return its status. Call it again while that is waiting; you keep your place in the queue between calls.")
 	add(s, c, c.releaseScope, "release_scope", "Give up a scope", idempotent,
 		"Give up a scope, or leave its queue. Always call this when you are done. Finish your effects first: one left open becomes unknown and needs an operator.")
+	add(s, c, c.delegateScope, "delegate_scope", "Delegate part of a scope", 0,
+		"Take part of a supervising handle's scopes as a child, for a sub-agent or for your own writes. Returns the child's handle as take_scope does. "+
+			"It waits while another child has the scope, and ends when its parent does.")
+	add(s, c, c.recallScope, "recall_scope", "Recall a child", idempotent,
+		"End a child of your supervising handle, and any children of its own. Its later writes are rejected, and you can delegate its scope again. "+
+			"An effect that it left open becomes unknown and needs an operator.")
 	add(s, c, c.readDocument, "read_document", "Read a document", readOnly|idempotent,
 		"Return a document's revision and its body, the exact JSON text as a string. Needs no handle.")
 	add(s, c, c.listDocuments, "list_documents", "List documents", readOnly|idempotent,
@@ -96,8 +103,10 @@ func schema[In any]() *jsonschema.Schema {
 	}
 	for name, property := range s.Properties {
 		switch name {
-		case "handle", "scope", "path", "key", "action", "effect":
+		case "handle", "child", "scope", "path", "key", "action", "effect":
 			property.MinLength = new(1)
+		case "also":
+			property.Type, property.Types, property.MaxItems = "array", nil, new(fence.MaxGrantScopes-1)
 		case "revision", "if_revision":
 			property.Minimum, property.Maximum = new(1.0), new(float64(1<<53-1))
 		case "seconds":
