@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"time"
 
@@ -11,22 +10,35 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/terminal"
 	"github.com/picket/picket/wire"
 )
 
 func init() { register(groupWork, newAcquire, newRenew, newRelease) }
 
-func acquireFlags(cmd *cobra.Command, o *picket.AcquireOptions) {
+// termFlags adds the flags that an acquire and a delegation share.
+func termFlags(cmd *cobra.Command, o *picket.AcquireOptions) {
 	flags := cmd.Flags()
 	durationFlag(flags, &o.TTL, "ttl", wire.DefaultTTL, "the lease: how long the grant outlasts its last renewal, 500ms to 1h")
 	durationFlag(flags, &o.Wait, "wait", 0, "how long to queue for a busy scope or for activation, up to 1h")
 	durationFlag(flags, &o.Lifetime, "lifetime", 0, "a deadline that no renewal extends")
+	flags.StringVar(&o.RequestID, "request-id", "", "names the request, so that repeating it returns the same grant (default a random `ID`)")
+	flags.BoolVar(&o.Supervise, "supervise", false, "reserve the scopes to delegate them; this grant cannot write")
+}
+
+func acquireFlags(cmd *cobra.Command, o *picket.AcquireOptions) {
+	termFlags(cmd, o)
+	flags := cmd.Flags()
 	numberFlag(flags, &o.AfterEpoch, "after-epoch", "fail if anyone has owned or held the scope since this `EPOCH`")
 	flags.StringVar(&o.Job, "job", "", "the job's `NAME`; supersedes your own grant for it, unless that attempt is higher")
 	flags.Int64Var(&o.Attempt, "attempt", 0, "the number of this attempt at the job")
+	flags.BoolVar(&o.Retry, "retry", false, "let --after-epoch ignore the lower attempts of this --job")
 	flags.StringVar(&o.Claim, "claim", "", "the `CLAIM` on an approved action, from picket claim; needs --wait")
-	flags.StringVar(&o.RequestID, "request-id", "", "names the request, so that repeating it returns the same grant (default a random `ID`)")
+}
+
+func envFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("env", false, "print shell commands that export the scope, epoch and grant")
 }
 
 // noteWaiting explains a silence to a person, and returns what cancels the explanation.
@@ -41,31 +53,51 @@ func (a *app) noteWaiting(scope string, wait time.Duration) (cancel func() bool)
 
 func newAcquire(a *app) *cobra.Command {
 	var options picket.AcquireOptions
-	var env bool
 	cmd := &cobra.Command{
-		Use: "acquire SCOPE", Short: "Take a scope and print its grant", Args: positional, ValidArgsFunction: a.complete(scopeNames),
-		Long:    `Take a scope and print its grant. Nothing renews it: use "picket renew", or prefer "picket run".`,
+		Use: "acquire SCOPE...", Short: "Take scopes and print their grant", Args: positional, ValidArgsFunction: a.completeAny(scopeNames),
+		Long:    `Take one scope, or up to 32 at once, and print the grant. Nothing renews it: use "picket renew", or prefer "picket run".`,
 		Example: `  eval "$(picket acquire drafts/17 --ttl 5m --env)"`,
 	}
 	acquireFlags(cmd, &options)
-	cmd.Flags().BoolVar(&env, "env", false, "print shell commands that export the scope, epoch and grant")
+	env := envFlag(cmd)
 	cmd.RunE = a.call(asWorker, func(ctx context.Context, c *picket.Client, args []string) error {
 		defer a.noteWaiting(args[0], options.Wait)()
+		options.Also = fence.ScopesOf(args[1:]...)
 		lease, err := c.AcquireGrant(ctx, options.Request(args[0]))
 		if err != nil {
 			return err
 		}
-		return a.emit(lease, func(p *printer) {
-			if env {
-				p.script(fmt.Sprintf("export %s=%s %s=%d %s=%s", picket.EnvScope, terminal.Quote(string(lease.Scope)),
-					picket.EnvEpoch, lease.Epoch, picket.EnvGrant, terminal.Quote(string(lease.Grant))))
-				return
-			}
-			p.fields("Scope", lease.Scope, "Epoch", lease.Epoch, "Grant", string(lease.Grant), "Lease ends", lease.ExpiresAt, "Lifetime ends", lease.NotAfter)
-			section(p, lease.Carried, "Unknown effects that pass to this grant:", effectHeader, effectRow)
-		})
+		return a.emitGrant(lease, *env)
 	})
 	return cmd
+}
+
+// emitGrant prints a new grant. With env it prints shell commands, which also export more.
+func (a *app) emitGrant(lease wire.Lease, env bool, more ...runner.Variable) error {
+	return a.emit(lease, func(p *printer) {
+		if env {
+			p.script(exports(lease, more))
+			return
+		}
+		p.fields("Scope", lease.Scope, "Also", lease.Also, "Epoch", lease.Epoch, "Grant", string(lease.Grant),
+			"Supervises", unlessZero(lease.Supervise), "Parent", unlessZero(lease.Parent), "Retry of", unlessZero(lease.RetryOf),
+			"Lease ends", lease.ExpiresAt, "Lifetime ends", lease.NotAfter)
+		section(p, lease.Carried, "Unknown effects that pass to this grant:", effectHeader, effectRow)
+	})
+}
+
+// exports returns the shell command that puts a grant in the environment. For a plain grant
+// that is three variables, which scripts may parse. It clears those that an earlier grant left.
+func exports(lease wire.Lease, more []runner.Variable) string {
+	command := "export"
+	for _, v := range append(runner.Variables(lease), more...) {
+		needless := v.Value == "" || v.Name == runner.EnvScopes && lease.Also.Len() == 0
+		if needless && os.Getenv(v.Name) == "" {
+			continue
+		}
+		command += " " + v.Name + "=" + terminal.Quote(v.Value)
+	}
+	return command
 }
 
 // grantFlag adds --grant, and returns what reads it or else PICKET_GRANT.
@@ -95,7 +127,7 @@ func newRenew(a *app) *cobra.Command {
 			return err
 		}
 		return a.emit(lease, func(p *printer) {
-			p.line("Renewed %s (epoch %d) until %s.", lease.Scope, lease.Epoch, stamp(lease.ExpiresAt))
+			p.line("Renewed %s (epoch %d) until %s.", join(lease.Also.After(lease.Scope)), lease.Epoch, stamp(lease.ExpiresAt))
 		})
 	})
 	return cmd
@@ -113,7 +145,9 @@ func newRelease(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.emit(released, func(p *printer) { p.line("Released %s; its epoch is now %d.", released.Scope, released.Epoch) })
+		return a.emit(released, func(p *printer) {
+			p.line("Released %s; its epoch is now %d.", join(released.Also.After(released.Scope)), released.Epoch)
+		})
 	})
 	return cmd
 }

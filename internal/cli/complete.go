@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,15 @@ func (a *app) complete(lookUp names) cobra.CompletionFunc {
 		}
 		return a.completeAny(lookUp)(cmd, args, prefix)
 	}
+}
+
+// completeScopesBeforeDashes leaves the command of picket run to the shell. Cobra does not
+// tell a completion whether -- was typed, so it is looked for in the command line.
+func (a *app) completeScopesBeforeDashes(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	if slices.Contains(os.Args, "--") {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return a.completeAny(scopeNames)(cmd, args, prefix)
 }
 
 func (a *app) completeAny(lookUp names) cobra.CompletionFunc {

@@ -24,7 +24,7 @@ func newEffectBegin(a *app) *cobra.Command {
 			"If another process under this grant has begun KEY and not finished it, the exit code is 75.",
 	}
 	grant := grantFlag(cmd)
-	scope := cmd.Flags().String("scope", "", "the grant's `SCOPE` (PICKET_SCOPE)")
+	scope := cmd.Flags().String("scope", "", "a `SCOPE` that the grant covers (PICKET_SCOPE)")
 	description := cmd.Flags().String("description", "", "`TEXT` that helps an operator to find out what happened")
 	id := cmd.Flags().String("request-id", "", "names the request, so that repeating it is a retry and not a second caller (default a random `ID`)")
 	cmd.RunE = a.call(asWorker, func(ctx context.Context, c *picket.Client, args []string) error {

@@ -17,19 +17,22 @@ import (
 )
 
 // positional checks the number of arguments against the command's Use line, in
-// which [X] is optional, and names what is missing. An empty one is refused, so
-// that an unset shell variable never widens a command.
+// which [X] is optional and X... may be repeated, and names what is missing. An empty
+// one is refused, so that an unset shell variable never widens a command.
 func positional(cmd *cobra.Command, args []string) error {
 	names := strings.Fields(cmd.Use)[1:]
+	for repeats := strings.HasSuffix(cmd.Use, "..."); repeats && len(names) < len(args); {
+		names = append(names, names[len(names)-1])
+	}
 	if len(args) > len(names) {
 		return fmt.Errorf("%s takes at most %s, not %d", cmd.CommandPath(), plural(len(names), "argument"), len(args))
 	}
 	for i, name := range names {
 		if i >= len(args) && !strings.HasPrefix(name, "[") {
-			return fmt.Errorf("%s is missing", name)
+			return fmt.Errorf("%s is missing", strings.TrimRight(name, "."))
 		}
 		if i < len(args) && args[i] == "" {
-			return fmt.Errorf("%s is empty", strings.Trim(name, "[]"))
+			return fmt.Errorf("%s is empty", strings.Trim(name, "[]."))
 		}
 	}
 	return nil
@@ -58,7 +61,7 @@ func unknownSubcommand(cmd *cobra.Command, args []string) error {
 // values that an unset shell variable leaves where empty would mean the default.
 func checkText(cmd *cobra.Command, args []string) (err error) {
 	if cmd.Name() == "run" {
-		args = args[:1] // the rest is the child's
+		args = args[:cmd.ArgsLenAtDash()] // the rest is the child's
 	}
 	for _, arg := range args {
 		if !utf8.ValidString(arg) {

@@ -86,7 +86,7 @@ func printHold(p *printer, h wire.Hold) {
 	}
 	also := ""
 	if h.Also.Len() > 0 {
-		also = h.Also.String() + " (this hold does not keep new grants out there)"
+		also = h.Also.String() + " (which it does not hold)"
 	}
 	p.fields("Requested", stamp(h.RequestedAt)+" by "+h.By, "Reason", h.Reason, "Grants ended", h.EndedGrants, "Also ended in", also,
 		"Witness", witnessed, "Last stale rejection", rejection, "Outstanding", outstanding)

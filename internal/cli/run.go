@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,27 +37,39 @@ type runOptions struct {
 func newRun(a *app) *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
-		Use: "run SCOPE [flags] -- COMMAND...", Short: "Run a command under a grant", ValidArgsFunction: a.complete(scopeNames),
-		Long: `Take a scope, run a command while renewing the lease, and release the scope.
+		Use: "run SCOPE... [flags] -- COMMAND...", Short: "Run a command under a grant", ValidArgsFunction: a.completeScopesBeforeDashes,
+		Long: `Take one scope, or up to 32 at once, run a command while renewing the lease, and release them.
 
-The command gets PICKET_SCOPE, PICKET_EPOCH, PICKET_GRANT, PICKET_URL and the worker's
-token; also what its targets' own clients need, such as PGOPTIONS or KUBECONFIG.
+The command gets PICKET_SCOPE, PICKET_SCOPES, PICKET_EPOCH, PICKET_GRANT, PICKET_URL and
+the worker's token; also what its targets' own clients need, such as PGOPTIONS or KUBECONFIG.
 
 The exit code is the command's. If the scope is busy it is 75 and nothing runs. If
 the grant is lost, the command's process group gets TERM, then KILL, and it is 77.
 
-Inside another picket run whose grant covers SCOPE, the command runs under that grant.`,
+Inside another picket run whose grant covers the scopes, the command runs under that grant.
+Inside picket run --supervise it runs under a child of that grant; with --token-file the
+child is that other worker's.`,
 		Example: `  picket run drafts/17 -- psql -c "UPDATE drafts SET quantity = 12 WHERE id = 17"
+  picket run orders/7 stock/9 -- ./move-stock.sh
+  picket run fleet --supervise -- sh -c 'picket run fleet/1 -- ./a & picket run fleet/2 -- ./b & wait'
   picket run reports/nightly --wait 10m --lifetime 1h -- ./report.sh
   picket run reports/nightly --once "$(date -u +%F)" -- ./report.sh`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			a.rawStdout = true
-			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("give one SCOPE, then --, then the command")
+			dash := cmd.ArgsLenAtDash()
+			if dash < 1 || dash == len(args) {
+				return errors.New("give one SCOPE or several, then --, then the command")
+			}
+			if dash > 1 && slices.Contains(args[:dash], "") {
+				return errors.New("a SCOPE is empty")
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0], args[1:], o) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dash := cmd.ArgsLenAtDash()
+			o.Also = fence.ScopesOf(args[1:dash]...)
+			return a.run(cmd.Context(), args[0], args[dash:], o)
+		},
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		a.rawStdout = true
@@ -64,8 +77,11 @@ Inside another picket run whose grant covers SCOPE, the command runs under that 
 	})
 	acquireFlags(cmd, &o.AcquireOptions)
 	durationFlag(cmd.Flags(), &o.killAfter, "kill-after", 5*time.Second, "the time between TERM and KILL")
-	cmd.Flags().StringVar(&o.once, "once", "", "run nothing if any worker has run SCOPE with this `KEY`, such as the date")
+	cmd.Flags().StringVar(&o.once, "once", "", "run nothing if any worker has run the first SCOPE with this `KEY`, such as the date")
 	cmd.MarkFlagsMutuallyExclusive("once", "claim")
+	// Both record an effect, which a supervising grant cannot.
+	cmd.MarkFlagsMutuallyExclusive("supervise", "once")
+	cmd.MarkFlagsMutuallyExclusive("supervise", "request-id")
 	return cmd
 }
 
@@ -98,12 +114,12 @@ func (a *app) run(ctx context.Context, scope string, argv []string, o runOptions
 	command, err := runner.Prepare(runner.Command{
 		Path: path, Args: argv, Env: childEnvironment(config, g), Stderr: os.Stderr, KillAfter: o.killAfter,
 		Lease: g.lease, Client: client, Warn: func(err error) { a.note("picket: %s", err.Error()) },
-	}, backends.Extras(g.kinds)...)
+	}, backends.Extras(g.terms.TargetKinds)...)
 	if err != nil {
 		return err
 	}
 	defer command.Close()
-	for _, effect := range g.lease.Carried() {
+	for _, effect := range g.terms.Carried {
 		a.note("picket: the outcome of effect %s is unknown, and it passes to this run", effect.Key)
 	}
 	if !detach() {

@@ -16,7 +16,7 @@ type onceResult struct {
 // runOnce records the command as an effect with the given key. If that effect
 // is done it does not call run, and returns the exit code that was recorded.
 func (a *app) runOnce(ctx context.Context, client *picket.Client, g runGrant, key string, run func() (int, error)) (int, error) {
-	effect, err := client.BeginEffect(ctx, wire.EffectRequest{Scope: string(g.scope), Grant: g.lease.Grant(), Key: key, Description: "The command of picket run --once"})
+	effect, err := client.BeginEffect(ctx, wire.EffectRequest{Scope: string(g.terms.Scope), Grant: g.lease.Grant(), Key: key, Description: "The command of picket run --once"})
 	if err != nil {
 		return 0, err
 	}
@@ -26,7 +26,7 @@ func (a *app) runOnce(ctx context.Context, client *picket.Client, g runGrant, ke
 		if earlier.ExitCode != 0 && uint8(earlier.ExitCode) == 0 {
 			earlier.ExitCode = exitError // Unix keeps the low byte, which would pass for success
 		}
-		a.note("picket: %s already ran %s for %s, at %s, with exit code %d", effect.Executor, g.scope, key, stamp(effect.BeganAt), earlier.ExitCode)
+		a.note("picket: %s already ran %s for %s, at %s, with exit code %d", effect.Executor, g.terms.Scope, key, stamp(effect.BeganAt), earlier.ExitCode)
 		return earlier.ExitCode, nil
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
 )
 
 func hasName(entry, name string) bool {
@@ -35,17 +36,53 @@ func Setenv(env []string, name, value string) []string {
 	return append(env, name+"="+value)
 }
 
+// The variables that describe a grant, besides those that package picket reads.
+const (
+	// EnvScopes has all the scopes, one a line: a scope may contain a space or a comma.
+	EnvScopes  = "PICKET_SCOPES"
+	EnvParent  = "PICKET_PARENT"
+	EnvRetryOf = "PICKET_RETRY_OF"
+	// EnvSupervisor marks a supervising grant. Its value is the grant's epoch, so
+	// that it says nothing of another grant that is put in the environment later.
+	EnvSupervisor = "PICKET_SUPERVISOR"
+)
+
+// Variable is one variable of an environment. It is unset if its value is empty.
+type Variable struct{ Name, Value string }
+
+// Variables returns every variable that describes a grant.
+func Variables(grant wire.Lease) []Variable {
+	epoch := func(e fence.Epoch) string {
+		if e == 0 {
+			return ""
+		}
+		return fmt.Sprint(e)
+	}
+	scopes := string(grant.Scope)
+	for _, scope := range grant.Also.All() {
+		scopes += "\n" + string(scope)
+	}
+	supervisor := ""
+	if grant.Supervise {
+		supervisor = epoch(grant.Epoch)
+	}
+	return []Variable{
+		{picket.EnvScope, string(grant.Scope)}, {picket.EnvEpoch, epoch(grant.Epoch)}, {picket.EnvGrant, string(grant.Grant)},
+		{EnvScopes, scopes}, {EnvParent, epoch(grant.Parent)}, {EnvRetryOf, epoch(grant.RetryOf)}, {EnvSupervisor, supervisor},
+	}
+}
+
 // WithGrant puts a grant and the identity that has it into env, in place of any inherited ones.
-func WithGrant(env []string, config picket.Config, scope fence.Scope, grant fence.Grant) []string {
+func WithGrant(env []string, config picket.Config, grant wire.Lease) []string {
 	if config.Token != "" {
 		config.TokenFile = ""
 	}
-	for _, pair := range [][2]string{
-		{picket.EnvScope, string(scope)}, {picket.EnvEpoch, fmt.Sprint(grant.Epoch())}, {picket.EnvGrant, string(grant)},
+	for _, v := range append(Variables(grant), []Variable{
+		{picket.EnvKeep, ""}, // the command never keeps the grant itself
 		{picket.EnvURL, strings.Join(config.URLs, ",")}, {picket.EnvToken, config.Token}, {picket.EnvTokenFile, Anchored(config.TokenFile)},
 		{picket.EnvCAFile, Anchored(config.CAFile)}, {picket.EnvCertFile, Anchored(config.CertFile)}, {picket.EnvKeyFile, Anchored(config.KeyFile)},
-	} {
-		env = Setenv(env, pair[0], pair[1])
+	}...) {
+		env = Setenv(env, v.Name, v.Value)
 	}
 	return env
 }
