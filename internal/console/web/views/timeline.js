@@ -179,7 +179,9 @@ function drawLane(lane, y, x, shownScope) {
         "text",
         { y: LANE / 2 + 4 },
         // The scopes of siblings differ only at the end.
-        letters.length > 24 ? [...letters.slice(0, 12), "…", ...letters.slice(-11)].join("") : title,
+        letters.length > 24
+          ? [...letters.slice(0, 12), "…", ...letters.slice(-11)].join("")
+          : title,
         svg("title", null, title),
       ),
     ),
