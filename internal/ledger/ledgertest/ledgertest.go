@@ -132,13 +132,7 @@ func receipt(path fence.Scope, key string, n int64) wire.Receipt {
 
 // Write does what the server does for one fenced write of 256 bytes with a receipt.
 func Write(tx ledger.Tx, path fence.Scope, seq int64) {
-	write(tx, path, seq, scatteredKey(seq))
-}
-
-func orderedKey(seq int64) string   { return fmt.Sprintf("%016x", uint64(seq)) }
-func scatteredKey(seq int64) string { return orderedKey(int64(uint64(seq) * 0x9e3779b97f4a7c15)) }
-
-func write(tx ledger.Tx, path fence.Scope, seq int64, key string) {
+	key := fmt.Sprintf("%016x", uint64(seq)*0x9e3779b97f4a7c15) // scattered over the index
 	if _, done := tx.Receipt(path, key); done {
 		return
 	}

@@ -32,8 +32,8 @@ func on(server func(testing.TB) *testserver.PostgresServer) lt.Backend {
 	}
 }
 
-func onOwnServer(t testing.TB, settings ...string) (lt.Backend, *testserver.PostgresServer) {
-	s := testserver.Postgres(t, testserver.PostgresOptions{Settings: settings})
+func onOwnServer(t testing.TB) (lt.Backend, *testserver.PostgresServer) {
+	s := testserver.Postgres(t)
 	return on(func(testing.TB) *testserver.PostgresServer { return s }), s
 }
 
@@ -48,16 +48,6 @@ func run(t testing.TB, url, statement string) {
 }
 
 func TestSuite(t *testing.T) { t.Parallel(); lt.Run(t, backend) }
-
-func BenchmarkWrites(b *testing.B) {
-	durable, _ := onOwnServer(b, "fsync=on")
-	lt.BenchmarkWrites(b, durable)
-}
-
-func BenchmarkLongLog(b *testing.B) {
-	durable, _ := onOwnServer(b, "fsync=on")
-	lt.BenchmarkLongLog(b, durable)
-}
 
 func TestMoveFromAndToSQLite(t *testing.T) {
 	t.Parallel()

@@ -29,9 +29,7 @@ func outsider(t testing.TB, dir string) *conn {
 	return c
 }
 
-func TestSuite(t *testing.T)        { lt.Run(t, backend) }
-func BenchmarkWrites(b *testing.B)  { lt.BenchmarkWrites(b, backend) }
-func BenchmarkLongLog(b *testing.B) { lt.BenchmarkLongLog(b, backend) }
+func TestSuite(t *testing.T) { lt.Run(t, backend) }
 
 func TestCommitsAreSyncedAndFilesPrivate(t *testing.T) {
 	l, dir := backend.New(t)
