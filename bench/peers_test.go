@@ -21,9 +21,7 @@ func writers(s store, n int) []work {
 
 // A comparison means nothing unless every contender does the check.
 func TestEveryContenderRejectsAStaleWriter(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts four servers")
-	}
+	testserver.Slow(t, "it starts four servers")
 	for name, start := range map[string]func(testing.TB) store{
 		"Picket":     func(t testing.TB) store { return newSite(t) },
 		"etcd":       func(t testing.TB) store { return newEtcd(t) },

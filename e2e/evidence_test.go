@@ -21,8 +21,8 @@ func (s *site) exportAndVerify() []string {
 	s.t.Helper()
 	checkpoint, _ := s.Expect(s.t, 0, "evidence", "checkpoint", "--witness", s.Witness)
 	s.save("checkpoint.txt", checkpoint)
-	export, _ := s.Expect(s.t, 0, "evidence", "export")
-	s.save("export.jsonl", export)
+	lines := s.export()
+	s.save("export.jsonl", lines...)
 	var report struct {
 		Verified, Complete bool
 		WitnessedThrough   int64 `json:"witnessed_through"`
@@ -31,7 +31,12 @@ func (s *site) exportAndVerify() []string {
 	if !report.Verified || !report.Complete || report.WitnessedThrough == 0 {
 		s.t.Fatalf("verify: %+v", report)
 	}
-	return strings.SplitAfter(export, "\n")
+	return lines
+}
+
+func (s *site) export() []string {
+	text, _ := s.Expect(s.t, 0, "evidence", "export")
+	return strings.SplitAfter(text, "\n")
 }
 
 // witnessed waits until the witness has every event.
@@ -100,11 +105,7 @@ func TestOnlyTheWitnessShowsARolledBackLog(t *testing.T) {
 	s.exportAndVerify()
 	s.restore(s.Data, snapshot)
 
-	export := func() []string {
-		text, _ := s.Expect(t, 0, "evidence", "export")
-		return strings.SplitAfter(text, "\n")
-	}
-	short := export()
+	short := s.export()
 	s.save("short.jsonl", short...)
 	s.Expect(t, 0, "evidence", "verify", "short.jsonl", "--public-key", "picket.pub")
 	s.refutes(short, "cut_off", len(short)-2, "--witness", s.Witness)
@@ -113,7 +114,7 @@ func TestOnlyTheWitnessShowsARolledBackLog(t *testing.T) {
 	for range 30 {
 		s.acquire("more/" + rand.Text())
 	}
-	s.refutes(export(), "forked", 1, "--checkpoint", "checkpoint.txt")
+	s.refutes(s.export(), "forked", 1, "--checkpoint", "checkpoint.txt")
 }
 
 func TestAnEditedLedgerIsExportedAndNamed(t *testing.T) {

@@ -50,16 +50,12 @@ func (p *page) next(prefix string) *exec.Cmd {
 }
 
 // run runs the next commands, one for each prefix, and returns what the last one printed.
-func (p *page) run(prefixes ...string) string {
+func (p *page) run(prefixes ...string) (out string) {
 	p.t.Helper()
-	var out []byte
 	for _, prefix := range prefixes {
-		var err error
-		if out, err = p.next(prefix).CombinedOutput(); err != nil {
-			p.t.Fatalf("%s: %v\n%s", prefix, err, out)
-		}
+		out = testserver.Output(p.t, p.next(prefix))
 	}
-	return string(out)
+	return out
 }
 
 func TestTheRestoreRunbook(t *testing.T) {
@@ -147,9 +143,7 @@ func TestTheReadme(t *testing.T) {
 	cmd := exec.Command("sh", "-euc", "unset PICKET_TOKEN\n"+strings.NewReplacer("postgres://owner@localhost/shop", "'"+db.URL(owner, database)+"'",
 		"webapp", app, "psql shop", testserver.Program(t, "psql")+" '"+db.URL(worker, database)+"'").Replace(script))
 	cmd.Dir, cmd.Env = s.Dir, s.Env()
-	out, err := cmd.CombinedOutput()
-	testserver.Contains(t, string(out), "applied: drafts/17", "Orders look wrong", "UPDATE 1")
-	testserver.Check(t, err)
+	testserver.Contains(t, testserver.Output(t, cmd), "applied: drafts/17", "Orders look wrong", "UPDATE 1")
 }
 
 // The tutorial's commands run in one shell, as they stand but for the ports. They

@@ -5,9 +5,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"net/http"
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -47,9 +45,8 @@ func etcdWitness(t *testing.T) realWitness {
 		start:    func() { s.Start(t) },
 		lose: func() {
 			body, _ := json.Marshal(map[string][]byte{"key": []byte("/picket/witness")})
-			response, err := http.Post(s.URL+"/v3/kv/deleterange", "application/json", bytes.NewReader(body))
+			_, _, err := testserver.Fetch(nil, "POST", s.URL+"/v3/kv/deleterange", nil, bytes.NewReader(body))
 			testserver.Check(t, err)
-			testserver.Check(t, response.Body.Close())
 		},
 	}
 }
@@ -177,13 +174,17 @@ func (s *site) cloneOf(data string) *site {
 	return siteAt(s.t, clone, s.workerToken)
 }
 
+// refusesToServe shows that picket serve exits with 1 and says why.
+func (s *site) refusesToServe(says string, flags ...string) {
+	s.t.Helper()
+	_, stderr := s.Expect(s.t, 1, s.Serve(flags...).Args[1:]...)
+	testserver.Contains(s.t, stderr, says)
+}
+
 func runningClone(s *site, _ realWitness) {
 	old := s.acquire("drafts/17")
 	clone := s.cloneOf(s.snapshot(s.Data, old))
-	refused := testserver.Run(s.t, clone.Serve())
-	if code := refused.ExitCode(); code <= 0 || !strings.Contains(refused.Output(), "another server holds the witness") {
-		s.t.Fatalf("the clone exited with %d", code)
-	}
+	clone.refusesToServe("another server holds the witness")
 	s.want("writing at the original", s.write(old), nil)
 	s.hold(old)
 
@@ -209,9 +210,7 @@ func TestAPausedServerWakesToFindThatACloneHasTheWitness(t *testing.T) {
 				clone.admit(old, issued)
 			}
 			testserver.Check(t, s.Process.Signal(syscall.SIGCONT))
-			if err := s.write(old); err == nil {
-				t.Error("the woken server accepted a grant that its successor had ended")
-			}
+			testserver.Fails(t, s.write(old)) // its successor has ended that grant
 			if _, err := s.tryAcquire("drafts/18"); err == nil {
 				t.Error("the woken server granted")
 			}
@@ -245,13 +244,8 @@ func TestALostDataFolderIsNeverMadeAgain(t *testing.T) {
 	s := newSite(t, "")
 	s.Stop(t)
 	testserver.Check(t, os.RemoveAll(s.Data))
-	for _, flags := range [][]string{nil, {"--init"}} {
-		p := testserver.Run(t, s.Serve(flags...))
-		if code := p.ExitCode(); code <= 0 || !strings.Contains(p.Output(), "backup") {
-			t.Errorf("serve %v exited with %d", flags, code)
-		}
-	}
-	if _, err := os.Stat(s.Data + "/ledger.db"); err == nil {
-		t.Error("there is a new ledger")
-	}
+	s.refusesToServe("backup")
+	s.refusesToServe("backup", "--init")
+	_, err := os.Stat(s.Data + "/ledger.db")
+	testserver.Is(t, err, os.ErrNotExist)
 }

@@ -25,9 +25,7 @@ type site struct {
 
 // slow marks a test that runs beside the others, and not under -short.
 func slow(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it runs several processes")
-	}
+	testserver.Slow(t, "it runs several processes")
 	t.Parallel()
 }
 

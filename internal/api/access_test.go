@@ -1,11 +1,9 @@
 package api_test
 
 import (
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -98,13 +97,7 @@ func approval(action string) string {
 
 // furnish puts one of everything in the scope classified, owned by the given worker.
 func furnish(w *world, owner caller) (grant string, table map[string]permission) {
-	path := filepath.Join(w.t.TempDir(), "app.db")
-	db, err := sql.Open("sqlite", path)
-	testserver.Check(w.t, err)
-	_, err = db.Exec("CREATE TABLE t (id TEXT PRIMARY KEY NOT NULL)")
-	testserver.Check(w.t, err)
-	testserver.Check(w.t, db.Close())
-
+	_, path := daemontest.SQLite(w.t, "CREATE TABLE t (id TEXT PRIMARY KEY NOT NULL)")
 	grant = owner.acquire("classified/1")
 	owner.put(grant, "classified/1", `{}`, wire.HeaderKey, "k").ok()
 	owner.put(grant, "classified/1/gone", `{}`).ok()

@@ -197,12 +197,12 @@ func TestTheManualsCommandsPrintWhatItSays(t *testing.T) {
 	script := testserver.Blocks(t, "../../docs/api.md", "sh")[0]
 	shell := exec.Command("sh", "-ec", script)
 	shell.Env = append(os.Environ(), "PICKET_URL="+w.URL, "PICKET_TOKEN="+w.WorkerToken("a"), "no_proxy=*")
-	out, err := shell.CombinedOutput()
 	claims := regexp.MustCompile(`# (.*)`).FindAllStringSubmatch(script, -1)
-	if err != nil || len(claims) == 0 {
-		t.Fatalf("%v: %s", err, out)
+	if len(claims) == 0 {
+		t.Fatal("the commands have no comment that says what they print")
 	}
+	out := testserver.Output(t, shell)
 	for _, claim := range claims {
-		testserver.Contains(t, string(out), claim[1])
+		testserver.Contains(t, out, claim[1])
 	}
 }

@@ -225,9 +225,7 @@ var secretLike = regexp.MustCompile(`[A-Za-z0-9_-]{24,}`)
 // printable shortens a name that the sender chose, and hides a secret sent in its place.
 func printable(name string) string {
 	const limit = 100
-	if len(name) > 4*limit {
-		name = name[:4*limit]
-	}
+	name = name[:min(len(name), 4*limit)] // bounds the search for secrets
 	if name = secretLike.ReplaceAllString(name, "…"); len(name) > limit {
 		name = name[:limit] + "…"
 	}

@@ -118,9 +118,7 @@ func TestOversizedNestedAndAmplifyingRequests(t *testing.T) {
 	a.post("/v1/batch", `{"writes":[%s{}]}`, strings.Repeat("{},", 1_000_000)).refused(413, fence.TooLarge, "1000 writes")
 	a.post("/v1/batch", `{"writes":%s`, strings.Repeat("[", 1_000_000)).refused(400, fence.Invalid, "nested")
 	a.get("/v1/scopes/"+strings.Repeat("x", 513)).refused(400, fence.Invalid, "512")
-	if r := a.do("GET", "/v1/whoami", "", "Padding", strings.Repeat("x", 40<<10)); r.status != 431 {
-		t.Errorf("oversized headers: %d %s", r.status, r.body)
-	}
+	testserver.Equal(t, "status of oversized headers", a.do("GET", "/v1/whoami", "", "Padding", strings.Repeat("x", 40<<10)).status, 431)
 
 	patch := func(op string, n int) reply {
 		return a.write("PATCH", wire.JSONPatch, grant, "d", "["+strings.Repeat(op+",", n-1)+op+"]")

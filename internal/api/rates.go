@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -49,9 +50,7 @@ func newRates(limit float64, burst int) (*rates, error) {
 	if !(limit >= 0 && limit <= most) || burst < 0 || burst > most {
 		return nil, fmt.Errorf("the rate limit and its burst must be between 0 and %d", most)
 	}
-	if burst == 0 {
-		burst = int(math.Ceil(2 * limit))
-	}
+	burst = cmp.Or(burst, int(math.Ceil(2*limit)))
 	return &rates{limit: limit, burst: burst, buckets: map[bucket]*rate.Limiter{}}, nil
 }
 
@@ -114,16 +113,11 @@ func (r *rates) limiter(key bucket, now time.Time) *rate.Limiter {
 	return r.buckets[key]
 }
 
-// makeRoom forgets full buckets, which changes nothing, and then any others.
+// makeRoom bounds the number of buckets. It first forgets the full ones, since a new bucket starts full, and then any others.
 func (r *rates) makeRoom(now time.Time) {
 	if len(r.buckets) < maxBuckets {
 		return
 	}
 	maps.DeleteFunc(r.buckets, func(_ bucket, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
-	for key := range r.buckets {
-		if len(r.buckets) <= maxBuckets*3/4 {
-			return
-		}
-		delete(r.buckets, key)
-	}
+	maps.DeleteFunc(r.buckets, func(bucket, *rate.Limiter) bool { return len(r.buckets) > maxBuckets*3/4 })
 }

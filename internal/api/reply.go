@@ -120,12 +120,3 @@ func (c *call) Write(p []byte) (int, error) {
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	return c.w.Write(p)
 }
-
-// stream lets write make the reply. A failure before its first byte is answered as any other error is.
-func (c *call) stream(contentType string, write func(io.Writer) error) error {
-	if !c.r.ProtoAtLeast(1, 1) {
-		return fence.Errorf(fence.Invalid, "This download needs HTTP/1.1: under HTTP/1.0 a cut-off one would look complete. Check any proxy on the way.")
-	}
-	c.w.Header().Set("Content-Type", contentType)
-	return write(c)
-}

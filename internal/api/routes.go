@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/wire"
@@ -190,7 +191,7 @@ func withMaxBody(bytes int64, r *route) *route {
 	return r
 }
 
-// stream is a GET whose reply is written as it is made.
+// stream is a GET whose reply is written as it is made. A failure before its first byte is answered as any other error is.
 func stream[In any](id, path, summary, contentType string, do action[In, func(io.Writer) error]) *route {
 	return &route{id: id, method: http.MethodGet, path: path, summary: summary, query: reflect.TypeFor[In](), replyType: contentType,
 		serve: func(c *call) error {
@@ -202,6 +203,10 @@ func stream[In any](id, path, summary, contentType string, do action[In, func(io
 			if err != nil {
 				return err
 			}
-			return c.stream(contentType, write)
+			if !c.r.ProtoAtLeast(1, 1) {
+				return fence.Errorf(fence.Invalid, "This download needs HTTP/1.1: under HTTP/1.0 a cut-off one would look complete. Check any proxy on the way.")
+			}
+			c.w.Header().Set("Content-Type", contentType)
+			return write(c)
 		}}
 }

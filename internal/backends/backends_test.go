@@ -89,9 +89,8 @@ func TestAStandbyTakesOverAndADeposedServerStandsBy(t *testing.T) {
 	standsBy(t, two)
 	pg.SQL(t, name, "UPDATE picket_ledger.lease SET expires = now()")
 	write(two, 3)
-	if log := first.Log(); strings.Contains(log, password) || !strings.Contains(log, name) {
-		t.Errorf("the log must name the ledger without its password:\n%s", log)
-	}
+	testserver.Contains(t, first.Log(), name)
+	testserver.Omits(t, first.Log(), password)
 }
 
 func TestInitOnPostgreSQLNeedsAWitnessAndUndoesItself(t *testing.T) {
@@ -121,9 +120,7 @@ func TestInitOnPostgreSQLNeedsAWitnessAndUndoesItself(t *testing.T) {
 }
 
 func TestAStartOutwaitsACrashedServersLeaseButNotALiveOne(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for leases on etcd")
-	}
+	testserver.Slow(t, "waits for leases on etcd")
 	t.Parallel()
 	etcd := testserver.Etcd(t)
 	s := daemontest.Start(t, daemontest.Options{Configure: func(c *daemon.Config) {

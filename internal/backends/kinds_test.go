@@ -1,7 +1,6 @@
 package backends_test
 
 import (
-	"database/sql"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -85,12 +84,8 @@ func TestAKindWithoutTheOptionalInterfacesIsFencedAndRefusesTheRest(t *testing.T
 		return struct{ target.Target }{opened}, err
 	}
 	c, ctx := daemontest.Start(t, daemontest.Options{Drivers: []target.Driver{bare}}).Client(), t.Context()
-	file := filepath.Join(t.TempDir(), "shop.db")
-	db, err := sql.Open("sqlite", file+"?_pragma=busy_timeout(60000)")
-	testserver.Check(t, err)
-	defer db.Close()
+	db, file := daemontest.SQLite(t, `CREATE TABLE drafts (id INTEGER PRIMARY KEY)`)
 	errOf := func(_ any, err error) error { return err }
-	testserver.Check(t, errOf(db.Exec(`CREATE TABLE drafts (id INTEGER PRIMARY KEY)`)))
 	testserver.Check(t, errOf(c.AddTarget(ctx, wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URL: "sqlite:" + file}})))
 	testserver.Check(t, errOf(c.Protect(ctx, "shop", wire.ProtectRequest{Resource: "drafts", Scope: "drafts/{id}"})))
 
@@ -102,6 +97,5 @@ func TestAKindWithoutTheOptionalInterfacesIsFencedAndRefusesTheRest(t *testing.T
 	} {
 		testserver.Is(t, err, fence.Invalid, want)
 	}
-	_, err = db.Exec(`INSERT INTO drafts VALUES (17)`)
-	testserver.Fails(t, err, string(fence.GrantRequired))
+	testserver.Fails(t, errOf(db.Exec(`INSERT INTO drafts VALUES (17)`)), string(fence.GrantRequired))
 }

@@ -67,9 +67,8 @@ func (s *crowded) hold() {
 	if hold, err := s.Client().Hold(s.t.Context(), wire.HoldRequest{Scope: "d", Reason: "in a crowd"}); err != nil || hold.Containment != wire.Full {
 		s.t.Fatalf("the hold: %+v, %v", hold, err)
 	}
-	if _, err := s.Worker("a").Write(s.t.Context(), write); fence.CodeOf(err) != fence.ReceiverHeld {
-		s.t.Errorf("after the hold: %v", err)
-	}
+	_, err = s.Worker("a").Write(s.t.Context(), write)
+	testserver.Is(s.t, err, fence.ReceiverHeld)
 }
 
 func TestStalledConnectionsDisplaceNeitherAHoldNorAWaiter(t *testing.T) {

@@ -113,7 +113,7 @@ func Start(ctx context.Context, config Config) (*Daemon, error) {
 	return d, nil
 }
 
-// needsAPerson reports whether standing by would never end.
+// needsAPerson reports whether only an operator can mend err, so that waiting as a standby would never end.
 func needsAPerson(err error) bool {
 	return errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, ledger.ErrNewer) || errors.Is(err, ledger.ErrMoved)
 }
@@ -256,8 +256,8 @@ func (d *Daemon) watch(ctx context.Context, a *instance) error {
 	}
 }
 
-// rememberWitness follows a move to another witness, but only once that one has
-// vouched for the ledger: a mistyped flag must not stick.
+// rememberWitness notes a new --witness in the data folder. It waits until that witness
+// has confirmed the ledger, so that a mistyped flag is not remembered.
 func (d *Daemon) rememberWitness(a *instance) {
 	if !d.places.unremembered {
 		return

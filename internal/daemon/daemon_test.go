@@ -50,15 +50,10 @@ func absent(t *testing.T, paths ...string) {
 // readyz returns the body of /readyz, whose status must agree with it.
 func readyz(t *testing.T, url string) string {
 	t.Helper()
-	response, err := http.Get(url + "/readyz")
+	status, body, err := testserver.Fetch(nil, "GET", url+"/readyz", nil, nil)
 	testserver.Check(t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	testserver.Check(t, err)
-	if ready := string(body) == isReady; response.StatusCode != map[bool]int{true: 200, false: 503}[ready] {
-		t.Errorf("/readyz: %d %s", response.StatusCode, body)
-	}
-	return string(body)
+	testserver.Equal(t, "the status of "+body, status, map[bool]int{true: 200, false: 503}[body == isReady])
+	return body
 }
 
 const isReady = `{"status":"ready"}` + "\n"
@@ -239,15 +234,11 @@ func TestShutdownSendsWaitersAwayFinishesUploadsAndKeepsLeases(t *testing.T) {
 	testserver.Check(t, err)
 }
 
+// send returns the status, or 0 if there was no answer.
 func send(url, method, token string, grant fence.Grant, body io.Reader) int {
-	request, _ := http.NewRequest(method, url, body)
-	request.Header = http.Header{"Authorization": {"Bearer " + token}, wire.HeaderGrant: {string(grant)}, "Expect": {"100-continue"}}
-	response, err := (&http.Transport{ExpectContinueTimeout: testserver.Patience, DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return 0
-	}
-	defer response.Body.Close()
-	return response.StatusCode
+	header := http.Header{"Authorization": {"Bearer " + token}, wire.HeaderGrant: {string(grant)}, "Expect": {"100-continue"}}
+	status, _, _ := testserver.Fetch(&http.Transport{ExpectContinueTimeout: testserver.Patience, DisableKeepAlives: true}, method, url, header, body)
+	return status
 }
 
 func TestWrongFlagsAreRefusedBeforeAnythingListens(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/picket/picket/internal/daemon"
@@ -22,17 +23,11 @@ func TestAnotherHandlerIsServedUnderTheSameRules(t *testing.T) {
 	ca := daemontest.NewCA(t)
 	pair := ca.IssueServer(t)
 	config.Listen, config.TLSCert, config.TLSKey = "127.0.0.1:0", pair.CertFile, pair.KeyFile
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool()}}}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.Pool()}}
 	err = daemon.ServeHandler(ctx, config, http.NotFoundHandler(), func(url string) {
 		defer stop()
-		response, err := client.Get(url)
-		if err != nil {
-			t.Error(err)
-			return
-		}
-		defer response.Body.Close()
-		if response.TLS == nil || response.StatusCode != http.StatusNotFound {
-			t.Errorf("%s answered %s", url, response.Status)
+		if status, _, err := testserver.Fetch(transport, "GET", url, nil, nil); err != nil || !strings.HasPrefix(url, "https://") || status != http.StatusNotFound {
+			t.Errorf("%s answered %d, %v", url, status, err)
 		}
 	})
 	testserver.Check(t, err)

@@ -37,8 +37,8 @@ func TestMain(m *testing.M) {
 	testserver.Main(m)
 }
 
-// mortal is a file witness whose process is killed at a given step. An init's
-// calls to its witness lie between all its changes, so they reach every state.
+// mortal is a file witness that kills its own process at a given step. An init calls its
+// witness between any two of its changes, so the steps cover every state that it can leave.
 type mortal struct {
 	witness.Witness
 	steps int
@@ -70,9 +70,7 @@ func mortalStore(dir, url string, steps int) daemon.Store {
 }
 
 func TestAKilledInitIsFinishedOrExplained(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it runs several processes")
-	}
+	testserver.Slow(t, "it runs several processes")
 	t.Parallel()
 	var cases sync.WaitGroup // side by side, since they mostly wait for a lease to end
 	defer cases.Wait()
@@ -102,8 +100,7 @@ func recoverInit(t *testing.T, store daemon.Store, left string) {
 	made, err := daemon.Init(t.Context(), store)
 	token := wire.Token{Token: made.Token}
 	if left == "no witness" || left == "no token" {
-		testserver.Is(t, err, daemon.ErrNeverServed)
-		testserver.Fails(t, err, "picket token create rescue --role admin --role operator --role recovery")
+		testserver.Is(t, err, daemon.ErrNeverServed, "picket token create rescue --role admin --role operator --role recovery")
 		testserver.Eventually(t, "the ledger to be free", func() bool {
 			token, err = createOffline(t.Context(), store, wire.TokenRequest{Name: "rescue", Roles: []wire.Role{wire.Admin, wire.Operator, wire.Recovery}})
 			return !errors.Is(err, ledger.ErrLocked)

@@ -57,13 +57,9 @@ func TestOnlyStrangersAreSlowed(t *testing.T) {
 		} {
 			time.Sleep(time.Minute)
 			for range strangerBurst {
-				if took := ask("GET", "/v1/status", "wrong", 401); took != 0 {
-					t.Fatalf("within the allowance, a refusal took %s", took)
-				}
+				testserver.Equal(t, "a refusal's time within the allowance", ask("GET", "/v1/status", "wrong", 401), 0)
 			}
-			if took := ask(c.method, c.path, c.token, c.status); took != c.want {
-				t.Errorf("beyond the allowance, %s took %s, want %s", c.path, took, c.want)
-			}
+			testserver.Equal(t, "the time of "+c.path+" beyond the allowance", ask(c.method, c.path, c.token, c.status), c.want)
 		}
 	})
 }

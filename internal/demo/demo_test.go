@@ -26,9 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 func config(t *testing.T, out io.Writer) Config {
-	if testing.Short() {
-		t.Skip("starts processes")
-	}
+	testserver.Slow(t, "starts processes")
 	self, err := os.Executable()
 	testserver.Check(t, err)
 	return Config{Worker: []string{self, "worker"}, Output: filepath.Join(t.TempDir(), "results"), Out: out}

@@ -76,9 +76,7 @@ func heavyPatches() map[string]heavyPatch {
 }
 
 func TestHeavyPatchesAreDoneOrRefused(t *testing.T) {
-	if testing.Short() {
-		t.Skip("patches large documents")
-	}
+	testserver.Slow(t, "patches large documents")
 	for name, c := range heavyPatches() {
 		t.Run(name, func(t *testing.T) { check(t, c.doc, c.write, cmp.Or(c.want, c.doc)) })
 	}

@@ -72,9 +72,7 @@ func TestAPreparedPatchFitsOneRevisionAndKeepsOtherWritesAway(t *testing.T) {
 	testserver.Check(t, err)
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := second.Prepare(gone, read); fence.CodeOf(err) != fence.RateLimited {
-		t.Errorf("a write that got no slot: %v", err)
-	}
+	testserver.Is(t, second.Prepare(gone, read), fence.RateLimited)
 	first.Release()
 	_, err = attempt(&second, nil)
 	testserver.Check(t, err)

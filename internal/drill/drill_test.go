@@ -1,11 +1,11 @@
 package drill_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -43,10 +43,8 @@ func wantOutcomes(t *testing.T, report drill.Report, except map[string]string) {
 	}
 	for _, c := range report.Cases {
 		t.Logf("%s %s: %s %s", c.Outcome, c.Name, strings.Join(c.Observed, "; "), c.Reason)
-		want, listed := except[c.Name]
-		if !listed {
-			want = drill.Passed
-		}
+		exception, listed := except[c.Name]
+		want := cmp.Or(exception, drill.Passed)
 		if c.Outcome != want || (c.Reason != "") != listed {
 			t.Errorf("%s is %s, want %s", c.Name, c.Outcome, want)
 		}
@@ -77,10 +75,7 @@ func wantClean(t *testing.T, s *daemontest.Server, report drill.Report) {
 func sqliteShop(t *testing.T, driver target.Driver) (*daemontest.Server, *sql.DB, string) {
 	t.Parallel()
 	s := daemontest.Start(t, daemontest.Options{Drivers: []target.Driver{driver}})
-	path := filepath.Join(t.TempDir(), "shop.db")
-	db := must(sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)"))
-	t.Cleanup(func() { db.Close() })
-	must(db.Exec(`CREATE TABLE drafts (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO drafts VALUES (17, 0)`))
+	db, path := daemontest.SQLite(t, `PRAGMA journal_mode = WAL; CREATE TABLE drafts (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO drafts VALUES (17, 0)`)
 	must(s.Client().AddTarget(t.Context(), wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URL: "sqlite:" + path}}))
 	must(s.Client().Protect(t.Context(), "shop", wire.ProtectRequest{Resource: "drafts", Scope: "drafts/{id}"}))
 	return s, db, path
@@ -187,9 +182,8 @@ func TestRefusals(t *testing.T) {
 	config = configFor(s, "shop")
 	config.URL = "sqlite:" + path + ".copy"
 	refuses(config, "--target-url")
-	if _, err := os.Stat(path + ".copy"); err == nil {
-		t.Error("the drill created a database")
-	}
+	_, err := os.Stat(path + ".copy")
+	testserver.Is(t, err, os.ErrNotExist)
 	must(db.Exec(`VACUUM INTO ?`, path+".copy"))
 	refuses(config, "not the live file")
 

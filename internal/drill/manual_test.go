@@ -14,9 +14,7 @@ import (
 )
 
 func serve(t *testing.T) *testserver.PicketServer {
-	if testing.Short() {
-		t.Skip("starts processes")
-	}
+	testserver.Slow(t, "starts processes")
 	t.Parallel()
 	testserver.Program(t, "sqlite3")
 	return testserver.Picket(t, "")
@@ -26,11 +24,7 @@ func shell(t *testing.T, s *testserver.PicketServer, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = s.Dir, s.Env()
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s\n%v\n%s", script, err, out)
-	}
-	return string(out)
+	return testserver.Output(t, cmd)
 }
 
 func TestCommandsInTheManual(t *testing.T) {

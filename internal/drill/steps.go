@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,13 +72,17 @@ func (d *drill) handOver(ctx context.Context) (b Worker, err error) {
 	return b, err
 }
 
-func (d *drill) waiter(scope wire.Scope) string {
-	for _, waiter := range scope.Waiters {
-		if waiter.Executor == d.b.Name {
-			return waiter.ID
-		}
+// find returns the first item that matches, or the zero value.
+func find[T any](items []T, matches func(T) bool) (found T) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		found = items[i]
 	}
-	return ""
+	return found
+}
+
+// waiter returns the id of B's waiting request, or "".
+func (d *drill) waiter(scope wire.Scope) string {
+	return find(scope.Waiters, func(w wire.Waiter) bool { return w.Executor == d.b.Name }).ID
 }
 
 // ours checks that the scope's holder is the drill, since a hold or an activation would
@@ -125,21 +130,14 @@ func (d *drill) awaitVerdict(ctx context.Context) (wire.Hold, error) {
 }
 
 func (d *drill) ownHold(scope wire.Scope) wire.Hold {
-	for _, hold := range scope.Holds {
-		if hold.Scope == d.Scope {
-			return hold
-		}
-	}
-	return wire.Hold{}
+	return find(scope.Holds, func(h wire.Hold) bool { return h.Scope == d.Scope })
 }
 
+// part returns what a hold says about the drilled receiver.
 func (d *drill) part(hold wire.Hold) wire.Receiver {
-	for _, receiver := range hold.Targets {
-		if receiver.Name == d.Target {
-			return receiver
-		}
-	}
-	return wire.Receiver{State: "not listed"}
+	part := find(hold.Targets, func(r wire.Receiver) bool { return r.Name == d.Target })
+	part.State = cmp.Or(part.State, "not listed")
+	return part
 }
 
 func (d *drill) resume(ctx context.Context) error {

@@ -70,9 +70,7 @@ func TestALongExportIsJSONLinesWithOneProofHashALine(t *testing.T) {
 	if r := f.passes(lines, strict); r.Events != size || hashes != size-1 {
 		t.Errorf("%d events, %d hashes", r.Events, hashes)
 	}
-	if r := f.passes(f.exportAt(size, ledger.EventFilter{Actor: "agent-0"}), filtered); r.Events != size/3 {
-		t.Errorf("%d events of one actor", r.Events)
-	}
+	testserver.Equal(t, "events of one actor", f.passes(f.exportAt(size, ledger.EventFilter{Actor: "agent-0"}), filtered).Events, size/3)
 }
 
 func TestTheFirstChangeToAnExportIsNamed(t *testing.T) {
@@ -117,9 +115,7 @@ func TestRecomputedHashesFailAtTheFirstLineThatUsesThem(t *testing.T) {
 	lines, forged := f.export(), newFixture(t, list).export()
 	for kept, want := range map[int][2]int{0: {1, 16}, 3: {9, 16}, 8: {9, 16}, 9: {11, 12}, 10: {11, 12}} {
 		failure := f.fails(slices.Concat(lines[:kept+1], forged[kept+1:]), strict, Edited, want[0])
-		if failure.Through != int64(want[1]) {
-			t.Errorf("with %d true lines: %v", kept, failure)
-		}
+		testserver.Equal(t, "the last suspect event in "+failure.Detail, failure.Through, int64(want[1]))
 	}
 	f.fails(forged, strict, BadSignature, 0)
 }
@@ -225,9 +221,7 @@ func TestEncodingsAndBadInput(t *testing.T) {
 	lines, key := f.export(), Options{PublicKey: f.public}
 	crlf := strings.Join(lines, "\r\n") + "\r\n\r\n"
 	for _, text := range []string{crlf, "\ufeff" + crlf, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf))} {
-		if _, err := Verify(strings.NewReader(text), key); err != nil {
-			t.Errorf("%.20q: %v", text, err)
-		}
+		must(Verify(strings.NewReader(text), key))
 	}
 	f.fails(nil, strict, Malformed, 0)
 	f.fails(lines[1:], strict, Malformed, 0)

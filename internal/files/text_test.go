@@ -7,6 +7,8 @@ import (
 	"testing"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 // Any bytes give UTF-8 or an error, and any text reads the same however it was saved.
@@ -35,9 +37,7 @@ func FuzzDecode(f *testing.F) {
 func TestASmallFileIsDecodedIfItCanBeAndBounded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for saved, want := range map[string]string{"\xff\xfea\x00\r\x00\n\x00": "a\n", "\ufeffa": "a", "# caf\xe9\nPEM": "# caf\xe9\nPEM", strings.Repeat("a", maxSmall+1): ""} {
-		if err := ReplaceWith(path, []byte(saved)); err != nil {
-			t.Fatal(err)
-		}
+		testserver.Check(t, ReplaceWith(path, []byte(saved)))
 		if got, err := ReadSmall(path); string(got) != want || (err != nil) != (want == "") {
 			t.Errorf("%.20q reads as %.20q, %v", saved, got, err)
 		}

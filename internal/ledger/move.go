@@ -79,7 +79,7 @@ func Move(ctx context.Context, from, to Movable) (Contents, error) {
 	case source.State != Live:
 		return Contents{}, fmt.Errorf("%s: %w", from.Location(), source.Check())
 	case resumed && destination.State == Arriving:
-		// The source may have been served since, so the copy starts again.
+		// A server may have written to the source since the last attempt, so the copy starts again.
 		if err = to.Clear(ctx); err == nil {
 			err = copyRows(ctx, from, to)
 		}

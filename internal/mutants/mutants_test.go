@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/picket/picket/internal/testserver"
 )
 
 var all = flag.Bool("all", false, "also run the mutants whose tests need real servers")
@@ -50,9 +52,7 @@ func plan(t *testing.T, table []*mutant) overlay {
 func TestEveryMutantIsCaught(t *testing.T) {
 	table := readTable(t)
 	shared := newBuild(t, plan(t, table))
-	if testing.Short() {
-		t.Skip("the anchors match; compiling the mutants is not short")
-	}
+	testserver.Slow(t, "the anchors match; compiling the mutants is not short")
 	for _, m := range table {
 		if m.slow() && !*all {
 			continue
@@ -129,9 +129,7 @@ func (b *build) binary(t *testing.T, pkg string) string {
 	path := filepath.Join(b.dir, strings.ReplaceAll(pkg, "/", "-")+".test.exe")
 	cmd := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", overlay, "-o", path, "./"+pkg)
 	cmd.Dir = root
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("the mutants do not compile: %v\n%s", err, output)
-	}
+	testserver.Output(t, cmd)
 	b.binaries[pkg] = path
 	return path
 }

@@ -39,8 +39,7 @@ func TestAHoldThatNoLongerFitsSealsItsTargets(t *testing.T) {
 	}
 	want(t, insert(), "")
 	err := refused(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "drafts", Reason: long}))
-	want(t, err, fence.Unavailable)
-	testserver.Contains(t, err.Error(), "shop is sealed")
+	testserver.Is(t, err, fence.Unavailable, "shop is sealed")
 	want(t, insert(), fence.ReceiverSealed)
 }
 
@@ -57,9 +56,8 @@ func TestOnAFullDiskWritesFailAndHoldsWork(t *testing.T) {
 	want(t, r.write(r.a, put(a, "1", "")), fence.Unavailable)
 	fill() // whatever filled the disk goes on, and takes what the reserve gave back
 	for i := range 200 {
-		if hold := must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: fmt.Sprint("drafts/", i), Reason: "runaway"}))(t); hold.Containment != wire.Full {
-			t.Fatalf("%+v", hold)
-		}
+		hold := must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: fmt.Sprint("drafts/", i), Reason: "runaway"}))(t)
+		testserver.Equal(t, "containment", hold.Containment, wire.Full)
 	}
 
 	testserver.Check(t, os.Remove(filler))

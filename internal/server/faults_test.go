@@ -151,9 +151,7 @@ func TestAWaiterWhoseCallerHasGoneLeavesTheQueue(t *testing.T) {
 	hangUp()
 	want(t, <-gone, fence.Unavailable)
 	must(r.Release(r.ctx, r.a, wire.GrantRequest{Scope: "drafts/17", Grant: a.Grant}))(t)
-	if scope := must(r.Scope(r.ctx, r.op, "drafts/17"))(t); scope.State != wire.Vacant {
-		t.Errorf("%+v", scope)
-	}
+	testserver.Equal(t, "state", must(r.Scope(r.ctx, r.op, "drafts/17"))(t).State, wire.Vacant)
 }
 
 func TestPruningKeepsWhatOpenGrantsNeedAndRevivesNothing(t *testing.T) {
@@ -179,9 +177,7 @@ func TestPruningKeepsWhatOpenGrantsNeedAndRevivesNothing(t *testing.T) {
 	}
 	r.restart(func() {})
 	want(t, r.write(r.a, put(old, "3", "")), fence.StaleOrUnknownEpoch)
-	if got := must(r.Write(r.ctx, r.b, put(live, "1", "k")))(t); got.Status != wire.AlreadyApplied {
-		t.Errorf("an open grant's receipt was pruned: %+v", got)
-	}
+	testserver.Equal(t, "a write with an open grant's receipt", must(r.Write(r.ctx, r.b, put(live, "1", "k")))(t).Status, wire.AlreadyApplied)
 	if next := r.own(r.b, "drafts/4"); next.Epoch <= live.Epoch || r.body("drafts/4") != "2" {
 		t.Errorf("%+v", next)
 	}

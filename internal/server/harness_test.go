@@ -13,6 +13,7 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/server"
@@ -216,10 +217,7 @@ func (r *rig) otherProgram() *sql.DB {
 
 // newShop makes a SQLite database with the table drafts, and returns it with a request to add it as a target.
 func newShop(t *testing.T) (*sql.DB, wire.TargetRequest) {
-	path := filepath.Join(t.TempDir(), "shop.db")
-	db := must(sql.Open("sqlite", "file:"+path+"?_pragma=busy_timeout(30000)"))(t)
-	t.Cleanup(func() { _ = db.Close() })
-	must(db.Exec("CREATE TABLE drafts (id INTEGER PRIMARY KEY)"))(t)
+	db, path := daemontest.SQLite(t, "CREATE TABLE drafts (id INTEGER PRIMARY KEY)")
 	return db, wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URL: "sqlite:" + path}}
 }
 

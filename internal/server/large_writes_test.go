@@ -79,8 +79,6 @@ func TestAHoldPassesAPatchThatIsBeingPreparedAndStopsIt(t *testing.T) {
 	<-began
 	hold := must(r.Hold(r.ctx, r.op, wire.HoldRequest{Scope: "drafts", Reason: "runaway", WaitMs: new(int64(60_000))}))(t)
 	close(proceed)
-	if hold.Containment != wire.Full {
-		t.Errorf("%+v", hold)
-	}
+	testserver.Equal(t, "containment", hold.Containment, wire.Full)
 	want(t, <-patched, fence.ReceiverHeld)
 }

@@ -52,9 +52,7 @@ func TestAStepThatDidNotRunAllowsNothing(t *testing.T) {
 		return n
 	}
 	want(t, refused(r.AddTarget(endsUnnoticed{r.ctx}, r.a, shop)), fence.Unavailable)
-	if tables(db) != 1 {
-		t.Fatal("a worker had the fence installed")
-	}
+	testserver.Equal(t, "tables after a worker's request", tables(db), 1)
 	must(r.AddTarget(r.ctx, r.op, shop))(t)
 	if tables(db) == 1 {
 		t.Fatal("an admin's request installed nothing")

@@ -21,10 +21,8 @@ func TestPausedWorkerChangesNothing(t *testing.T) {
 	b := r.own(r.b, "drafts/17")
 
 	err := r.write(r.a, put(a, `"stale"`, ""))
-	want(t, err, fence.StaleOrUnknownEpoch)
-	if !strings.Contains(err.Error(), "its lease ran out; b owns it now") || r.body("drafts/17") != `"first"` {
-		t.Fatal(err, r.body("drafts/17"))
-	}
+	testserver.Is(t, err, fence.StaleOrUnknownEpoch, "its lease ran out; b owns it now")
+	testserver.Equal(t, "the document", r.body("drafts/17"), `"first"`)
 	want(t, r.write(r.b, put(b, `"second"`, "")), "")
 	want(t, r.write(r.a, put(a, `not even JSON`, "")), fence.StaleOrUnknownEpoch)
 
@@ -32,9 +30,7 @@ func TestPausedWorkerChangesNothing(t *testing.T) {
 	if len(history) != 2 || history[0].Executor != "b" || history[0].Epoch != b.Epoch || history[1].Epoch != a.Epoch {
 		t.Fatalf("%+v", history)
 	}
-	if e := r.events(wire.EventWritten)[1]; e.Seq != history[0].Seq {
-		t.Errorf("the revision names event %d, and its event is %d", history[0].Seq, e.Seq)
-	}
+	testserver.Equal(t, "the event that the revision names", history[0].Seq, r.events(wire.EventWritten)[1].Seq)
 	if e := r.events(wire.EventRejected)[0]; e.Actor != "a" || e.SubmittedEpoch != a.Epoch || e.Epoch != b.Epoch {
 		t.Errorf("%+v", e)
 	}

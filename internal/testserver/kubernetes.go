@@ -9,7 +9,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -231,21 +230,11 @@ func (s *KubernetesServer) Backup(t testing.TB) (restore func()) {
 
 // Request sends one request with a bearer token, and returns the status and body.
 func (s *KubernetesServer) Request(token, method, path, contentType, body string) (int, string, error) {
-	request, err := http.NewRequest(method, s.URL+path, strings.NewReader(body))
-	if err != nil {
-		return 0, "", err
-	}
-	request.Header.Set("Content-Type", contentType)
+	header := http.Header{"Content-Type": {contentType}}
 	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
+		header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := s.Client.Do(request)
-	if err != nil {
-		return 0, "", err
-	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	return response.StatusCode, string(reply), err
+	return Fetch(s.Client.Transport, method, s.URL+path, header, strings.NewReader(body))
 }
 
 func (s *KubernetesServer) send(token, method, path, body string) (string, error) {

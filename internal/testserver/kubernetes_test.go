@@ -8,9 +8,7 @@ import (
 )
 
 func TestKubernetesIsAnIssuerAndEnforcesRBAC(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts an API server")
-	}
+	testserver.Slow(t, "starts an API server")
 	s := testserver.Kubernetes(t)
 	status, body, err := s.Request("", "GET", "/.well-known/openid-configuration", "", "")
 	if err != nil || status != 200 || !strings.Contains(body, `"issuer":"`+s.URL+`"`) {

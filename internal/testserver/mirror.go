@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// reachable returns a folder with PostgreSQL's programs that the unprivileged
-// account can run. An installation in root's home is closed to it, so that one
-// is mirrored, with hard links, in the temporary folder. Later runs reuse the mirror.
+// reachable returns a folder with PostgreSQL's programs that the unprivileged account
+// can run. That account cannot read an installation in root's home, so such a one is
+// copied to the temporary folder. Later runs reuse the copy, which is called the mirror.
 func reachable(bin string) (string, error) {
 	if os.Geteuid() != 0 || openToAll(bin) {
 		return bin, nil

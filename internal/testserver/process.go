@@ -33,6 +33,16 @@ func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	return p
 }
 
+// Output runs cmd, which must succeed, and returns all that it printed.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return string(out)
+}
+
 // Spawn starts cmd for a caller that will stop it. Streams that cmd leaves unset go to Output.
 func Spawn(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, done: make(chan struct{})}

@@ -91,9 +91,8 @@ func (s *PicketServer) Restart(t testing.TB, flags ...string) {
 func (s *PicketServer) Ready() bool { return s.answers("/readyz") }
 
 func (s *PicketServer) answers(path string) bool {
-	client := http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get(s.URL + path)
-	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	status, _, err := Fetch(&http.Transport{DisableKeepAlives: true}, "GET", s.URL+path, nil, nil)
+	return err == nil && status == http.StatusOK
 }
 
 // Env points picket at this server with the first token, puts it in PATH, and hides the user's own settings.

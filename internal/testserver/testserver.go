@@ -8,8 +8,11 @@ package testserver
 import (
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,12 +80,36 @@ func Check(t testing.TB, err error) {
 	}
 }
 
+// Slow skips the test under -short, saying why it is slow.
+func Slow(t testing.TB, why string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip(why)
+	}
+}
+
 // FreePort returns a loopback port that was free a moment ago.
 func FreePort(t testing.TB) int {
 	t.Helper()
 	port, err := freePort()
 	Check(t, err)
 	return port
+}
+
+// Fetch sends one request, and returns the status and body. A nil transport is net/http's default.
+func Fetch(transport http.RoundTripper, method, url string, header http.Header, body io.Reader) (int, string, error) {
+	request, err := http.NewRequest(method, url, body)
+	if err != nil {
+		return 0, "", err
+	}
+	maps.Copy(request.Header, header)
+	response, err := (&http.Client{Transport: transport, Timeout: Patience}).Do(request)
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(reply), err
 }
 
 // Eventually waits until done returns true, and fails the test after [Patience].

@@ -18,15 +18,9 @@ func TestPostgresKeepsDataThroughCrashAndBaseBackup(t *testing.T) {
 	copied := filepath.Join(s.Dir, "copy")
 	s.Run(t, "pg_basebackup", "-D", copied, "--checkpoint=fast", "--no-sync")
 	const query = "SELECT (SELECT count(*) FROM kept), (SELECT count(*) FROM lost), current_setting('work_mem')"
-	if got := s.SQL(t, db, query); got != "1|0|5MB" {
-		t.Errorf("after a crash: %s", got)
-	}
-	if got := Postgres(t, PostgresOptions{Data: copied}).SQL(t, db, query); got != "1|0|4MB" {
-		t.Errorf("in the copy: %s", got)
-	}
-	if got := s.SQL(t, db, "SELECT timestamptz '2020-01-01Z' AT TIME ZONE 'Asia/Tokyo'"); got != "2020-01-01 09:00:00" {
-		t.Errorf("time zones: %s", got)
-	}
+	Equal(t, "after a crash", s.SQL(t, db, query), "1|0|5MB")
+	Equal(t, "in the copy", Postgres(t, PostgresOptions{Data: copied}).SQL(t, db, query), "1|0|4MB")
+	Equal(t, "time zones", s.SQL(t, db, "SELECT timestamptz '2020-01-01Z' AT TIME ZONE 'Asia/Tokyo'"), "2020-01-01 09:00:00")
 }
 
 func TestFindPrefersTheToolFolders(t *testing.T) {

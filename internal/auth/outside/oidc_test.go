@@ -18,6 +18,8 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/go-jose/go-jose/v4/jwt"
+
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/internal/testserver"
@@ -83,12 +85,9 @@ func (i *issuer) token(changes claims) string {
 	now, _ := i.clock.Now()
 	all := claims{"iss": i.URL, "aud": "picket", "sub": "job-1", "exp": now.Add(time.Hour).Unix(), "jti": rand.Text()}
 	maps.Copy(all, changes)
-	payload, _ := json.Marshal(all)
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: i.key.Load()}, nil)
 	testserver.Check(i.t, err)
-	signed, err := signer.Sign(payload)
-	testserver.Check(i.t, err)
-	token, err := signed.CompactSerialize()
+	token, err := jwt.Signed(signer).Claims(all).Serialize()
 	testserver.Check(i.t, err)
 	return token
 }
@@ -179,9 +178,7 @@ func TestAnAnswerWithoutAUsableKeyErasesNone(t *testing.T) {
 }
 
 func TestKubernetesServiceAccounts(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts an API server")
-	}
+	testserver.Slow(t, "starts an API server")
 	t.Parallel()
 	cluster := testserver.Kubernetes(t)
 	// As in a default cluster, only service accounts may read the keys.

@@ -140,14 +140,11 @@ certificates:
 }
 
 func holdFromPage(t *testing.T, w world, operator *daemontest.Certificate, site string) int {
-	request, err := http.NewRequest("POST", w.URL+"/v1/hold", strings.NewReader(`{"executor":"cert:corp:agent-1","reason":"r"}`))
-	testserver.Check(t, err)
-	request.Header.Set("Sec-Fetch-Site", site)
 	browser := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: w.ca.Pool(), Certificates: []tls.Certificate{operator.Certificate}}}
-	response, err := browser.RoundTrip(request)
+	status, _, err := testserver.Fetch(browser, "POST", w.URL+"/v1/hold", http.Header{"Sec-Fetch-Site": {site}},
+		strings.NewReader(`{"executor":"cert:corp:agent-1","reason":"r"}`))
 	testserver.Check(t, err)
-	defer response.Body.Close()
-	return response.StatusCode
+	return status
 }
 
 func load(path string) error {

@@ -5,6 +5,7 @@ package daemontest
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -182,3 +183,14 @@ func (s *Server) CreateToken(request wire.TokenRequest) string {
 
 // Log returns what the server has logged.
 func (s *Server) Log() string { return s.log.String() }
+
+// SQLite makes a database with a schema, for use as a target, and returns it with its path.
+func SQLite(t testing.TB, schema string) (db *sql.DB, path string) {
+	path = filepath.Join(t.TempDir(), "shop.db")
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)")
+	testserver.Check(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	_, err = db.Exec(schema)
+	testserver.Check(t, err)
+	return db, path
+}

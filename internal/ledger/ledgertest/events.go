@@ -218,9 +218,8 @@ func testPruneEvents(t *testing.T, b Backend) {
 		}
 	}
 	for _, index := range []int64{-1, 0, int64(len(log.hashes))} {
-		if _, err := stored([]int64{index}); err == nil {
-			t.Errorf("hash %d is not stored, but was read", index)
-		}
+		_, err := stored([]int64{index})
+		testserver.Fails(t, err, "no hash")
 	}
 }
 

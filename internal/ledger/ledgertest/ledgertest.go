@@ -98,16 +98,11 @@ func Commit(t testing.TB, l ledger.Ledger, fn func(tx ledger.Tx)) {
 	OK(t, Try(l, fn))
 }
 
-// Never is a wanted for Tidy.
+// Never tells Tidy that no request is waiting for the ledger.
 func Never() bool { return false }
 
 // Last returns the last seq.
-func Last(t testing.TB, l ledger.Reader) int64 {
-	t.Helper()
-	_, last, err := l.Extent(t.Context())
-	OK(t, err)
-	return last
-}
+func Last(t testing.TB, l ledger.Reader) int64 { return extent(t, l)[1] }
 
 // at returns the nth second of the tests' day.
 func at(n int64) time.Time { return time.Date(2030, 1, 2, 0, 0, int(n), 123456789, time.UTC) }

@@ -143,9 +143,8 @@ func testMoveRefusals(t *testing.T, b Backend) {
 	Is(t, err, ledger.ErrExists, "empty destination")
 	testserver.Equal(t, "rows at the destination", len(used.dump(t)), 3)
 
-	if _, err = move(t, from, to, func(l ledger.Movable) ledger.Movable { return lossy{l} }); err == nil {
-		t.Fatal("a copy without its receipts passed")
-	}
+	_, err = move(t, from, to, func(l ledger.Movable) ledger.Movable { return lossy{l} })
+	testserver.Fails(t, err, "differs from")
 	testserver.Equal(t, "source and destination open", []bool{from.write(t, 0), to.write(t, 0)}, []bool{true, false})
 	_, err = move(t, used, to, nil)
 	Is(t, err, ledger.ErrExists)

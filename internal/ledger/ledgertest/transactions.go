@@ -38,9 +38,8 @@ func testLifecycle(t *testing.T, b Backend) {
 
 	tx, err := l.Begin(t.Context())
 	OK(t, err)
-	if _, err := l.Begin(t.Context()); err == nil {
-		t.Fatal("two transactions are open")
-	}
+	_, err = l.Begin(t.Context())
+	testserver.Fails(t, err, "already has an open transaction")
 	Write(tx, "a", 4)
 	OK(t, errors.Join(l.Close(), l.Close()))
 	if _, _, err := l.Extent(t.Context()); err == nil || tx.Commit() == nil || Try(l, func(ledger.Tx) {}) == nil {
@@ -49,7 +48,7 @@ func testLifecycle(t *testing.T, b Backend) {
 	testserver.Equal(t, "extent", extent(t, b.Reopen(t, location)), [2]int64{1, 3})
 }
 
-func extent(t *testing.T, l ledger.Reader) [2]int64 {
+func extent(t testing.TB, l ledger.Reader) [2]int64 {
 	t.Helper()
 	first, last, err := l.Extent(t.Context())
 	OK(t, err)
@@ -245,9 +244,8 @@ func testIsolation(t *testing.T, b Backend) {
 		}
 		changed(t, l, false)
 		tx.Rollback()
-		if changeAll(tx); tx.Commit() == nil {
-			t.Fatal("a transaction committed after its rollback")
-		}
+		changeAll(tx)
+		testserver.Fails(t, tx.Commit(), "has ended")
 		unchanged(t, l)
 	}
 	tx, err := l.Begin(t.Context())

@@ -104,9 +104,7 @@ func TestAPausedServerIsReplaced(t *testing.T) {
 		pauseInTransaction(t, url)
 		return
 	}
-	if testing.Short() {
-		t.Skip("starts a process")
-	}
+	testserver.Slow(t, "starts a process")
 	t.Parallel()
 	l, url := backend.New(t)
 	lt.OK(t, l.Close())

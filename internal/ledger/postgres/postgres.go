@@ -109,11 +109,7 @@ func (db database) migrate(ctx context.Context) error {
 
 // Open takes the lease and opens the ledger. It does not wait for the lease.
 func Open(ctx context.Context, url string) (ledger.Ledger, error) {
-	l, err := OpenForMove(ctx, url)
-	if err != nil {
-		return nil, err
-	}
-	return tables.Serve(ctx, l)
+	return tables.Serve(ctx, OpenForMove, url)
 }
 
 // OpenForMove is [Open] that also accepts either end of a move.

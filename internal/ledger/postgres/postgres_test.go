@@ -131,9 +131,7 @@ func TestReconnectsAfterARestart(t *testing.T) {
 	server.Crash()
 	server.Start(t)
 	testserver.Equal(t, "events", lt.Last(t, l), 3)
-	if lt.Try(l, func(ledger.Tx) {}) == nil {
-		t.Fatal("a restart went unnoticed")
-	}
+	testserver.Fails(t, lt.Try(l, func(ledger.Tx) {}))
 	lt.Fill(t, l, 1, 1)
 }
 

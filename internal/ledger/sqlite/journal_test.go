@@ -116,9 +116,7 @@ func TestATableThatTakesNothingStopsWritesButNotHolds(t *testing.T) {
 			l, _ := backend.New(t)
 			lt.Fill(t, l, 3, 1)
 			mend := breakInserts(t, l, table)
-			if err := l.Tidy(true, lt.Never); err == nil {
-				t.Fatal("filing reports no failure")
-			}
+			testserver.Fails(t, l.Tidy(true, lt.Never), "disk error")
 			refusedWrite(t, l, "disk error")
 			refusedWrite(t, l, "disk error")
 			lt.Commit(t, l, func(tx ledger.Tx) {

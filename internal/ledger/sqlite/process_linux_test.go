@@ -21,9 +21,7 @@ const childDir = "PICKET_TEST_LEDGER_DIR"
 
 // child prepares this test to run again in another process.
 func child(t *testing.T, dir string) *exec.Cmd {
-	if testing.Short() {
-		t.Skip("starts a process")
-	}
+	testserver.Slow(t, "starts a process")
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.v")
 	cmd.Env = append(os.Environ(), childDir+"="+dir)
 	return cmd

@@ -152,11 +152,7 @@ func create(ctx context.Context, dir string) error {
 
 // Open opens the ledger in a folder.
 func Open(ctx context.Context, dir string) (ledger.Ledger, error) {
-	l, err := OpenForMove(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	return tables.Serve(ctx, l)
+	return tables.Serve(ctx, OpenForMove, dir)
 }
 
 // OpenForMove is [Open] that also accepts either end of a move.

@@ -95,8 +95,12 @@ func (r Reader) Dump(ctx context.Context, fn func(row any) error) error {
 	return nil
 }
 
-// Serve returns a ledger that was just opened if it may be served, and otherwise closes it.
-func Serve(ctx context.Context, l ledger.Movable) (ledger.Ledger, error) {
+// Serve opens a ledger, and refuses one that was moved away or has not finished arriving.
+func Serve(ctx context.Context, open func(context.Context, string) (ledger.Movable, error), location string) (ledger.Ledger, error) {
+	l, err := open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
 	residence, err := l.Residence(ctx)
 	if err == nil {
 		if err = residence.Check(); err == nil {

@@ -100,12 +100,9 @@ func TestAFileNamedByMistakeIsKept(t *testing.T) {
 	testserver.Check(t, os.WriteFile(path, []byte("precious"), 0o600))
 	testserver.Check(t, wt.Swap(t, wt.Open(t, Open, path), wt.Record(1)))
 	aside, _ := filepath.Glob(path + ".damaged-*")
-	if len(aside) != 1 {
-		t.Fatalf("set aside: %v", aside)
-	}
-	if text, _ := os.ReadFile(aside[0]); string(text) != "precious" {
-		t.Errorf("it holds %q", text)
-	}
+	testserver.Equal(t, "files set aside", len(aside), 1)
+	text, _ := os.ReadFile(aside[0])
+	testserver.Equal(t, "its text", string(text), "precious")
 }
 
 func TestLinksShareTheLockAndFoldersAreRefused(t *testing.T) {
