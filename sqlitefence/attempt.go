@@ -2,11 +2,11 @@ package sqlitefence
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +28,8 @@ func (r refusal) Unwrap() error { return r.error }
 
 type attempt struct {
 	Write
+	// scopes are Scope and Also, once they are parsed.
+	scopes  []fence.Scope
 	request *fence.Request
 	change  func(*sql.Tx) error
 }
@@ -40,10 +42,34 @@ func unavailable(doing string, err error) error {
 	return fmt.Errorf("%w: sqlitefence cannot %s: %w%s", fence.Unavailable, doing, err, advice)
 }
 
+func (w Write) parseScopes() (scopes []fence.Scope, err error) {
+	if w.Also.Len() >= fence.MaxGrantScopes {
+		return nil, fence.Errorf(fence.Invalid, "the write names %d scopes; the limit is %d", 1+w.Also.Len(), fence.MaxGrantScopes)
+	}
+	for _, scope := range w.Also.After(w.Scope) {
+		if scope, err = fence.ParseScope(string(scope)); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(scopes, scope) {
+			scopes = append(scopes, scope)
+		}
+	}
+	return scopes, nil
+}
+
+// parameters returns the placeholders and the arguments for a list that is not empty.
+func parameters(scopes []fence.Scope) (marks string, args []any) {
+	for _, scope := range scopes {
+		args = append(args, string(scope))
+	}
+	return "?" + strings.Repeat(", ?", len(scopes)-1), args
+}
+
 func (a attempt) run(ctx context.Context, tx *sql.Tx) (applied bool, err error) {
-	if a.Scope, err = fence.ParseScope(string(a.Scope)); err != nil {
+	if a.scopes, err = a.parseScopes(); err != nil {
 		return false, err
 	}
+	a.Scope = a.scopes[0]
 	if len(a.Key) > MaxKeyBytes {
 		return false, fence.Errorf(fence.Invalid, "key is %d bytes long; the limit is %d", len(a.Key), MaxKeyBytes)
 	}
@@ -82,12 +108,14 @@ func (a attempt) run(ctx context.Context, tx *sql.Tx) (applied bool, err error) 
 }
 
 func (a attempt) check(state fence.State) error {
-	attempt := fence.Attempt{Grant: a.Grant, Scope: a.Scope, Request: a.request}
+	attempt := fence.Attempt{Grant: a.Grant, Request: a.request}
 	if state.Open != nil {
 		attempt.Executor = state.Open.Executor // SQLite has no identities
 	}
-	if err := fence.Check(state, attempt, time.Now()); err != nil {
-		return refusal{err}
+	for _, attempt.Scope = range a.scopes {
+		if err := fence.Check(state, attempt, time.Now()); err != nil {
+			return refusal{err}
+		}
 	}
 	return nil
 }
@@ -98,27 +126,29 @@ func (a attempt) read(ctx context.Context, tx *sql.Tx) (state fence.State, err e
 		return state, err
 	}
 	state.Sealed = file.Seal != "" || file.Copied()
-	args := []any{int64(a.Grant.Epoch())}
-	for scope := range a.Scope.Lineage() {
-		args = append(args, string(scope))
+	var covering []fence.Scope
+	for _, scope := range a.scopes {
+		covering = slices.AppendSeq(covering, scope.Lineage())
 	}
+	marks, args := parameters(covering)
 	var entry sql.NullString
-	err = tx.QueryRowContext(ctx, `SELECT (SELECT entry FROM main.picket_grants WHERE epoch = ?),
-		EXISTS (SELECT 1 FROM main.picket_holds WHERE scope IN (?`+strings.Repeat(", ?", len(args)-2)+`))`, args...).Scan(&entry, &state.Held)
+	err = tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM main.picket_holds WHERE scope IN (`+marks+`)),
+		(SELECT entry FROM main.picket_grants WHERE epoch = ?)`, append(args, int64(a.Grant.Epoch()))...).Scan(&state.Held, &entry)
 	if err != nil || !entry.Valid {
 		return state, err
 	}
 	return state, json.Unmarshal([]byte(entry.String), &state.Open)
 }
 
-// refused lets a rejected change run where every table in its scope is only
+// refused lets a rejected change run where every table in its scopes is only
 // observed. The triggers record it, and any enforcing one still rejects it.
 func (a attempt) refused(ctx context.Context, tx *sql.Tx, rejection error) (bool, error) {
 	var tables, observed int
+	_, args := parameters(a.scopes)
 	err := tx.QueryRowContext(ctx, `SELECT count(*), count(CASE WHEN mode = ? THEN 1 END)
-		FROM main.picket_protections, (SELECT ? AS scope)
+		FROM main.picket_protections, (SELECT ? AS scope`+strings.Repeat(" UNION ALL SELECT ?", len(args)-1)+`)
 		WHERE '/' IN (prefix, scope) OR instr(scope || '/', prefix || '/') = 1 OR instr(prefix, scope || '/') = 1`,
-		wire.Observe, string(a.Scope)).Scan(&tables, &observed)
+		append([]any{wire.Observe}, args...)...).Scan(&tables, &observed)
 	code := fence.CodeOf(rejection)
 	if err == nil && tables == 0 && code == fence.StaleOrUnknownEpoch {
 		return false, refusal{fence.Errorf(code, "No protected table of this file has rows in %s, so no grant there is open in it. See: picket protect", a.Scope)}
@@ -156,54 +186,22 @@ func (a attempt) session(ctx context.Context, tx *sql.Tx, observed fence.Code, d
 		}
 	}()
 
-	values := make([]any, 4+fence.MaxScopeSegments)
-	segments := strings.FieldsFunc(string(a.Scope), func(r rune) bool { return r == '/' })
-	copy(values, []any{int64(a.Grant.Epoch()), string(a.Scope), string(observed), len(segments)})
-	for i, segment := range segments {
-		values[4+i] = layout.Value(segment)
-	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO main.picket_session VALUES (?`+strings.Repeat(", ?", len(values)-1)+`)`, values...); err != nil {
-		return unavailable("open the protected tables", err)
+	for _, scope := range a.scopes {
+		values := make([]any, 4+fence.MaxScopeSegments)
+		segments := strings.FieldsFunc(string(scope), func(r rune) bool { return r == '/' })
+		copy(values, []any{int64(a.Grant.Epoch()), string(scope), string(observed), len(segments)})
+		for i, segment := range segments {
+			values[4+i] = layout.Value(segment)
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO main.picket_session VALUES (?`+strings.Repeat(", ?", len(values)-1)+`)`, values...); err != nil {
+			return unavailable("open the protected tables", err)
+		}
 	}
 	if err = do(); err == nil {
 		finish = endSession
 	} else if raised := layout.Rejection(err); fence.CodeOf(err) == "" && fence.CodeOf(raised) != "" {
 		err = refusal{raised}
 	}
-	return err
-}
-
-func (a attempt) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(string(a.Scope)+"\n"+a.Payload)))
-}
-
-// receipted also looks under the write's own scope, so that a successor with a
-// wider or narrower grant finds the receipt.
-func (a attempt) receipted(ctx context.Context, tx *sql.Tx, grant *fence.Entry) (bool, error) {
-	if a.Key == "" {
-		return false, nil
-	}
-	var digest string
-	err := tx.QueryRowContext(ctx, `SELECT digest FROM main.picket_receipts
-		WHERE ((key = ? AND scope = ?) OR (key = ? AND write_scope = ?)) AND action = ? ORDER BY digest <> ?`,
-		a.Key, string(grant.Scope), a.Key, string(a.Scope), grant.Action, a.digest()).Scan(&digest)
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return false, nil
-	case err != nil:
-		return false, unavailable("read the receipt", err)
-	case digest != a.digest():
-		return false, fence.Errorf(fence.KeyReused, "Key %q was already used in %s for a different change. Use a new key for a new change.", a.Key, grant.Scope)
-	}
-	return true, nil
-}
-
-func (a attempt) keepReceipt(ctx context.Context, tx *sql.Tx, grant *fence.Entry) error {
-	if a.Key == "" {
-		return nil
-	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO main.picket_receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-		a.Key, string(grant.Scope), grant.Action, string(a.Scope), int64(grant.Epoch), grant.Executor, time.Now().UnixMicro(), a.digest())
 	return err
 }
 

@@ -34,14 +34,17 @@ const MaxKeyBytes = 256
 // Write says under what authority a change is made.
 type Write struct {
 	Grant fence.Grant
-	// Scope is the grant's scope or one beneath it. Rows of protected tables
-	// outside it are rejected.
+	// Scope is a scope of the grant, or one beneath it. Rows of protected tables
+	// outside it and Also are rejected.
 	Scope fence.Scope
+	// Also are up to 31 more such scopes, for a change that spans several:
+	// fence.ScopesOf("stock/9").
+	Also fence.Scopes
 	// Key, if set, makes the change happen once: a receipt commits with it, and a
 	// repeat, also under a later grant, is skipped.
 	Key string
 	// Payload optionally describes the change; its hash is kept in the receipt.
-	// The same Key with another Payload or Scope is [fence.KeyReused].
+	// The same Key with another Payload or other scopes is [fence.KeyReused].
 	Payload string
 }
 

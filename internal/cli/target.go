@@ -13,7 +13,8 @@ import (
 func init() {
 	register(groupSetUp, func(a *app) *cobra.Command {
 		return group("target", "Install the fence in a system of your own, such as a database",
-			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a))
+			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a),
+			newTargetUpgradeScript(a))
 	})
 }
 

@@ -20,14 +20,10 @@ import (
 )
 
 func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
-	for kind, prepare := range kinds {
+	for kind := range kinds {
 		t.Run(kind, func(t *testing.T) {
 			eachRelease(t, kind, func(t *testing.T, fixture string) {
-				s := &session{T: t, installation: prepare(t), keepsakes: decode[keepsakes](t, read(t, fixture, keepsakesFile))}
-				for _, store := range s.stores() {
-					store.restore(t, fixture)
-				}
-				t.Setenv(targetVariable(kind), s.target.location())
+				s := restored(t, kind, fixture)
 				s.verify(filepath.Join(fixture, evidenceFile), s.witnessedCheckpoint())
 
 				stop := s.serve()
@@ -40,18 +36,34 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 				s.endedGrantsStayEnded()
 				s.openGrantWorks()
 				s.actionsWork()
+				several := s.acquireSeveral()
 
 				// What this build has made of the state, a migration included, must open too.
 				stop()
 				checkpoint := s.witnessedCheckpoint()
 				s.serve()
 				s.holdsWork()
+				s.holdEndsBothScopes(several, "drafts/2")
+				if s.Several.Grant != "" {
+					s.holdEndsBothScopes(s.Several, "drafts/4")
+					s.familyWorks()
+				}
 				export := filepath.Join(t.TempDir(), evidenceFile)
 				write(t, s.get("/v1/evidence"), export)
 				s.verify(export, checkpoint)
 			})
 		})
 	}
+}
+
+// restored returns a recorded installation, with no server yet.
+func restored(t *testing.T, kind, fixture string) *session {
+	s := &session{T: t, installation: kinds[kind](t), keepsakes: decode[keepsakes](t, read(t, fixture, keepsakesFile))}
+	for _, store := range s.stores() {
+		store.restore(t, fixture)
+	}
+	t.Setenv(targetVariable(kind), s.target.location())
+	return s
 }
 
 // shiftedClock runs from the time of a recording, so that its tokens and approvals never expire.

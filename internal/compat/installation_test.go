@@ -55,6 +55,8 @@ type keepsakes struct {
 	OpenEffect string
 	Unknown    string
 	Claim      string
+	// The first releases had none of these.
+	Several, Supervisor, Child wire.GrantRequest
 }
 
 const (

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -46,6 +47,7 @@ func TestRecord(t *testing.T) {
 		write(t, []byte(strings.Join(routes(t, client), "\n")+"\n"), dir, "routes.txt")
 		write(t, []byte(strings.Join(commands(t, binary), "\n")+"\n"), dir, "commands.txt")
 	})
+	t.Run("sqlitefence", func(t *testing.T) { recordSQLiteFence(t, *recordSource, dir) })
 	for kind, prepare := range kinds {
 		t.Run(kind, func(t *testing.T) { record(t, kind, prepare(t), filepath.Join(dir, kind)) })
 	}
@@ -158,6 +160,12 @@ func (s *session) fill(targetVariable string) {
 	must(s.as("agent").Write(ctx, wire.Write{Method: "DELETE", Path: s.Released.Scope, Grant: s.Released.Grant}))(s)
 	must(s.as("agent").Release(ctx, s.Released))(s)
 
+	s.Several = s.acquire("agent", wire.AcquireRequest{Scope: "stock/4", Also: fence.ScopesOf("drafts/4")})
+	s.Supervisor = s.acquire("agent", wire.AcquireRequest{Scope: "drafts/5", Supervise: true})
+	s.Child = s.delegate(s.Supervisor)
+	s.writeTarget(within(s.Several, "drafts/4"), "first")
+	s.writeTarget(s.Child, "first")
+
 	s.OpenEffect, s.Unknown = s.begin(s.Open, "mail").ID, s.begin(s.Held, "refund").ID
 	must(s.as("agent").FinishEffect(ctx, s.begin(s.Open, "charge").ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done, Result: []byte(`"ch_1"`)}))(s)
 	for _, action := range []string{"applied", "claimed", "approved"} {
@@ -183,14 +191,14 @@ func (s *session) claim(action string) string {
 
 // reads are the routes that show what fill stored.
 func (s *session) reads() []string {
-	paths := []string{"tokens", "policies", "targets", "holds", "scope-list", "scopes/drafts/1", "scopes/drafts/2", "effects", "approvals",
+	paths := []string{"tokens", "policies", "targets", "holds", "scope-list", "scopes/drafts/1", "scopes/drafts/2", "scopes/drafts/4", "scopes/drafts/5", "effects", "approvals",
 		"approvals/applied", "documents", "documents/drafts/1", "documents/drafts/1?revision=1", "revisions?path=drafts/1",
 		"revisions?path=drafts/2", "receipts?path=drafts/1&key=first", "receipts?path=drafts/1&key=second"}
 	if _, killed := s.target.(sqliteTarget); killed {
 		paths = append(paths, "documents/drafts/1/note", "receipts?path=drafts/1/note&key=last")
 	}
 	if s.target.keepsReceipts() {
-		paths = append(paths, "receipts?path=drafts/1&key=first&target=shop")
+		paths = append(paths, "receipts?path=drafts/1&key=first&target=shop", "receipts?path=stock/4&key=first&target=shop")
 	}
 	for i := range paths {
 		paths[i] = "/v1/" + paths[i]

@@ -24,7 +24,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// receiver is a target with a row or object for each of drafts/1, drafts/2 and drafts/3.
+// receiver is a target with a row or object for each of drafts/1 to drafts/5. The first releases have three.
 type receiver interface {
 	store
 	// create makes those rows or objects, and returns what protects them.
@@ -35,7 +35,7 @@ type receiver interface {
 }
 
 const (
-	createDrafts = "CREATE TABLE drafts (id integer PRIMARY KEY, n integer); INSERT INTO drafts VALUES (1, 0), (2, 0), (3, 0)"
+	createDrafts = "CREATE TABLE drafts (id integer PRIMARY KEY, n integer); INSERT INTO drafts VALUES (1, 0), (2, 0), (3, 0), (4, 0), (5, 0)"
 	updateDraft  = "UPDATE drafts SET n = n + 1 WHERE 'drafts/' || id = $1"
 )
 
@@ -108,7 +108,7 @@ func (*clusterTarget) keepsReceipts() bool { return false }
 
 func (c *clusterTarget) create(t *testing.T) (protections []wire.ProtectRequest) {
 	c.cluster.Admin(t, "POST", "/api/v1/namespaces", `{"metadata": {"name": "shop"}}`)
-	for _, name := range []string{"1", "2", "3"} {
+	for _, name := range []string{"1", "2", "3", "4", "5"} {
 		c.cluster.Admin(t, "POST", configMaps, fmt.Sprintf(`{"metadata": {"name": %q}}`, name))
 		protections = append(protections, wire.ProtectRequest{Resource: "configmap/shop/" + name, Scope: "drafts/{name}"})
 	}
@@ -132,7 +132,10 @@ func (c *clusterTarget) restore(t *testing.T, fixture string) {
 	for key, object := range saved.Objects {
 		must(etcd.Put(t.Context(), key, string(object)))(t)
 	}
-	for _, name := range []string{"1", "2", "3"} {
+	for _, name := range []string{"1", "2", "3", "4", "5"} {
+		if saved.Objects["/registry/configmaps/shop/"+name] == nil {
+			continue
+		}
 		testserver.Eventually(t, "the restored policy to deny an administrator", func() bool {
 			_, reply, _ := c.cluster.Request(c.cluster.AdminToken, "PATCH", configMaps+"/"+name+"?dryRun=All", wire.MergePatch, `{"data": {"n": "0"}}`)
 			return denial.MatchString(reply)

@@ -43,6 +43,9 @@ type Driver struct {
 	// SetupScript returns what Setup would create, for teams that apply it
 	// themselves. It connects to nothing, and is nil if the kind has none.
 	SetupScript func(url string) (string, error)
+	// UpgradeScript returns what brings an older fence to the current format, for a target
+	// that reports [Report.Upgrade]. It is nil if the kind never reports that.
+	UpgradeScript func() string
 }
 
 // MaxURLBytes bounds a target's URL.
@@ -72,7 +75,7 @@ func DriverFor(drivers []Driver, url string) (_ Driver, known []string) {
 // Install are never called at the same time; everything else may run beside them.
 // A kind may also be an [Issuer], [ReceiptKeeper], [Approver], [Pruner] or [Scripter].
 type Target interface {
-	// Setup checks privileges, creates or migrates the fence and binds it to its
+	// Setup checks privileges, creates the fence and binds it to its
 	// owner. A new fence is at the zero position with the seal Restarted. Setup
 	// leaves the state of an existing one alone, and refuses another owner's.
 	Setup(ctx context.Context, owner Owner) error

@@ -32,8 +32,12 @@ func digest(digits int, parts ...string) string {
 }
 
 // accountName differs even between grants that share an epoch in two histories.
-// Its end lets the policy say out_of_scope; it allows nothing.
+// Its end lets the policy say out_of_scope; it allows nothing. Several scopes do not
+// fit there, so such a grant ends like one on the root, and each object's holder refuses it.
 func accountName(e fence.Entry) string {
+	if e.Also.Len() > 0 {
+		e.Scope = fence.Root
+	}
 	return fmt.Sprintf("%s%d-%s%s", denial.AccountPrefix, e.Epoch, digest(16, e.SecretHash), accountSuffix(e.Scope))
 }
 
@@ -51,7 +55,7 @@ func (t *Target) Credential(ctx context.Context, entry fence.Entry) (wire.Creden
 	if err != nil {
 		return wire.Credential{}, err
 	}
-	account, covered := accountName(entry), s.covered(entry.Scope)
+	account, covered := accountName(entry), s.covered(entry)
 	switch {
 	case s.Seal != target.Unsealed:
 		return wire.Credential{}, fence.Errorf(fence.ReceiverSealed, "The target %s is sealed, and issues no credential until it is admitted.", s.Name)

@@ -85,8 +85,13 @@ func (s *state) apply(batch target.Batch) error {
 		return true
 	}
 	for _, entry := range batch.Open {
-		if g := newGrant(entry); !coversNothing(g.Scope) && s.grant(g.Account) == nil {
+		g := newGrant(entry)
+		g.Also = slices.DeleteFunc(entry.Also.All(), coversNothing)
+		if (len(g.Also) > 0 || !coversNothing(g.Scope)) && s.grant(g.Account) == nil {
 			s.Open = append(s.Open, g)
+			if len(g.Also) > 0 {
+				s.Format = format
+			}
 		}
 	}
 	s.Open = slices.DeleteFunc(s.Open, func(g grant) bool { return slices.Contains(batch.Close, g.Epoch) })

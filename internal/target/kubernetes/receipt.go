@@ -91,7 +91,7 @@ func (t *Target) Receipt(ctx context.Context, scope fence.Scope, key string) (*w
 	if err != nil {
 		return nil, err
 	}
-	for _, o := range s.covered(scope) {
+	for _, o := range s.covered(fence.Entry{Scope: scope}) {
 		if g := s.grant(o.Fence.Holder); o.Confirmed && (g == nil || g.Change == nil || g.Change.Resource != o.Resource) {
 			continue
 		}

@@ -95,7 +95,7 @@ func TestSealClosesObjectsThatARestoredOrDeletedStateForgot(t *testing.T) {
 func TestADamagedOrNewerStateIsRefused(t *testing.T) {
 	r := newRig(t)
 	for content, want := range map[string]string{
-		`{"format": 2, "objects": []}`:                       "has format 2",
+		`{"format": 3, "objects": []}`:                       "has format 3",
 		`{"format": 1, "boot": "x", "objects": {"a": null}}`: "damaged",
 		`{"format": 1, "boo`:                                 "damaged",
 		``:                                                   "damaged",

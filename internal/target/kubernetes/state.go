@@ -19,9 +19,11 @@ import (
 )
 
 const (
-	format    = 1
-	stateName = "picket-state"
-	stateKey  = "state.json"
+	// The state has format 1 until a grant with several scopes opens, which an older Picket would misread.
+	firstFormat = 1
+	format      = 2
+	stateName   = "picket-state"
+	stateKey    = "state.json"
 	// maxAttempts bounds every loop that starts again after losing a race.
 	maxAttempts = 16
 )
@@ -46,12 +48,18 @@ type state struct {
 }
 
 type grant struct {
-	Epoch   fence.Epoch `json:"epoch"`
-	Scope   fence.Scope `json:"scope"`
-	Account string      `json:"account"`
+	Epoch fence.Epoch `json:"epoch"`
+	Scope fence.Scope `json:"scope"`
+	// Also are those of its other scopes that cover an object.
+	Also    []fence.Scope `json:"also,omitempty"`
+	Account string        `json:"account"`
 	// Receipt is what an approved action will leave, and Change what it may do.
 	Receipt *wire.Receipt `json:"receipt,omitempty"`
 	Change  *change       `json:"change,omitempty"`
+}
+
+func (g grant) covers(scope fence.Scope) bool {
+	return g.Scope.Covers(scope) || slices.ContainsFunc(g.Also, func(own fence.Scope) bool { return own.Covers(scope) })
 }
 
 type object struct {
@@ -78,7 +86,7 @@ type configMap struct {
 }
 
 func newState(owner target.Owner) *state {
-	return &state{Format: format, Ledger: owner.Ledger, Name: owner.Name, Boot: rand.Text(),
+	return &state{Format: firstFormat, Ledger: owner.Ledger, Name: owner.Name, Boot: rand.Text(),
 		Seal: target.Restarted, SealReason: "the fence is new", Objects: map[string]*object{}}
 }
 
@@ -86,10 +94,10 @@ func (s *state) owner() target.Owner { return target.Owner{Ledger: s.Ledger, Nam
 
 func (s *state) resources() []string { return slices.Sorted(maps.Keys(s.Objects)) }
 
-func (s *state) covered(scope fence.Scope) []*object {
+func (s *state) covered(entry fence.Entry) []*object {
 	var objects []*object
 	for _, resource := range s.resources() {
-		if o := s.Objects[resource]; scope.Covers(o.scope()) {
+		if o := s.Objects[resource]; entry.Covers(o.scope()) {
 			objects = append(objects, o)
 		}
 	}
@@ -109,7 +117,7 @@ func (s *state) grant(account string) *grant {
 func (s *state) refresh() {
 	for _, o := range s.Objects {
 		want := mark{Version: o.Fence.Version, State: wire.Vacant}
-		open := slices.IndexFunc(s.Open, func(g grant) bool { return g.Scope.Covers(o.scope()) })
+		open := slices.IndexFunc(s.Open, func(g grant) bool { return g.covers(o.scope()) })
 		switch {
 		case s.Seal != target.Unsealed || o.Restored || o.Stray:
 			want.State = wire.Sealed
@@ -139,7 +147,7 @@ func (t *Target) load(ctx context.Context) (*state, error) {
 	if s.Format > format {
 		return nil, fmt.Errorf("the fence's state has format %d, and this Picket reads up to %d; upgrade Picket", s.Format, format)
 	}
-	if err != nil || s.Format < 1 || s.Boot == "" || s.Objects == nil || slices.Contains(slices.Collect(maps.Values(s.Objects)), nil) {
+	if err != nil || s.Format < firstFormat || s.Boot == "" || s.Objects == nil || slices.Contains(slices.Collect(maps.Values(s.Objects)), nil) {
 		return nil, fmt.Errorf("the ConfigMap %s/%s is damaged; delete it, add the target again and admit it", t.namespace, stateName)
 	}
 	return s, nil

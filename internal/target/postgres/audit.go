@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -84,18 +85,41 @@ func exemptEverywhere(protections []wire.Protection) []string {
 	return logins
 }
 
-var plpgsqlFunction = regexp.MustCompile(`(?s)CREATE FUNCTION picket\.(\w+)\([^;]*?AS \$\$(.*?)\$\$;`)
+var plpgsqlFunction = regexp.MustCompile(`(?s)CREATE (?:OR REPLACE )?FUNCTION picket\.(\w+)\([^;]*?AS \$\$(.*?)\$\$;`)
 
-// alteredFunctions compares the fence's PL/pgSQL with what Setup installs.
+// firstFormatFunctions has the digests of the functions that format 2 replaces or drops.
+var firstFormatFunctions = map[string]string{
+	"diagnose": "38b27e2f2c602f89eb7032bb643e6a4e44876e109bac3d9263b8bc5cb320ba53",
+	"enter":    "63e611d1a4fb23cae6a35622c32819707b417fce34e88ada71bc1c058ea3a121",
+	"install":  "6e6d09cd443b7d8c0dcd89c4d133873719a254d1700e2e0f56e18a8395459a63",
+	"reject":   "023adaf15bf509c5af7c36f63328e31caeeb8125edfd4aa5d651d091a6acd348",
+	"sweep":    "a113a89903035e2ed13f91a996d855d0e46f45f861832d561b49b884b06d4600",
+}
+
+// bodyDigest ignores white space, since a migration tool may have changed the line endings.
+func bodyDigest(body string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(strings.Fields(body), " "))))
+}
+
+// alteredFunctions compares the fence's PL/pgSQL with what its format has.
 func alteredFunctions(ctx context.Context, tx pgx.Tx) (findings []wire.Finding, err error) {
+	var format int
 	var installed map[string]string
-	err = tx.QueryRow(ctx, `SELECT jsonb_object_agg(proname, prosrc) FROM pg_proc WHERE pronamespace = 'picket'::regnamespace`).Scan(&installed)
+	err = tx.QueryRow(ctx, `SELECT (SELECT version FROM picket.state), jsonb_object_agg(proname, prosrc) FROM pg_proc WHERE pronamespace = 'picket'::regnamespace`).
+		Scan(&format, &installed)
 	if err != nil {
 		return nil, err
 	}
+	wanted := map[string]string{}
 	for _, match := range plpgsqlFunction.FindAllStringSubmatch(schemaSQL(), -1) {
-		// A migration tool may have changed the line endings.
-		if name, body := match[1], match[2]; !slices.Equal(strings.Fields(installed[name]), strings.Fields(body)) {
+		wanted[match[1]] = bodyDigest(match[2])
+	}
+	if format == firstFormat {
+		delete(wanted, "granted_scopes")
+		maps.Copy(wanted, firstFormatFunctions)
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if bodyDigest(installed[name]) != wanted[name] {
 			findings = append(findings, wire.Finding{
 				Severity: wire.Gap, Check: "function", Detail: fmt.Sprintf("The function picket.%s is missing or was altered.", name),
 				Fix: "Restore it from the output of picket target add --print-sql.",

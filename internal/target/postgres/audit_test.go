@@ -172,7 +172,7 @@ func TestAWorkerCannotReachTheFencesState(t *testing.T) {
 		guard := s.value("SELECT tgfoid::regprocedure FROM pg_trigger WHERE tgname = 'picket_fence'")
 		for _, statement := range []string{
 			"SELECT FROM picket.grants", "DELETE FROM picket.admission", "SELECT setval('picket.ring_head', 1)",
-			"SELECT picket.install('{}')", "SELECT picket.seal('')", "SELECT picket.granted(true)", "CREATE TABLE picket.t ()",
+			"SELECT picket.granted_scopes()", "SELECT picket.seal('')", "SELECT picket.granted(true)", "CREATE TABLE picket.t ()",
 			"CREATE TEMP TABLE t (id int); CREATE TRIGGER t AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION " + guard,
 		} {
 			if err := s.try(s.worker, "", statement); sqlState(err) != "42501" {

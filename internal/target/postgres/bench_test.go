@@ -18,6 +18,8 @@ func BenchmarkBulk(b *testing.B) {
 	}
 	b.Run("exempt", func(b *testing.B) { s.exec(s.app, statement(b)) })
 	b.Run("fenced", func(b *testing.B) { s.accepts(grant, statement(b)) })
+	several := s.openSeveral("a", "b", "c", "d", "e", "f", "g", "drafts")
+	b.Run("eight scopes", func(b *testing.B) { s.accepts(several, statement(b)) })
 }
 
 func BenchmarkObserve(b *testing.B) {

@@ -26,8 +26,8 @@ const (
 // grant's last writer has just left.
 type writer struct {
 	Epoch       fence.Epoch
-	Scope       fence.Scope
-	PID         int // 0 for a prepared transaction
+	Scopes      string // see [splitScopes]
+	PID         int    // 0 for a prepared transaction
 	Transaction string
 }
 
@@ -42,7 +42,7 @@ type drainer struct {
 }
 
 // endWrites deletes the closed grants as their writers end, and returns an
-// obstacle for each one that remains.
+// obstacle on every scope of those that remain.
 func (t *Target) endWrites(ctx context.Context) ([]target.Obstacle, error) {
 	d := &t.drain
 	d.mu.Lock()
@@ -156,10 +156,12 @@ func (d *drainer) obstacles(writers []writer) (obstacles []target.Obstacle) {
 		if d.stuck[w.Epoch] == "" {
 			d.stuck[w.Epoch] = "its backend has not exited yet. It is listed in the view picket.writers"
 		}
-		obstacles = append(obstacles, target.Obstacle{
-			Scope:  w.Scope,
-			Detail: fmt.Sprintf("a write under the closed grant with epoch %d can still commit: %s", w.Epoch, d.stuck[w.Epoch]),
-		})
+		for _, scope := range splitScopes(w.Scopes) {
+			obstacles = append(obstacles, target.Obstacle{
+				Scope:  scope,
+				Detail: fmt.Sprintf("a write under the closed grant with epoch %d can still commit: %s", w.Epoch, d.stuck[w.Epoch]),
+			})
+		}
 	}
 	return obstacles
 }

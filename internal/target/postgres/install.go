@@ -20,6 +20,7 @@ func (t *Target) Install(ctx context.Context, batch target.Batch) (target.Report
 	if approved := func(e fence.Entry) bool { return e.Request != nil }; slices.ContainsFunc(batch.Open, approved) {
 		batch.Open = slices.DeleteFunc(slices.Clone(batch.Open), approved)
 	}
+	t.upgradeBefore(ctx, batch)
 	stored := func(visit func(fence.Epoch, func(fence.Entry) bool)) error {
 		return t.inFence(ctx, func(tx pgx.Tx) error { return storedGrants(ctx, tx)(visit) })
 	}
@@ -38,8 +39,9 @@ func (t *Target) Observe(ctx context.Context, watch target.Watch) (target.Report
 	return t.observe(ctx, watch, false)
 }
 
-// snapshot is what picket.report returns.
+// snapshot is what picket.report returns, and the fence's format.
 type snapshot struct {
+	Format       int
 	Owner        target.Owner
 	Position     fence.Position
 	Boot         string
@@ -51,7 +53,7 @@ type snapshot struct {
 }
 
 func (t *Target) snapshot(ctx context.Context, seen cursor) (s snapshot, err error) {
-	err = t.call(ctx, &s, `SELECT picket.report($1, $2)`, seen.Generation, seen.Head)
+	err = t.call(ctx, &s, `SELECT picket.report($1, $2) || jsonb_build_object('format', version) FROM picket.state`, seen.Generation, seen.Head)
 	return s, err
 }
 
@@ -101,7 +103,7 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing bool) 
 			obstacles = append(obstacles, target.Obstacle{Scope: prefix(p), Resource: p.Resource, Detail: fmt.Sprintf("%s: %s; %s", p.Resource, fault, remedy(fault))})
 		}
 	}
-	report := target.Report{Owner: s.Owner, Position: s.Position, Boot: s.Boot, Obstacles: obstacles}
+	report := target.Report{Owner: s.Owner, Position: s.Position, Boot: s.Boot, Obstacles: obstacles, Upgrade: t.upgradeAfter(ctx, s)}
 	report.Rejections, report.Cursor = s.Ring.since(seen, watch.Protections)
 	if s.ClosedReason != nil {
 		report.Seal, report.SealReason = target.Closed, *s.ClosedReason

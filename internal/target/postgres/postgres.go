@@ -31,15 +31,19 @@ import (
 
 // Driver opens postgres:// URLs.
 var Driver = target.Driver{
-	Kind:        wire.Postgres,
-	Schemes:     []string{"postgres", "postgresql"},
-	Open:        open,
-	Redact:      redact,
-	SetupScript: setupScript,
+	Kind:          wire.Postgres,
+	Schemes:       []string{"postgres", "postgresql"},
+	Open:          open,
+	Redact:        redact,
+	SetupScript:   setupScript,
+	UpgradeScript: func() string { return asScript(upgradeSQL()) },
 }
 
-// formatVersion is the version of the schema picket.
-const formatVersion = 1
+// The formats of the schema picket. The driver works with both, but the first holds only grants with one scope.
+const (
+	firstFormat   = 1
+	currentFormat = 2
+)
 
 // The SQLSTATEs that the driver tells apart.
 const (
@@ -69,8 +73,9 @@ func sqlFile(name string) string {
 
 // Target is a connection to one database.
 type Target struct {
-	pool  *pgxpool.Pool
-	drain drainer
+	pool     *pgxpool.Pool
+	drain    drainer
+	upgrader upgrader
 }
 
 var _ interface {
@@ -178,10 +183,10 @@ func (t *Target) transact(ctx context.Context, fn func(pgx.Tx) error) error {
 	return tx.Commit(ctx)
 }
 
-// inFence is transact on a primary that has a fence of this format.
+// inFence is transact on a primary that has a fence of a known format.
 func (t *Target) inFence(ctx context.Context, fn func(pgx.Tx) error) error {
 	return t.transact(ctx, func(tx pgx.Tx) error {
-		if err := checkFormat(ctx, tx); err != nil {
+		if _, err := checkFormat(ctx, tx); err != nil {
 			return err
 		}
 		return fn(tx)
@@ -195,19 +200,18 @@ func (t *Target) call(ctx context.Context, result any, statement string, args ..
 
 var errStandby = errors.New("the server is a standby; point the target at the primary")
 
-func checkFormat(ctx context.Context, tx pgx.Tx) error {
-	var version int
+func checkFormat(ctx context.Context, tx pgx.Tx) (version int, err error) {
 	var standby bool
-	err := tx.QueryRow(ctx, `SELECT version, pg_is_in_recovery() FROM picket.state`).Scan(&version, &standby)
+	err = tx.QueryRow(ctx, `SELECT version, pg_is_in_recovery() FROM picket.state`).Scan(&version, &standby)
 	switch state := pgconnect.State(err); {
 	case state == undefinedTable, state == undefinedSchema, errors.Is(err, pgx.ErrNoRows):
-		return target.ErrNotInstalled
+		return 0, target.ErrNotInstalled
 	case err != nil:
-		return err
-	case version != formatVersion:
-		return fmt.Errorf("the fence in this database has format version %d and this Picket knows version %d; use a newer Picket", version, formatVersion)
+		return 0, err
+	case version < firstFormat || version > currentFormat:
+		return 0, fmt.Errorf("the fence in this database has format version %d and this Picket knows version %d; use a newer Picket", version, currentFormat)
 	case standby:
-		return errStandby
+		return 0, errStandby
 	}
-	return nil
+	return version, nil
 }

@@ -25,7 +25,7 @@ const (
 
 var scripts = template.Must(template.New("").
 	Funcs(template.FuncMap{"literal": literal, "names": names, "dollars": dollars}).
-	ParseFS(files, "sql/guard.sql", "sql/protect.sql"))
+	ParseFS(files, "sql/guard.sql", "sql/protect.sql", "sql/upgrade.sql"))
 
 // plan is a validated protection. Its exported methods are for the SQL templates.
 type plan struct {

@@ -79,7 +79,7 @@ func (t *Target) beforeOthers(ctx context.Context, fn func(pgx.Tx) error) error 
 				}
 			}
 		})
-		if err := checkFormat(ctx, tx); err != nil {
+		if _, err := checkFormat(ctx, tx); err != nil {
 			return err
 		}
 		return fn(tx)

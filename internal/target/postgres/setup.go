@@ -26,7 +26,7 @@ const (
 
 func schemaSQL() string {
 	var parts []string
-	for _, name := range []string{"tables", "check", "inspect", "control", "privileges"} {
+	for _, name := range []string{"tables", "check", "scopes", "inspect", "control", "privileges"} {
 		parts = append(parts, sqlFile(name))
 	}
 	return strings.Join(parts, "\n")
@@ -120,7 +120,7 @@ func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
 }
 
 func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {
-	if err := checkFormat(ctx, tx); err != nil {
+	if _, err := checkFormat(ctx, tx); err != nil {
 		return err
 	}
 	if _, err := tx.Exec(ctx, `UPDATE picket.state SET ledger = $1, name = $2 WHERE ledger = ''`, owner.Ledger, owner.Name); err != nil {

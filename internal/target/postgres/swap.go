@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -25,7 +26,14 @@ const byEpoch = `SET LOCAL enable_seqscan = off`
 // new boot id. It only marks grants closed, which waits for no writer. It must
 // not use a savepoint, in which a row's xmin would differ from its stamp.
 func (t *Target) swap(ctx context.Context, batch target.Batch) (boot string, err error) {
-	err = t.inFence(ctx, func(tx pgx.Tx) error {
+	err = t.transact(ctx, func(tx pgx.Tx) error {
+		format, err := checkFormat(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if format == firstFormat {
+			batch.Open = firstScopesOnly(batch.Open)
+		}
 		if err := movePosition(ctx, tx, batch); err != nil {
 			return err
 		}
@@ -92,13 +100,13 @@ func storedGrants(ctx context.Context, tx pgx.Tx) target.Stored {
 		same := func(e fence.Entry) bool {
 			// PostgreSQL rounds to microseconds.
 			return usable && e.SecretHash == hex.EncodeToString(secretHash) && e.NotAfter.Sub(notAfter.Time).Abs() < time.Microsecond &&
-				string(e.Scope) == scope && e.Executor == executor && e.Login == login
+				slices.Equal(e.Scopes(), splitScopes(scope)) && e.Executor == executor && e.Login == login
 		}
 		if _, err := tx.Exec(ctx, `SET LOCAL DateStyle = ISO`); err != nil {
 			return err
 		}
 		rows, _ := tx.Query(ctx, `SELECT epoch,
-				(xmin = stamp AND (started, database, generation) = (SELECT started, database, generation FROM picket.admitted) AND not_after > '-infinity') IS TRUE,
+				(xmin = stamp AND (started, database, abs(generation)) = (SELECT started, database, generation FROM picket.admitted) AND not_after > '-infinity') IS TRUE,
 				secret_hash, not_after, scope, executor, coalesce(login, '')
 			FROM picket.grants WHERE NOT closed`)
 		_, err := pgx.ForEachRow(rows, []any{&epoch, &usable, &secretHash, &notAfter, &scope, &executor, &login}, func() error {
@@ -121,10 +129,18 @@ func openGrants(ctx context.Context, tx pgx.Tx, entries []fence.Entry) error {
 	return err
 }
 
+// splitScopes reads the column scope of a grant, which has one on each line.
+func splitScopes(column string) (scopes []fence.Scope) {
+	for scope := range strings.SplitSeq(column, "\n") {
+		scopes = append(scopes, fence.Scope(scope))
+	}
+	return scopes
+}
+
 // ended is a grant that has been closed.
 type ended struct {
-	Epoch int64
-	Scope string
+	Epoch  int64
+	Scopes string // see [splitScopes]
 }
 
 func closeGrants(ctx context.Context, tx pgx.Tx, epochs []fence.Epoch) ([]ended, error) {
@@ -169,6 +185,8 @@ func (h holdSet) overlaps(scope fence.Scope) bool {
 	}
 	return h.above[scope]
 }
+
+func (h holdSet) reaches(g ended) bool { return slices.ContainsFunc(splitScopes(g.Scopes), h.overlaps) }
 
 // replaceHolds writes only the holds that were placed or lifted since the last batch.
 func replaceHolds(ctx context.Context, tx pgx.Tx, scopes []fence.Scope) (holdSet, error) {
@@ -221,14 +239,14 @@ func (h holdSet) lift(ctx context.Context, tx pgx.Tx, scopes []string) error {
 	if err != nil {
 		return err
 	}
-	epochs, _ := columns(slices.DeleteFunc(grants, func(g ended) bool { return h.overlaps(fence.Scope(g.Scope)) }))
+	epochs, _ := columns(slices.DeleteFunc(grants, func(g ended) bool { return h.reaches(g) }))
 	_, err = tx.Exec(ctx, `DELETE FROM picket.held_grants WHERE epoch = ANY ($1::bigint[])`, epochs)
 	return err
 }
 
 // remember notes the closed grants that a hold overlaps, so that picket.enter, which knows no row's scope, can name the hold.
 func (h holdSet) remember(ctx context.Context, tx pgx.Tx, closed []ended) error {
-	epochs, scopes := columns(slices.DeleteFunc(closed, func(g ended) bool { return !h.overlaps(fence.Scope(g.Scope)) }))
+	epochs, scopes := columns(slices.DeleteFunc(closed, func(g ended) bool { return !h.reaches(g) }))
 	if len(epochs) == 0 {
 		return nil
 	}
@@ -239,7 +257,7 @@ func (h holdSet) remember(ctx context.Context, tx pgx.Tx, closed []ended) error 
 
 func columns(grants []ended) (epochs []int64, scopes []string) {
 	for _, g := range grants {
-		epochs, scopes = append(epochs, g.Epoch), append(scopes, g.Scope)
+		epochs, scopes = append(epochs, g.Epoch), append(scopes, g.Scopes)
 	}
 	return epochs, scopes
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/picket/picket/fence"
@@ -141,6 +142,10 @@ func (d *database) swap(ctx context.Context, batch target.Batch) (report target.
 			return err
 		}
 		s.change(changes)
+		// Until a grant needs the newer triggers, an older server can still take the file back.
+		if slices.ContainsFunc(batch.Open, func(e fence.Entry) bool { return e.Also.Len() > 0 }) {
+			s.upgradeTriggers(batch.Protections)
+		}
 		if s.err == nil {
 			report, s.err = observe(ctx, tx, state, batch.Watch)
 		}

@@ -90,7 +90,7 @@ func (d *database) Script(_ context.Context, p wire.Protection, remove bool) (st
 		return "", err
 	}
 	for _, operation := range operations {
-		b.WriteString(trigger(operation, p, template) + ";\n")
+		b.WriteString(trigger(currentFormat, operation, p, template) + ";\n")
 	}
 	fmt.Fprintf(&b, "INSERT OR REPLACE INTO picket_protections VALUES (%s, %s, %s);\n",
 		literal(p.Resource), literal(string(template.Prefix())), literal(cmp.Or(p.Mode, wire.Enforce)))
@@ -133,15 +133,9 @@ func (d *database) apply(ctx context.Context, p wire.Protection, remove bool) er
 
 // obstacles compares the file's triggers, text for text, with what each protection needs.
 func obstacles(ctx context.Context, tx *sql.Tx, protections []wire.Protection) ([]target.Obstacle, error) {
-	// SQLite has no index on its schema, so the triggers are read once for all tables.
-	// A trigger's text names its table.
-	texts, err := column(ctx, tx, `SELECT sql FROM sqlite_master WHERE type = 'trigger'`)
+	installed, err := installedTriggers(ctx, tx)
 	if err != nil {
 		return nil, err
-	}
-	installed := make(map[string]bool, len(texts))
-	for _, text := range texts {
-		installed[text] = true
 	}
 	var found []target.Obstacle
 	for _, p := range protections {
@@ -156,7 +150,7 @@ func obstacles(ctx context.Context, tx *sql.Tx, protections []wire.Protection) (
 		}
 		missing := map[string]bool{}
 		for _, operation := range operations {
-			if len(listed) == 0 || !installed[trigger(operation, p, template)] {
+			if len(listed) == 0 || !installed[trigger(currentFormat, operation, p, template)] && !installed[trigger(firstFormat, operation, p, template)] {
 				missing[operation] = true
 			}
 		}

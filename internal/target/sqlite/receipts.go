@@ -42,7 +42,7 @@ func (d *database) Receipt(ctx context.Context, scope fence.Scope, key string) (
 		r := wire.Receipt{Key: key, Target: state.Name}
 		var micros int64
 		err := tx.QueryRowContext(ctx, `SELECT scope, epoch, executor, time, action, digest FROM picket_receipts
-			WHERE (key = ?1 AND scope = ?2) OR (key = ?1 AND write_scope = ?2) ORDER BY action DESC`, key, scope).
+			WHERE (key = ?1 AND scope = ?2) OR (key = ?1 AND write_scope = ?2) ORDER BY action DESC, scope <> ?2`, key, scope).
 			Scan(&r.Path, &r.Epoch, &r.Executor, &micros, &r.Action, &r.RequestDigest)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil

@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"context"
+	"database/sql"
 	"fmt"
 	"strings"
 
@@ -10,6 +12,12 @@ import (
 )
 
 const triggerPrefix = "picket_fence_"
+
+// The formats of the triggers. Both are intact, but the first refuses to move a row between two scopes of a write.
+const (
+	firstFormat   = 1
+	currentFormat = 2
+)
 
 var (
 	operations = []string{"INSERT", "UPDATE", "DELETE"}
@@ -22,12 +30,20 @@ func triggerName(operation, table string) string {
 
 // trigger returns the statement, exactly as SQLite stores it, that refuses a
 // row unless sqlitefence has checked this transaction for a scope that covers
-// it. It runs AFTER, when an automatic id is known. The text is part of
-// [layout.Version]: a change to it makes every installed trigger look altered.
-func trigger(operation string, p wire.Protection, template fence.Template) string {
+// it. It runs AFTER, when an automatic id is known. The text is a stored
+// format: a change to it makes every installed trigger look altered.
+func trigger(format int, operation string, p wire.Protection, template fence.Template) string {
 	const session = "SELECT 1 FROM picket_session s JOIN picket_grants g ON g.epoch = s.epoch WHERE s.refusal = ''"
-	head := fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s\nWHEN NOT EXISTS (%s\n  AND %s)\nBEGIN\n  ",
-		layout.Quote(triggerName(operation, p.Resource)), operation, layout.Quote(p.Resource), session, covers(template, rowsOf[operation]))
+	allowed := func(rows ...string) string {
+		return fmt.Sprintf("EXISTS (%s\n  AND %s)", session, covers(template, rows))
+	}
+	when := "NOT " + allowed(rowsOf[operation]...)
+	if format > firstFormat && operation == "UPDATE" {
+		// A write that names several scopes may move a row from one to another.
+		when += "\nAND NOT (" + allowed("OLD") + "\nAND " + allowed("NEW") + ")"
+	}
+	head := fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s\nWHEN %s\nBEGIN\n  ",
+		layout.Quote(triggerName(operation, p.Resource)), operation, layout.Quote(p.Resource), when)
 	if p.Mode == wire.Observe {
 		insert, trim := layout.RecordRejection(fmt.Sprintf(`coalesce((SELECT coalesce(nullif(refusal, ''), '%s') FROM picket_session), '%s'),
     coalesce((SELECT epoch FROM picket_session), 0), coalesce((SELECT scope FROM picket_session), %s), %s, 1`,
@@ -37,6 +53,32 @@ func trigger(operation string, p wire.Protection, template fence.Template) strin
 	return head + fmt.Sprintf("SELECT RAISE(ABORT, %s) WHERE NOT EXISTS (%s);\n  SELECT RAISE(ABORT, %s);\nEND",
 		literal(layout.Raised(fence.GrantRequired, fmt.Sprintf("Table %q is fenced. Write to it through sqlitefence, with a grant.", p.Resource))), session,
 		literal(layout.Raised(fence.OutOfScope, fmt.Sprintf("A row of table %q, whose scope is %s, lies outside the scope of this write or has NULL there.", p.Resource, template))))
+}
+
+// installedTriggers returns the text of every trigger, which names its table. SQLite
+// has no index on its schema, so they are read once for all tables.
+func installedTriggers(ctx context.Context, tx *sql.Tx) (map[string]bool, error) {
+	texts, err := column(ctx, tx, `SELECT sql FROM sqlite_master WHERE type = 'trigger'`)
+	installed := make(map[string]bool, len(texts))
+	for _, text := range texts {
+		installed[text] = true
+	}
+	return installed, err
+}
+
+// upgradeTriggers replaces the intact triggers of the first format. An altered one stays an obstacle.
+func (s *script) upgradeTriggers(protections []wire.Protection) {
+	if s.err != nil {
+		return
+	}
+	var installed map[string]bool
+	installed, s.err = installedTriggers(s.ctx, s.tx)
+	for _, p := range protections {
+		if template, err := fence.ParseTemplate(p.Scope); err == nil && installed[trigger(firstFormat, "UPDATE", p, template)] {
+			s.exec(`DROP TRIGGER ` + layout.Quote(triggerName("UPDATE", p.Resource)))
+			s.exec(trigger(currentFormat, "UPDATE", p, template))
+		}
+	}
 }
 
 // covers is true if the session's scope covers the scope of each row.

@@ -33,6 +33,8 @@ type world struct {
 	last   target.Report
 	epoch  fence.Epoch
 	writes int
+	// first, if set, goes before the scopes of every grant.
+	first fence.Scope
 }
 
 type grant struct {
@@ -157,11 +159,14 @@ func (w *world) conflicts(what string, b target.Batch) {
 }
 
 // mint makes a grant that is not yet open.
-func (w *world) mint(scope fence.Scope) *grant {
+func (w *world) mint(scope fence.Scope, also ...fence.Scope) *grant {
+	if w.first != "" {
+		scope, also = w.first, append([]fence.Scope{scope}, also...)
+	}
 	w.epoch++
 	text := fence.NewGrant(w.epoch, rand.Text())
 	executor := fmt.Sprintf("agent-%d", w.epoch)
-	return &grant{text: text, Entry: fence.Entry{Epoch: w.epoch, SecretHash: text.SecretHash(), Scope: scope, Executor: executor}}
+	return &grant{text: text, Entry: fence.Entry{Epoch: w.epoch, SecretHash: text.SecretHash(), Scope: scope, Also: fence.ScopesOf(also...), Executor: executor}}
 }
 
 func (w *world) issue(g *grant) *grant {

@@ -12,77 +12,12 @@ BEGIN
 END
 $$;
 
--- The first release of Picket calls picket.install and picket.sweep, so format 1
--- has them. Both are slow with many grants, and the driver sends its own statements.
-CREATE FUNCTION picket.install(batch jsonb) RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    s picket.state;
-    here xid := pg_current_xact_id()::xid;
-    wanted text[] := ARRAY(SELECT jsonb_array_elements_text(batch->'holds'));
-    closing bigint[] := ARRAY(SELECT jsonb_array_elements_text(batch->'close')::bigint);
-BEGIN
-    PERFORM set_config('synchronous_commit', 'on', true);
-    SELECT * INTO STRICT s FROM picket.state FOR UPDATE;
-    IF (s.epoch, s.hash, picket.boot()) IS DISTINCT FROM ((batch#>>'{from,epoch}')::bigint, batch#>>'{from,hash}', batch->>'boot') THEN
-        RETURN false;
-    ELSIF s.closed_reason IS NOT NULL OR NOT EXISTS (SELECT FROM picket.admitted) THEN
-        IF NOT (batch->'unseal')::boolean THEN
-            RETURN false;
-        END IF;
-        DELETE FROM picket.admission;
-        INSERT INTO picket.admission VALUES (true, here, pg_postmaster_start_time(), picket.database_id(), picket.generation());
-    END IF;
-    UPDATE picket.state SET epoch = (batch#>>'{to,epoch}')::bigint, hash = batch#>>'{to,hash}', closed_reason = NULL;
-
-    IF (batch->'reset')::boolean THEN
-        UPDATE picket.grants SET closed = true WHERE NOT closed;
-    END IF;
-    INSERT INTO picket.grants (epoch, stamp, started, database, generation, closed, secret_hash, not_after, scope, executor, login)
-    SELECT e.epoch, here, a.started, a.database, a.generation, false, decode(e.secret_hash, 'hex'), coalesce(e.not_after, 'infinity'), e.scope, e.executor, e.login
-    FROM picket.admission a, jsonb_to_recordset(batch->'open') e(epoch bigint, secret_hash text, not_after timestamptz, scope text, executor text, login text)
-    ON CONFLICT (epoch) DO UPDATE SET (stamp, started, database, generation, closed, secret_hash, not_after, scope, executor, login) = (here, excluded.started,
-        excluded.database, excluded.generation, false, excluded.secret_hash, excluded.not_after, excluded.scope, excluded.executor, excluded.login);
-    UPDATE picket.grants SET closed = true WHERE epoch = ANY (closing) AND NOT closed;
-
-    DELETE FROM picket.holds WHERE scope NOT IN (SELECT unnest(wanted));
-    IF FOUND THEN
-        DELETE FROM picket.held_grants g
-        WHERE NOT EXISTS (SELECT FROM picket.holds h WHERE picket.covers(h.scope, g.scope) OR picket.covers(g.scope, h.scope));
-    END IF;
-    IF wanted <> '{}' THEN
-        INSERT INTO picket.holds SELECT unnest(wanted) ON CONFLICT DO NOTHING;
-        INSERT INTO picket.held_grants SELECT g.epoch, g.scope FROM picket.grants g
-        WHERE g.closed AND EXISTS (SELECT FROM picket.holds h WHERE picket.covers(h.scope, g.scope) OR picket.covers(g.scope, h.scope))
-        ON CONFLICT DO NOTHING;
-    END IF;
-    RETURN true;
-END
-$$;
-
 CREATE FUNCTION picket.seal(reason text) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'on', true);
     UPDATE picket.state SET closed_reason = reason, nonce = gen_random_uuid();
     DELETE FROM picket.admission;
     UPDATE picket.grants SET closed = true WHERE NOT closed;
-END
-$$;
-
-CREATE FUNCTION picket.sweep(most integer) RETURNS integer LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    ended bigint;
-    swept integer := 0;
-BEGIN
-    -- If a crash undoes this, the grants are still closed.
-    PERFORM set_config('synchronous_commit', 'off', true);
-    FOR ended IN SELECT epoch FROM picket.grants WHERE closed LOOP
-        IF pg_try_advisory_xact_lock(picket.lock_key(ended)) THEN
-            DELETE FROM picket.grants WHERE epoch = ended AND closed;
-            swept := swept + 1;
-            EXIT WHEN swept = most;
-        END IF;
-    END LOOP;
-    RETURN swept;
 END
 $$;
 

@@ -1,4 +1,4 @@
--- Picket's fence, format 1. Every function either fixes its search_path, is
+-- Picket's fence, format 2. Every function either fixes its search_path, is
 -- bound when created (RETURN), or can be called only by one that fixes it.
 
 CREATE TABLE picket.state (
@@ -11,7 +11,7 @@ CREATE TABLE picket.state (
     nonce         uuid    NOT NULL DEFAULT gen_random_uuid(),
     closed_reason text -- set by a seal that only an operator lifts
 );
-INSERT INTO picket.state (version) VALUES (1);
+INSERT INTO picket.state (version) VALUES (2);
 
 -- A random number that a crash, a base backup and a promotion all erase.
 CREATE UNLOGGED SEQUENCE picket.generation;
@@ -38,6 +38,10 @@ WHERE xmin = stamp AND started = pg_postmaster_start_time() AND database = picke
 
 -- A closed grant keeps its row until every write under it has ended. Each row
 -- repeats the admission, so that a writer reads one row and no restore revives it.
+--
+-- A grant with several scopes has one on each line of scope, here and in held_grants, and
+-- its generation is negated. So picket.granted never accepts it, and nor does format 1's
+-- picket.enter, which a transaction that began before an upgrade may still run.
 CREATE TABLE picket.grants (
     epoch       bigint PRIMARY KEY,
     stamp       xid NOT NULL,

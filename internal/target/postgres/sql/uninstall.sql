@@ -8,7 +8,7 @@ BEGIN
         EXECUTE format('DROP FUNCTION %s CASCADE', object);
     END LOOP;
     DROP VIEW IF EXISTS picket.writers, picket.admitted;
-    DROP FUNCTION IF EXISTS picket.enter, picket.granted, picket.reject, picket.require_fresh_snapshot, picket.diagnose, picket.note,
+    DROP FUNCTION IF EXISTS picket.enter, picket.granted, picket.granted_scopes, picket.reject, picket.require_fresh_snapshot, picket.diagnose, picket.note,
         picket.lock_key, picket.secret_hash, picket.epoch_of, picket.covers, picket.segment, picket.escape, picket.database_id,
         picket.fault, picket.partitions, picket.fingerprint, picket.column_kinds, picket.report, picket.rejections,
         picket.terminate, picket.await, picket.sweep, picket.seal, picket.install, picket.boot, picket.generation;

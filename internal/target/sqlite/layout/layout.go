@@ -17,7 +17,7 @@ import (
 	"github.com/picket/picket/fence"
 )
 
-// Version is that of the picket_ tables.
+// Version is that of the picket_ tables. Raising it stops every worker that was built before.
 const Version = 1
 
 // Tables are the fence's own tables, in the order of [Schema].
@@ -25,7 +25,8 @@ var Tables = []string{"picket_state", "picket_grants", "picket_holds", "picket_p
 
 // Schema creates the tables. Like the triggers, it keeps to old syntax, since
 // every program that opens the user's file has to parse it. Times are Unix
-// microseconds. picket_session has a row only inside a checked transaction.
+// microseconds. picket_session has rows only inside a checked transaction, one
+// for each scope of the write.
 const Schema = `CREATE TABLE picket_state (
   id INTEGER PRIMARY KEY CHECK (id = 1), version INTEGER NOT NULL,
   ledger TEXT NOT NULL, name TEXT NOT NULL, epoch INTEGER NOT NULL, hash TEXT NOT NULL,
