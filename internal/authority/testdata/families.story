@@ -8,6 +8,7 @@ A begins call -> out_of_scope
 A delegates fleet/1 to=B
 A delegates fleet/2 to=A2
 server restarts
+A writes fleet/3 at=shop -> stale_or_unknown_epoch
 B writes fleet/1 at=shop
 B writes fleet/2 at=shop -> out_of_scope
 A writes fleet/1 with=B -> executor_mismatch

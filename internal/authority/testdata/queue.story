@@ -51,6 +51,7 @@ time passes 1s
 C has grant
 op holds drafts/9
 B acquires drafts wait=1m -> waiting
+C releases
 C acquires drafts/3
 
 = under review an operator activates each request

@@ -9,6 +9,7 @@ A writes stock/9 at=shop
 A writes orders/8 -> out_of_scope
 A writes stock/8 at=shop -> out_of_scope
 B acquires stock -> scope_busy
+B acquires orders/8 stock/9 -> scope_busy
 B acquires stock/8
 scope is stock/9 -> open to A
 A renews
