@@ -212,7 +212,7 @@ func withoutPassingFields(value any, name string) any {
 	case map[string]any:
 		delete(v, "address")
 		delete(v, "seen_at")
-		if name == "holder" {
+		if name == "holder" || name == "supervisors" {
 			delete(v, "expires_at")
 		}
 		for field := range v {
