@@ -273,3 +273,25 @@ def test_a_transaction_that_the_helper_would_not_commit_is_refused(client, name)
         with pytest.raises(ValueError, match="AUTOCOMMIT"):
             picket.sqlalchemy.transaction(database, lease, "k").__enter__()
     assert client.receipt(lease.scope, "k", target="shop") is None
+
+
+def test_one_transaction_writes_under_two_scopes_of_a_child(client, operator, name):
+    first, second = f"drafts/{name}", f"drafts/{name}x"
+    supervisor = client.acquire(first, also=[second], supervise=True, ttl=600)
+    child = supervisor.delegate(first, also=[second], ttl=600)
+    insert = "INSERT INTO drafts VALUES (%s, 'both'), (%s, 'both')"
+    with contextlib.closing(psycopg.connect(URL)) as database:
+        with picket.psycopg.transaction(database, child, "k"):
+            database.execute(insert, [name, name + "x"])
+        assert title(name + "x") == "both"
+        assert client.receipt(second, "k", target="shop").epoch == child.epoch
+
+        with pytest.raises(picket.FencedError), picket.psycopg.transaction(database, supervisor):
+            database.execute("UPDATE drafts SET title = 'never' WHERE id = %s", [name])
+        supervisor.check()
+
+        operator.hold(second)
+        with pytest.raises(picket.FencedError), picket.psycopg.transaction(database, child):
+            database.execute("UPDATE drafts SET title = 'late' WHERE id = %s", [name])
+    assert child.ended.is_set()
+    assert title(name) == "both"

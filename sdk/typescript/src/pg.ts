@@ -73,6 +73,11 @@ async function explain(
     await lease.heldSomewhere(rejection); // the row may lie outside the lease's scope
     return because(rejection);
   }
+  if (lease.supervises && rejection?.code === "stale_or_unknown_epoch") {
+    // No target knows a supervising grant, so this says nothing about the lease.
+    const detail = "A supervising grant cannot write. Delegate the scope, and use the child.";
+    return because(new FencedError("out_of_scope", detail));
+  }
   if (rejection) return because(lease.explain(rejection));
   // An error that the server did not send, such as query_timeout's, leaves the commit running.
   const unanswered = committing && !(error instanceof RefusedError) && !hasSeverity(error);

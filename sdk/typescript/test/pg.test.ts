@@ -115,3 +115,26 @@ test("a client that is in a transaction is refused, and keeps it", async () => {
   expect(db.getTransactionStatus()).toBe("T");
   db.release(true);
 });
+
+test("one transaction writes under two scopes of a child", async () => {
+  const [first, second] = [unique(), unique()];
+  const terms = { also: [`drafts/${second}`], ttlMs: 600000 };
+  const supervisor = await client.acquire(`drafts/${first}`, { ...terms, supervise: true });
+  const child = await supervisor.delegate(`drafts/${first}`, terms);
+  const saveBoth = (lease: Lease, title: string, key?: string) =>
+    transaction(pool, lease, (db) => save(db, first, title).then(() => save(db, second, title)), {
+      key,
+    });
+
+  await saveBoth(child, "both", "k");
+  const receipt = await client.receipt(`drafts/${second}`, "k", { target: "shop" });
+  expect(receipt?.epoch).toBe(child.epoch);
+
+  expect(await failure(saveBoth(supervisor, "never"))).toBeInstanceOf(FencedError);
+  expect(supervisor.signal.aborted).toBe(false);
+
+  await hold(`drafts/${second}`);
+  expect(await failure(saveBoth(child, "late"))).toBeInstanceOf(FencedError);
+  expect(child.signal.aborted).toBe(true);
+  expect([await titleOf(first), await titleOf(second)]).toEqual(["both", "both"]);
+});

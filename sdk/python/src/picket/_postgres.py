@@ -38,6 +38,10 @@ async def explain(
 ) -> PicketError | None:
     """Return the error to raise in place of the database's, if it concerns the fence."""
     if rejection := _rejection(error):
+        if lease.supervises and rejection.code == "stale_or_unknown_epoch":
+            # No target knows a supervising grant, so this says nothing about the lease.
+            detail = "A supervising grant cannot write. Delegate the scope, and use the child."
+            return FencedError("out_of_scope", detail)
         if rejection.code != "receiver_held":
             return lease._explain(rejection)
         await lease._held_somewhere(rejection)  # the row may lie outside the lease's scope
