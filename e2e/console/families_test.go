@@ -104,3 +104,26 @@ func TestARequestForSeveralScopesIsActivatedAsAWhole(t *testing.T) {
 	granted()
 	b.see("tr", "granted", fmt.Sprint("retry of epoch ", first.Epoch))
 }
+
+func TestATargetSaysHowToUpgradeItsFence(t *testing.T) {
+	s, b := start(t)
+	s.shop()
+	b.signIn(s.Token)
+	b.click("Targets")
+	b.see(`[data-target="shop"]`, "ready")
+	b.until(`() => !page.textContent.includes("several scopes")`)
+	// Only an old PostgreSQL fence needs an upgrade, so the field is added to this target's reply.
+	b.until(`() => {
+		const real = fetch;
+		return window.fetch = async (url, options) => {
+			const response = await real(url, options);
+			if (!String(url).endsWith("/targets")) return response;
+			const list = await response.json();
+			list.targets[0].upgrade = "apply <b>this</b>";
+			return new Response(JSON.stringify(list), response);
+		};
+	}`)
+	b.click("Holds")
+	b.click("Targets")
+	b.see(`[data-target="shop"]`, "no grant with several scopes", "apply <b>this</b>")
+}

@@ -134,5 +134,5 @@ func (a *app) delegateFor(ctx context.Context, worker *picket.Client, parent fen
 		return runGrant{}, err
 	}
 	lease, err := worker.Keep(ctx, string(child.Scope), child.Grant)
-	return runGrant{lease: lease, terms: child}, err
+	return runGrant{lease: lease, terms: child, dropCertificate: executor != "" && a.certFile == ""}, err
 }

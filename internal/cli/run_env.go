@@ -23,6 +23,9 @@ func newPrintCredential(a *app) *cobra.Command {
 
 // childEnvironment gives the command the identity that has the grant, and no way into a server's own data.
 func childEnvironment(config picket.Config, g runGrant) []string {
+	if g.dropCertificate {
+		config.CertFile, config.KeyFile = "", ""
+	}
 	env := runner.WithGrant(os.Environ(), config, g.terms)
 	for _, name := range []string{envData, envLedger, envWitness} {
 		env = runner.Setenv(env, name, "")

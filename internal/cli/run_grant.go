@@ -18,6 +18,8 @@ type runGrant struct {
 	lease *picket.Lease
 	// terms is what the command is told. Its scopes are those asked for; an inherited grant may cover more.
 	terms wire.Lease
+	// dropCertificate is set if the inherited client certificate is a supervisor's, and the grant another worker's.
+	dropCertificate bool
 }
 
 // grantFor returns the grant for a command. What that is depends on the grant in the environment:

@@ -40,6 +40,12 @@ func TestRunFencesAnUnchangedPsql(t *testing.T) {
 	has(run(1, worker, "picket", "run", "drafts/18", "--", psql, database, "-c", insert), "out_of_scope")
 	has(run(0, worker, "picket", "run", "drafts/18", "--", "picket", "run", "drafts/17", "--", psql, database, "-c", insert, "-c", "SHOW work_mem"), "5MB")
 
+	const another = "INSERT INTO drafts VALUES (19) RETURNING 'child'"
+	supervise := []string{"picket", "run", "drafts", "--supervise", "--"}
+	has(run(1, worker, append(supervise, psql, database, "-c", another)...), "grant_required")
+	has(run(1, worker, append(supervise, "picket", "run", "drafts/18", "--", psql, database, "-c", another)...), "out_of_scope")
+	has(run(0, worker, append(supervise, "picket", "run", "drafts/19", "--", psql, database, "-c", another, "-c", "DELETE FROM drafts WHERE id = 19")...), "child")
+
 	run(0, admin, "picket", "unprotect", "shop", "public.drafts")
 	run(0, admin, "picket", "target", "remove", "shop")
 	has(run(0, "", psql, database, "-c", "DELETE FROM drafts"), "DELETE 1")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/testserver"
 )
 
@@ -32,6 +33,7 @@ func needProcesses(t *testing.T) {
 // TestScripts runs the stories in testdata/script, each against a server process of its own.
 func TestScripts(t *testing.T) {
 	needProcesses(t)
+	certificate := daemontest.NewCA(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", Deadline: time.Now().Add(8 * time.Minute),
 		Setup: func(env *testscript.Env) error {
@@ -41,6 +43,8 @@ func TestScripts(t *testing.T) {
 			env.Setenv("OTHER", fmt.Sprintf("127.0.0.1:%d", testserver.FreePort(t)))
 			env.Setenv("PICKET_URL", "http://"+address)
 			env.Setenv(envConfigDir, filepath.Join(env.WorkDir, "config"))
+			env.Setenv("CERT", certificate.CertFile)
+			env.Setenv("KEY", certificate.KeyFile)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -150,6 +150,11 @@ func TestATeamAppliesTheUpgradeItselfUnderLoad(t *testing.T) {
 	}
 	f.refused("a request for several scopes", errOf(f.as("agent").AcquireGrant(t.Context(), severalRequest)), fence.Invalid)
 	command := testserver.NewPicket(t, "")
+	list := command.Command("target", "list")
+	list.Env = append(list.Env, "PICKET_URL="+f.url, "PICKET_TOKEN="+f.Tokens["admin"])
+	if out := string(must(list.Output())(t)); !strings.Contains(out, "picket target upgrade-script shop") {
+		t.Errorf("picket target list does not give the advice:\n%s", out)
+	}
 	printScript := func(exitCode int) string {
 		cmd := command.Command("target", "upgrade-script", "shop")
 		cmd.Env = append(cmd.Env, "PICKET_URL="+f.url, "PICKET_TOKEN="+f.Tokens["admin"])

@@ -23,7 +23,8 @@ function storage(use) {
   }
 }
 
-const covers = (wide, narrow) => wide === "/" || wide === narrow || narrow.startsWith(`${wide}/`);
+export const covers = (wide, narrow) =>
+  wide === "/" || wide === narrow || narrow.startsWith(`${wide}/`);
 
 /** Whether to offer an operation. The server decides whether to allow it. */
 export function may(role, scope) {

@@ -18,9 +18,6 @@ export const scopeLink = (scope) => scope && link("scope", { scope }, name(scope
 /** All the scopes of a holder or a waiter. */
 export const scopesOf = (of) => [of.scope, ...(of.also ?? [])];
 
-export const covers = (scope, other) =>
-  scope === "/" || scope === other || other.startsWith(`${scope}/`);
-
 /** The grants in a scope's view, each parent before its children. */
 export const grantsIn = (view) =>
   [...(view.supervisors ?? []), view.holder, ...(view.beneath ?? [])].filter(Boolean);

@@ -1,12 +1,12 @@
 // Who owns and who waits, for the overview and for a scope.
 
+import { covers } from "../api.js";
 import { activate, holdExecutor, holdScope, job } from "../decisions.js";
 import { h } from "../dom.js";
 import {
   badge,
   buttons,
   countdown,
-  covers,
   grantsIn,
   link,
   list,

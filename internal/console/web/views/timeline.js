@@ -1,7 +1,8 @@
 // Draws a scope's events in their order: a lane for each hold and each owner.
 
+import { covers } from "../api.js";
 import { h, svg } from "../dom.js";
-import { clockTime, covers, grantsIn } from "../parts.js";
+import { clockTime, grantsIn } from "../parts.js";
 import { describe } from "./evidence.js";
 
 const WIDTH = 1160;
