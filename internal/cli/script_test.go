@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +35,10 @@ func needProcesses(t *testing.T) {
 // TestScripts runs the stories in testdata/script, each against a server process of its own.
 func TestScripts(t *testing.T) {
 	needProcesses(t)
+	// Under nohup the scripts' processes would inherit an ignored HUP, which a shell cannot trap.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	certificate := daemontest.NewCA(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", Deadline: time.Now().Add(8 * time.Minute),
