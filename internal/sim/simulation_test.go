@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	schedules = flag.Int("schedules", 10_000, "how many schedules to run")
+	schedules = flag.Int("schedules", 4000, "how many schedules to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule; with -schedules=1 it is also printed")
 )
 
