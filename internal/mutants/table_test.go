@@ -26,7 +26,9 @@ type test struct{ pkg, name, says string }
 func (m *mutant) id() string { return m.group + "/" + m.name }
 
 // slow says that its tests need real servers, or that the client and the whole server must be compiled again for them.
-func (m *mutant) slow() bool { return m.group == "slow" || m.group == "client" || m.group == "pipeline" }
+func (m *mutant) slow() bool {
+	return m.group == "slow" || m.group == "client" || m.group == "pipeline"
+}
 
 func readTable(t *testing.T) (table []*mutant) {
 	files, _ := filepath.Glob("testdata/*.mutants")
