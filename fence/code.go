@@ -19,6 +19,7 @@ const (
 	OutOfScope          Code = "out_of_scope"
 	GrantExpired        Code = "grant_expired"
 	RequestMismatch     Code = "request_mismatch"
+	OverBudget          Code = "over_budget"
 )
 
 // Every other refusal.
@@ -45,7 +46,7 @@ func (c Code) Error() string { return string(c) }
 func (c Code) Fenced() bool {
 	switch c {
 	case ReceiverHeld, StaleOrUnknownEpoch, InactiveGrant, GrantRequired,
-		ExecutorMismatch, OutOfScope, GrantExpired, RequestMismatch:
+		ExecutorMismatch, OutOfScope, GrantExpired, RequestMismatch, OverBudget:
 		return true
 	default:
 		return false

@@ -64,6 +64,11 @@ type Protection struct {
 	Scope    string   `json:"scope" doc:"A scope, or a template such as drafts/{id}"`
 	Exempt   []string `json:"exempt,omitempty" doc:"Identities at the target that write without a grant"`
 	Mode     string   `json:"mode,omitempty" doc:"enforce (default) or observe"`
+	// ExemptMarked are exempt only in a session or transaction that has set picket.unfenced to on.
+	ExemptMarked []string `json:"exempt_marked,omitempty"`
+	Record       bool     `json:"record,omitempty" doc:"Keep the rows that grants change, so that they can be read and undone"`
+	Ignore       []string `json:"ignore,omitempty" doc:"Recorded columns that never make an undo conflict"`
+	Omit         []string `json:"omit,omitempty" doc:"Columns whose values are never recorded"`
 }
 
 // ProtectRequest is POST /v1/targets/{name}/protect, and /unprotect, which
@@ -74,6 +79,11 @@ type ProtectRequest struct {
 	Exempt   []string `json:"exempt,omitempty"`
 	Mode     string   `json:"mode,omitempty"`
 	Print    bool     `json:"print,omitempty" doc:"Change nothing and return the SQL or YAML"`
+	// These are as in a [Protection].
+	ExemptMarked []string `json:"exempt_marked,omitempty"`
+	Record       bool     `json:"record,omitempty"`
+	Ignore       []string `json:"ignore,omitempty"`
+	Omit         []string `json:"omit,omitempty"`
 }
 
 // Protected answers a [ProtectRequest].

@@ -16,7 +16,9 @@ const (
 	firstFormat = 1
 	// familiesFormat has grants with several scopes, and supervising ones.
 	familiesFormat = 2
-	newestFormat   = familiesFormat
+	// undoFormat has budgets, the grants of undos, and protections with a record or marked logins.
+	undoFormat   = 3
+	newestFormat = undoFormat
 )
 
 // The kinds of record that are loaded into memory.
