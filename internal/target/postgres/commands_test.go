@@ -331,7 +331,7 @@ func TestTheManual(t *testing.T) {
 	s.picket("token", "revoke", "agent")
 	s.picket("token", "create", "reader", "--role", "admin,operator,recovery", "--save")
 	env := slices.DeleteFunc(s.Env(), func(v string) bool { return strings.HasPrefix(v, "PICKET_TOKEN=") })
-	manual := string(must(os.ReadFile("../../../docs/postgres.md")))
+	manual := string(must(os.ReadFile("../../../docs/postgres.md"))) + string(must(os.ReadFile("../../../docs/postgres-admin.md")))
 	path := "PATH=" + strings.Join([]string{filepath.Dir(testserver.PicketBinary(t)), filepath.Dir(testserver.Program(t, "psql")), os.Getenv("PATH")}, string(os.PathListSeparator))
 	for _, block := range regexp.MustCompile("(?s)```(sql|sh)\n(.*?)```").FindAllStringSubmatch(manual, -1) {
 		var out []byte
