@@ -35,6 +35,7 @@ type TargetSource struct {
 type TargetRequest struct {
 	Name string `json:"name"`
 	TargetSource
+	Apply TargetSource `json:"apply,omitzero" doc:"An ordinary login to the same database, as which an undo writes. Left out, a known target keeps the one that it has"`
 }
 
 // Target describes a target. GET /v1/targets/{name} returns one, and DELETE
@@ -51,6 +52,7 @@ type Target struct {
 	Prefixes       []fence.Scope `json:"prefixes"`
 	Protections    []Protection  `json:"protections"`
 	Upgrade        string        `json:"upgrade,omitempty" doc:"What to do so that its fence can take grants with several scopes"`
+	ApplyAddress   string        `json:"apply_address,omitempty" doc:"The URL as which an undo writes, without secrets"`
 }
 
 // TargetList answers GET /v1/targets.

@@ -14,6 +14,9 @@ type targetState struct {
 	Kind    string            `json:"kind"`
 	Address string            `json:"address"`
 	Source  wire.TargetSource `json:"source"`
+	// Apply and ApplyAddress are as in a [Connection].
+	Apply        wire.TargetSource `json:"apply,omitzero"`
+	ApplyAddress string            `json:"apply_address,omitempty"`
 	// Added is the epoch of the last change to Source, Changed that of the last change to what it protects.
 	Added   fence.Epoch `json:"added"`
 	Changed fence.Epoch `json:"changed"`
@@ -166,7 +169,7 @@ func (t *targetState) view() wire.Target {
 		Name: t.Name, Kind: t.Kind, Address: t.Address, NeedsAdmission: t.Restored != nil || t.restoredResource() != nil, Epoch: t.Acked.Epoch, SeenAt: t.link.seenAt,
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
 	}
-	v.Upgrade = t.link.upgrade
+	v.Upgrade, v.ApplyAddress = t.link.upgrade, t.ApplyAddress
 	v.State, v.Detail = t.shownState(fence.Root)
 	return v
 }

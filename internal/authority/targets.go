@@ -2,7 +2,6 @@ package authority
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/picket/picket/fence"
@@ -10,25 +9,23 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// Bounds on targets.
-const (
-	maxTargets     = 256
-	maxProtections = 1000
-	maxExempt      = 64
-)
+const maxTargets = 256
 
 // Connection says how to reach a target. Added changes whenever the rest does.
 type Connection struct {
 	Name, Kind, Address string
 	Source              wire.TargetSource
 	Added               fence.Epoch
+	// Apply is the URL of the ordinary login as which an undo writes, if one was given.
+	Apply        wire.TargetSource
+	ApplyAddress string
 }
 
 // Connections lists the targets to keep in step.
 func (a *Authority) Connections() (list []Connection) {
 	for _, t := range a.targets.all {
 		if !t.Retired && !t.Missing {
-			list = append(list, Connection{t.Name, t.Kind, t.Address, t.Source, t.Added})
+			list = append(list, Connection{Name: t.Name, Kind: t.Kind, Address: t.Address, Source: t.Source, Added: t.Added, Apply: t.Apply, ApplyAddress: t.ApplyAddress})
 		}
 	}
 	return list
@@ -52,6 +49,7 @@ func (a *Authority) MayAddTarget(id auth.Identity, name string) (err error) {
 
 // AddTarget records a target in which the fence is installed. For a known name it
 // changes the connection alone: what the target has acknowledged still binds it.
+// Its apply URL stays unless conn has another.
 func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 	if err := a.MayAddTarget(id, conn.Name); err != nil {
 		return err
@@ -64,7 +62,12 @@ func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 		return fence.Errorf(fence.KeyReused, "%s is a %s target. Choose another name for a %s one.", t.Name, t.Kind, conn.Kind)
 	}
 	t.Address, t.Source, t.Missing, t.Retired = conn.Address, conn.Source, false, false
-	t.Added = a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: "added", Detail: t.Address})
+	detail := t.Address
+	if conn.Apply != (wire.TargetSource{}) {
+		t.Apply, t.ApplyAddress = conn.Apply, conn.ApplyAddress
+		detail += ", applying as " + t.ApplyAddress
+	}
+	t.Added = a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: "added", Detail: detail})
 	t.link = link{reset: true, wanted: t.Added}
 	a.storeTarget(t)
 	return nil
@@ -176,84 +179,4 @@ func (a *Authority) RemoveTarget(id auth.Identity, name string) error {
 	a.change(wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, Target: name, State: "removed"})
 	a.queue.recheck(fence.Root)
 	return nil
-}
-
-// ValidProtection checks what every kind of target asks of a protection, and returns it in canonical form.
-func ValidProtection(req wire.ProtectRequest) (wire.Protection, error) {
-	p := wire.Protection{Resource: req.Resource, Mode: cmp.Or(req.Mode, wire.Enforce), Exempt: slices.Compact(slices.Sorted(slices.Values(req.Exempt)))}
-	if len(p.Exempt) > maxExempt {
-		return p, fence.Errorf(fence.Invalid, "exempt has %d names; the limit is %d", len(p.Exempt), maxExempt)
-	}
-	for _, name := range p.Exempt {
-		if err := ValidKey("exempt", name, maxKey); err != nil {
-			return p, err
-		}
-	}
-	err := cmp.Or(ValidKey("resource", p.Resource, maxReason), ValidKey("scope", req.Scope, maxReason), oneOf("mode", p.Mode, wire.Enforce, wire.Observe))
-	if err != nil {
-		return p, err
-	}
-	template, err := fence.ParseTemplate(req.Scope)
-	p.Scope = template.String()
-	return p, err
-}
-
-// Protections returns a target's protections, with one whose change did not finish.
-func (a *Authority) Protections(name string) []wire.Protection {
-	t, err := a.targets.get(name)
-	if err != nil {
-		return nil
-	}
-	return t.allProtections()
-}
-
-// BeginProtection announces that a protection is about to be installed or removed.
-func (a *Authority) BeginProtection(id auth.Identity, name string, p wire.Protection) (err error) {
-	c := a.call(id, "protect")
-	defer c.done(&err)
-	t, err := c.target(name, wire.Admin)
-	if err = cmp.Or(err, a.Ready()); err != nil {
-		return err
-	}
-	if other := t.Changing; other != nil && other.Resource != p.Resource {
-		return fence.Errorf(fence.Unreconciled, "A change to %s at %s was interrupted. First run protect or unprotect for it again.", other.Resource, name)
-	}
-	if len(t.Protections) >= maxProtections && !slices.ContainsFunc(t.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource }) {
-		return fence.Errorf(fence.TooLarge, "%s has %d protections, which is the limit.", name, maxProtections)
-	}
-	t.Changing = &p
-	a.protectionChanged(t, id.Name, p, "changing")
-	return nil
-}
-
-// The ways in which a change to a protection ends.
-const (
-	Protected   = "protected"
-	Unprotected = "unprotected"
-	Abandoned   = "abandoned"
-)
-
-// EndProtection records how the announced change ended.
-func (a *Authority) EndProtection(id auth.Identity, name, result string) {
-	t, err := a.targets.get(name)
-	if err != nil || t.Changing == nil {
-		return
-	}
-	p := *t.Changing
-	t.Changing = nil
-	if result != Abandoned {
-		t.Protections = slices.DeleteFunc(slices.Clone(t.Protections), func(q wire.Protection) bool { return q.Resource == p.Resource })
-		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool { return prefix == prefixOf(p) })
-	}
-	if result == Protected {
-		t.Protections = append(t.Protections, p)
-	}
-	a.protectionChanged(t, id.Name, p, result)
-}
-
-func (a *Authority) protectionChanged(t *targetState, by string, p wire.Protection, state string) {
-	a.targetChanged(t, wire.Event{
-		Kind: wire.EventProtectionChanged, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state,
-		Detail: fmt.Sprintf("scope %s, mode %s, exempt %v", p.Scope, p.Mode, p.Exempt),
-	})
 }

@@ -232,6 +232,7 @@ func (w *world) protect(who *actor, l line) (err error) {
 		w.step(func() { err = w.a.AddTarget(who.id, authority.Connection{Name: name, Kind: "model"}) })
 	}
 	p := wire.Protection{Resource: "table of " + l.arg(0), Scope: l.arg(0), Mode: cmp.Or(l.named["mode"], wire.Enforce)}
+	p.Record, p.ExemptMarked = l.named["record"] != "", strings.Fields(l.named["marked"])
 	w.step(func() { err = cmp.Or(err, w.a.BeginProtection(who.id, name, p)) })
 	if w.settle(); l.named["interrupted"] == "" {
 		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected) })

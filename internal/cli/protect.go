@@ -20,6 +20,10 @@ func newProtect(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&request.Scope, "scope", "", "its `SCOPE`, or a template over columns such as 'drafts/{id}' (required)")
 	cmd.Flags().StringArrayVar(&request.Exempt, "exempt", nil, "a `LOGIN` at the target that writes without a grant; repeatable")
+	cmd.Flags().StringArrayVar(&request.ExemptMarked, "exempt-marked", nil, "a `LOGIN` that writes without a grant only while it has set picket.unfenced to on; repeatable")
+	cmd.Flags().BoolVar(&request.Record, "record", false, "keep the rows that grants change, for picket changes and picket undo")
+	cmd.Flags().StringArrayVar(&request.Ignore, "ignore", nil, "a recorded `COLUMN` that never makes an undo conflict, such as updated_at; repeatable")
+	cmd.Flags().StringArrayVar(&request.Omit, "omit", nil, "a `COLUMN` whose values are never recorded, such as a secret; repeatable")
 	choiceFlag(cmd, &request.Mode, "mode", "observe only records what enforce, the default, would reject", wire.Enforce, wire.Observe)
 	_ = cmd.MarkFlagRequired("scope")
 	return a.protection(cmd, &request, (*picket.Client).Protect)

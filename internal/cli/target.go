@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +27,7 @@ func printFlags(cmd *cobra.Command, only *bool) {
 
 func newTargetAdd(a *app) *cobra.Command {
 	var printOnly bool
+	var request wire.TargetRequest
 	cmd := &cobra.Command{
 		Use: "add NAME [URL]", Short: "Install the fence in a target, or change a target's URL", Args: positional,
 		Long: `Install the fence in a target, or change the URL of one that exists.
@@ -37,6 +39,7 @@ so the password stays out of the ledger and of your shell's history.`,
   picket target add prod 'kubernetes://?kubeconfig=prod.yaml'`,
 	}
 	source := sourceFlags(cmd)
+	applyFlags(cmd, &request.Apply)
 	printFlags(cmd, &printOnly)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := source(optional(args, 1))
@@ -46,8 +49,12 @@ so the password stays out of the ledger and of your shell's history.`,
 		if printOnly {
 			return a.printSetup(cmd.Context(), from)
 		}
+		request.Name, request.TargetSource = args[0], from
+		if request.Apply, err = absoluteSource(request.Apply); err != nil {
+			return err
+		}
 		return a.call(asOperator, func(ctx context.Context, c *picket.Client, _ []string) error {
-			t, err := c.AddTarget(ctx, wire.TargetRequest{Name: args[0], TargetSource: from})
+			t, err := c.AddTarget(ctx, request)
 			if err != nil {
 				return err
 			}
@@ -131,16 +138,47 @@ func printUpgrade(p *printer, t wire.Target) {
 }
 
 func printTarget(p *printer, t wire.Target) {
-	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt)
-	section(p, t.Protections, "Protects:", "RESOURCE SCOPE MODE EXEMPT", func(x wire.Protection) row {
-		mode := wire.Enforce
-		if x.Mode == wire.Observe {
-			mode = "observe (rejects nothing)"
-		}
-		return row{x.Resource, x.Scope, mode, join(x.Exempt)}
-	})
+	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "Applies as", t.ApplyAddress,
+		"State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt)
+	printProtections(p, t.Protections)
 	printUpgrade(p, t)
 	if t.NeedsAdmission {
 		p.line("\nIt accepts no fenced write until: picket admit --target %s --reason TEXT", terminal.Quote(t.Name))
 	}
+}
+
+// printProtections has a column for the record only if one is kept.
+func printProtections(p *printer, protections []wire.Protection) {
+	header, recorded := "RESOURCE SCOPE MODE EXEMPT", slices.ContainsFunc(protections, func(x wire.Protection) bool { return x.Record })
+	if recorded {
+		header += " RECORD"
+	}
+	section(p, protections, "Protects:", header, func(x wire.Protection) row {
+		mode, exempt := wire.Enforce, slices.Clone(x.Exempt)
+		if x.Mode == wire.Observe {
+			mode = "observe (rejects nothing)"
+		}
+		for _, login := range x.ExemptMarked {
+			exempt = append(exempt, login+" (when marked)")
+		}
+		r := row{x.Resource, x.Scope, mode, join(exempt)}
+		if recorded {
+			r = append(r, recordSummary(x))
+		}
+		return r
+	})
+}
+
+func recordSummary(x wire.Protection) string {
+	if !x.Record {
+		return "no"
+	}
+	summary := "yes"
+	if len(x.Ignore) > 0 {
+		summary += "; ignores " + join(x.Ignore)
+	}
+	if len(x.Omit) > 0 {
+		summary += "; omits " + join(x.Omit)
+	}
+	return summary
 }

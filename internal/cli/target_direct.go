@@ -23,17 +23,29 @@ const (
 func sourceFlags(cmd *cobra.Command) func(url string) (wire.TargetSource, error) {
 	file := cmd.Flags().String("url-file", "", "read the target's URL from this `FILE`")
 	variable := cmd.Flags().String("url-env", "", "read the target's URL from this environment `VARIABLE`")
-	return func(url string) (source wire.TargetSource, err error) {
+	return func(url string) (wire.TargetSource, error) {
 		if len(slices.DeleteFunc([]string{url, *file, *variable}, func(s string) bool { return s == "" })) != 1 {
-			return source, usagef("give exactly one of URL, --url-file and --url-env")
+			return wire.TargetSource{}, usagef("give exactly one of URL, --url-file and --url-env")
 		}
-		if source.URLEnv = *variable; *file != "" {
-			source.URLFile, err = target.AbsolutePath(*file)
-		} else if url != "" {
-			source.URL, err = absoluteURL(url)
-		}
-		return source, err
+		return absoluteSource(wire.TargetSource{URL: url, URLFile: *file, URLEnv: *variable})
 	}
+}
+
+// applyFlags adds the three ways to give an apply URL.
+func applyFlags(cmd *cobra.Command, source *wire.TargetSource) {
+	cmd.Flags().StringVar(&source.URL, "apply-url", "", "the `URL` of an ordinary login to the same database, as which picket undo writes")
+	cmd.Flags().StringVar(&source.URLFile, "apply-url-file", "", "read the apply URL from this `FILE`")
+	cmd.Flags().StringVar(&source.URLEnv, "apply-url-env", "", "read the apply URL from this environment `VARIABLE`")
+	cmd.MarkFlagsMutuallyExclusive("apply-url", "apply-url-file", "apply-url-env")
+}
+
+func absoluteSource(source wire.TargetSource) (_ wire.TargetSource, err error) {
+	if source.URLFile != "" {
+		source.URLFile, err = target.AbsolutePath(source.URLFile)
+	} else if source.URL != "" {
+		source.URL, err = absoluteURL(source.URL)
+	}
+	return source, err
 }
 
 // absoluteURL makes the file names in a URL absolute, since the server works in another folder.

@@ -77,11 +77,31 @@ func (s *Server) AddTarget(ctx context.Context, id auth.Identity, req wire.Targe
 		return wire.Target{}, fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Invalid), "%s", fence.DetailOf(err))
 	}
 	defer t.Close()
+	applyAddress, err := checkApply(ctx, driver, t, req.Apply)
+	if err != nil {
+		return wire.Target{}, targetError(req.Name, err)
+	}
 	if err := t.Setup(ctx, target.Owner{Ledger: s.ledgerID, Name: req.Name}); err != nil {
 		return wire.Target{}, targetError(req.Name, err)
 	}
-	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: driver.Redact(url), Source: req.TargetSource}
+	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: driver.Redact(url), Source: req.TargetSource, Apply: req.Apply, ApplyAddress: applyAddress}
 	return s.changeTarget(ctx, req.Name, func(st *step) error { return st.AddTarget(id, conn) })
+}
+
+// checkApply has a target judge an apply URL, if there is one, and returns that without its secrets.
+func checkApply(ctx context.Context, driver target.Driver, t target.Target, source wire.TargetSource) (address string, _ error) {
+	if source == (wire.TargetSource{}) {
+		return "", nil
+	}
+	applier, ok := t.(target.Applier)
+	if !ok {
+		return "", fence.Errorf(fence.Invalid, "A %s target keeps no record of changes, so it has no use for an apply URL. Leave it out.", driver.Kind)
+	}
+	url, err := readSource(source)
+	if err != nil {
+		return "", fence.Errorf(fence.Invalid, "apply: %s", fence.DetailOf(err))
+	}
+	return driver.Redact(url), applier.CheckApply(ctx, url)
 }
 
 // RemoveTarget uninstalls the fence from a target that protects nothing, and forgets it.

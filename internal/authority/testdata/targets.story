@@ -186,3 +186,14 @@ shop fails
 A releases
 shop returns
 B has grant
+
+= the first record raises the format of the ledger
+op protects drafts at=shop
+format is -> 1
+op protects stock at=shop record=yes
+server restarts
+format is -> 3
+
+= so does the first login that is exempt when marked
+op protects drafts at=shop marked=app
+format is -> 3

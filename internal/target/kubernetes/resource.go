@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -68,6 +69,9 @@ func sameProtection(a, b wire.Protection) bool {
 // Plan accepts a kind by any name that kubectl knows, and returns it as
 // KIND[.GROUP]/[NAMESPACE/]NAME with the kind in lower case.
 func (t *Target) Plan(ctx context.Context, p wire.Protection) (wire.Protection, error) {
+	if err := target.RefuseRowSettings(p, "Kubernetes"); err != nil {
+		return wire.Protection{}, err
+	}
 	planned, err := t.resolve(ctx, p)
 	if err != nil {
 		return wire.Protection{}, err

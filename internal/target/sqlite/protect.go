@@ -24,6 +24,9 @@ func (d *database) Plan(ctx context.Context, p wire.Protection) (wire.Protection
 	if p.Mode = cmp.Or(p.Mode, wire.Enforce); p.Mode != wire.Enforce && p.Mode != wire.Observe {
 		return p, fence.Errorf(fence.Invalid, "mode is %q; it must be %s or %s", p.Mode, wire.Enforce, wire.Observe)
 	}
+	if err := target.RefuseRowSettings(p, "SQLite"); err != nil {
+		return p, err
+	}
 	if len(p.Exempt) > 0 {
 		return p, fence.Errorf(fence.Invalid, "exempt cannot be used: SQLite has no logins. Give every writer a grant, and use --mode observe until they all have one.")
 	}

@@ -1,0 +1,131 @@
+package authority
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/auth"
+	"github.com/picket/picket/wire"
+)
+
+// Bounds on protections.
+const (
+	maxProtections = 1000
+	// maxNames bounds each of a protection's lists of logins or columns.
+	maxNames = 64
+)
+
+// ValidProtection checks what every kind of target asks of a protection, and returns it in canonical form.
+func ValidProtection(req wire.ProtectRequest) (wire.Protection, error) {
+	p := wire.Protection{
+		Resource: req.Resource, Mode: cmp.Or(req.Mode, wire.Enforce), Record: req.Record,
+		Exempt: sortedSet(req.Exempt), ExemptMarked: sortedSet(req.ExemptMarked), Ignore: sortedSet(req.Ignore), Omit: sortedSet(req.Omit),
+	}
+	err := cmp.Or(
+		validNames("exempt", p.Exempt), validNames("exempt_marked", p.ExemptMarked), validNames("ignore", p.Ignore), validNames("omit", p.Omit),
+		inOneOnly("exempt", p.Exempt, "exempt_marked", p.ExemptMarked), inOneOnly("ignore", p.Ignore, "omit", p.Omit),
+		ValidKey("resource", p.Resource, maxReason), ValidKey("scope", req.Scope, maxReason), oneOf("mode", p.Mode, wire.Enforce, wire.Observe),
+	)
+	if err != nil {
+		return p, err
+	}
+	if !p.Record && len(p.Ignore)+len(p.Omit) > 0 {
+		return p, fence.Errorf(fence.Invalid, "ignore and omit say how a record is kept, so they need record (--record) too")
+	}
+	template, err := fence.ParseTemplate(req.Scope)
+	p.Scope = template.String()
+	return p, err
+}
+
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+func validNames(field string, names []string) error {
+	if len(names) > maxNames {
+		return fence.Errorf(fence.Invalid, "%s has %d names; the limit is %d", field, len(names), maxNames)
+	}
+	for _, name := range names {
+		if err := ValidKey(field, name, maxKey); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inOneOnly refuses a name that is in both of two lists which contradict each other.
+func inOneOnly(field string, names []string, otherField string, others []string) error {
+	for _, name := range names {
+		if slices.Contains(others, name) {
+			return fence.Errorf(fence.Invalid, "%.128q is in both %s and %s; give it in one", name, field, otherField)
+		}
+	}
+	return nil
+}
+
+// Protections returns a target's protections, with one whose change did not finish.
+func (a *Authority) Protections(name string) []wire.Protection {
+	t, err := a.targets.get(name)
+	if err != nil {
+		return nil
+	}
+	return t.allProtections()
+}
+
+// BeginProtection announces that a protection is about to be installed or removed.
+func (a *Authority) BeginProtection(id auth.Identity, name string, p wire.Protection) (err error) {
+	c := a.call(id, "protect")
+	defer c.done(&err)
+	t, err := c.target(name, wire.Admin)
+	if err = cmp.Or(err, a.Ready()); err != nil {
+		return err
+	}
+	if other := t.Changing; other != nil && other.Resource != p.Resource {
+		return fence.Errorf(fence.Unreconciled, "A change to %s at %s was interrupted. First run protect or unprotect for it again.", other.Resource, name)
+	}
+	if len(t.Protections) >= maxProtections && !slices.ContainsFunc(t.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource }) {
+		return fence.Errorf(fence.TooLarge, "%s has %d protections, which is the limit.", name, maxProtections)
+	}
+	if p.Record || len(p.ExemptMarked) > 0 {
+		a.head.Version = max(a.head.Version, undoFormat)
+	}
+	t.Changing = &p
+	a.protectionChanged(t, id.Name, p, "changing")
+	return nil
+}
+
+// The ways in which a change to a protection ends.
+const (
+	Protected   = "protected"
+	Unprotected = "unprotected"
+	Abandoned   = "abandoned"
+)
+
+// EndProtection records how the announced change ended.
+func (a *Authority) EndProtection(id auth.Identity, name, result string) {
+	t, err := a.targets.get(name)
+	if err != nil || t.Changing == nil {
+		return
+	}
+	p := *t.Changing
+	t.Changing = nil
+	if result != Abandoned {
+		t.Protections = slices.DeleteFunc(slices.Clone(t.Protections), func(q wire.Protection) bool { return q.Resource == p.Resource })
+		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool { return prefix == prefixOf(p) })
+	}
+	if result == Protected {
+		t.Protections = append(t.Protections, p)
+	}
+	a.protectionChanged(t, id.Name, p, result)
+}
+
+func (a *Authority) protectionChanged(t *targetState, by string, p wire.Protection, state string) {
+	detail := fmt.Sprintf("scope %s, mode %s, exempt %v", p.Scope, p.Mode, p.Exempt)
+	if len(p.ExemptMarked) > 0 {
+		detail += fmt.Sprintf(", exempt when marked %v", p.ExemptMarked)
+	}
+	if p.Record {
+		detail += fmt.Sprintf(", record, ignore %v, omit %v", p.Ignore, p.Omit)
+	}
+	a.targetChanged(t, wire.Event{Kind: wire.EventProtectionChanged, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state, Detail: detail})
+}
