@@ -12,7 +12,9 @@
 package pgfence
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"strings"
@@ -23,6 +25,42 @@ import (
 )
 
 const enter = `SELECT picket.enter($1, $2)`
+
+// ErrEndedEarly means that the function given to [Do] or [DoSQL] committed or
+// rolled back by itself. Its work up to there was undone, and left no receipt.
+var ErrEndedEarly = errors.New("pgfence: the function committed or rolled back by itself, so its work was undone; " +
+	"return nil to commit, or an error to roll back")
+
+const commitRefused = "picket refuses a COMMIT inside a fenced transaction"
+
+// guarded runs work, which cannot commit. PostgreSQL runs a held cursor when its
+// transaction commits, and this one fails. So no COMMIT succeeds until the cursor
+// is closed, and closing it fails if the transaction has ended.
+func guarded(cursor string, exec func(statement string) error, work func() error) error {
+	if err := exec("DECLARE " + cursor + " CURSOR WITH HOLD FOR SELECT pg_catalog.current_setting('" + commitRefused + "')"); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		if strings.Contains(err.Error(), commitRefused) {
+			return ErrEndedEarly
+		}
+		return err
+	}
+	err := exec("CLOSE " + cursor)
+	switch cause, ok := errors.AsType[serverError](err); {
+	case errors.Is(err, pgx.ErrTxClosed), ok && cause.SQLState() == "34000": // invalid_cursor_name
+		return ErrEndedEarly
+	case ok && cause.SQLState() == "25P02": // work ignored an error, and this is what COMMIT would report
+		return pgx.ErrTxCommitRollback
+	}
+	return err
+}
+
+// serverError is an error from PostgreSQL, as any driver returns it.
+type serverError interface {
+	error
+	SQLState() string
+}
 
 // Enter presents grant for the rest of tx. A key that is not empty leaves a
 // receipt that commits with tx. Enter returns false if the grant's scope already
@@ -47,13 +85,21 @@ type DB interface {
 }
 
 // Do runs fn in a transaction that has entered, and commits it. If key was
-// applied before, Do returns false without calling fn.
+// applied before, Do returns false without calling fn. If fn commits or rolls
+// back, the error is [ErrEndedEarly]; it may use savepoints.
 func Do(ctx context.Context, db DB, grant fence.Grant, key string, fn func(pgx.Tx) error) (applied bool, err error) {
+	cursor := "picket_guard"
+	if _, nested := db.(pgx.Tx); nested { // the enclosing transaction may have a guard of its own
+		cursor += "_" + rand.Text()
+	}
 	err = pgx.BeginFunc(ctx, db, func(tx pgx.Tx) (err error) {
 		if applied, err = Enter(ctx, tx, grant, key); err != nil || !applied {
 			return err
 		}
-		return fn(tx)
+		return guarded(cursor, func(statement string) error {
+			_, err := tx.Exec(ctx, statement)
+			return err
+		}, func() error { return fn(tx) })
 	})
 	return applied && err == nil, Translate(err)
 }
@@ -68,7 +114,14 @@ func DoSQL(ctx context.Context, db *sql.DB, grant fence.Grant, key string, fn fu
 	if fresh, err := EnterSQL(ctx, tx, grant, key); err != nil || !fresh {
 		return false, err
 	}
-	if err := fn(tx); err != nil {
+	err = guarded("picket_guard", func(statement string) error {
+		_, err := tx.ExecContext(ctx, statement)
+		if errors.Is(err, sql.ErrTxDone) { // a context that has ended also ends the transaction
+			return cmp.Or(ctx.Err(), ErrEndedEarly)
+		}
+		return err
+	}, func() error { return fn(tx) })
+	if err != nil {
 		return false, Translate(err)
 	}
 	err = tx.Commit()
@@ -78,11 +131,8 @@ func DoSQL(ctx context.Context, db *sql.DB, grant fence.Grant, key string, fn fu
 // Translate returns a [*fence.Error] if err holds a refusal by the fence, and
 // otherwise err. Use it on the errors of statements that follow [Enter].
 func Translate(err error) error {
-	var cause interface {
-		error
-		SQLState() string
-	}
-	if !errors.As(err, &cause) {
+	cause, ok := errors.AsType[serverError](err)
+	if !ok {
 		return err
 	}
 	state := cause.SQLState()

@@ -122,6 +122,62 @@ func TestDo(t *testing.T) {
 	}
 }
 
+func TestWorkCannotEndItsTransaction(t *testing.T) {
+	const insert = "INSERT INTO drafts VALUES (17)"
+	ctx, server := t.Context(), testserver.SharedPostgres(t)
+	name, _ := fenced(t, server)
+	pool, db := must(pgxpool.New(ctx, server.URL("postgres", name))), must(sql.Open("pgx", server.URL("postgres", name)))
+	defer pool.Close()
+	defer db.Close()
+
+	// An ending is a method of the transaction, or SQL.
+	for _, ending := range []string{"Commit", "Rollback", "COMMIT", "/* done */ END", "COMMIT AND CHAIN", "ROLLBACK", "ROLLBACK AND CHAIN"} {
+		for _, ignored := range []bool{false, true} {
+			work := func(exec func(string) error, commit, rollback func() error) error {
+				testserver.Check(t, exec(insert))
+				end := map[string]func() error{"Commit": commit, "Rollback": rollback}[ending]
+				if end == nil {
+					end = func() error { return exec(ending) }
+				}
+				if err := end(); !ignored {
+					return err
+				}
+				return nil
+			}
+			check := func(applied bool, err error) {
+				t.Helper()
+				if applied || !errors.Is(err, pgfence.ErrEndedEarly) {
+					t.Errorf("%s, with its error ignored: %v, gave %v, %v", ending, ignored, applied, err)
+				}
+			}
+			check(pgfence.Do(ctx, pool, grant, "k", func(tx pgx.Tx) error {
+				exec := func(statement string) error { return errOf(tx.Exec(ctx, statement)) }
+				return work(exec, func() error { return tx.Commit(ctx) }, func() error { return tx.Rollback(ctx) })
+			}))
+			check(pgfence.DoSQL(ctx, db, grant, "k", func(tx *sql.Tx) error {
+				return work(func(statement string) error { return errOf(tx.ExecContext(ctx, statement)) }, tx.Commit, tx.Rollback)
+			}))
+		}
+	}
+	applied, err := pgfence.Do(ctx, pool, grant, "k", func(tx pgx.Tx) error {
+		_, _ = tx.Exec(ctx, "SELECT 1/0")
+		return nil
+	})
+	if applied || !errors.Is(err, pgx.ErrTxCommitRollback) {
+		t.Errorf("an ignored error gave %v, %v", applied, err)
+	}
+
+	// None of those left a row or a receipt, and Do nests as a savepoint.
+	applied = must(pgfence.Do(ctx, pool, grant, "k", func(tx pgx.Tx) error {
+		return errOf(pgfence.Do(ctx, tx, grant, "inner", func(tx pgx.Tx) error { return errOf(tx.Exec(ctx, insert)) }))
+	}))
+	if rows := server.SQL(t, name, "SELECT count(*) FROM drafts"); !applied || rows != "1" {
+		t.Errorf("applied is %v, and there are %s rows", applied, rows)
+	}
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
 func TestTranslateLeavesOtherErrorsAlone(t *testing.T) {
 	for _, err := range []error{
 		nil, context.Canceled, errors.New("picket: receiver_held: text"),
