@@ -57,17 +57,20 @@ func (r *rig) env() []string {
 	}
 }
 
-// protectDrafts fences a new table, and returns the addresses of a worker's login and the superuser's.
+// protectDrafts fences the new tables drafts and notes, and returns the addresses of a worker's login and the superuser's.
 func (r *rig) protectDrafts(t *testing.T, schema string) []string {
 	t.Helper()
 	pg := testserver.SharedPostgres(t)
 	database, worker := pg.NewDatabase(t), pg.NewRole(t)
-	pg.SQL(t, database, schema+"; GRANT SELECT, INSERT, UPDATE ON drafts TO "+worker)
+	pg.SQL(t, database, schema+"; CREATE TABLE notes (id bigserial PRIMARY KEY, text text); CREATE TABLE unprotected (id text)"+
+		"; GRANT SELECT, INSERT, UPDATE ON drafts, notes, unprotected TO "+worker+"; GRANT USAGE ON notes_id_seq TO "+worker)
 	owner := pg.URL("postgres", database)
 	_, err := r.admin.AddTarget(t.Context(), wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URL: owner}})
 	must(t, err)
-	_, err = r.admin.Protect(t.Context(), "shop", wire.ProtectRequest{Resource: "public.drafts", Scope: "drafts/{id}"})
-	must(t, err)
+	for _, table := range []string{"drafts", "notes"} {
+		_, err = r.admin.Protect(t.Context(), "shop", wire.ProtectRequest{Resource: "public." + table, Scope: table + "/{id}"})
+		must(t, err)
+	}
 	return []string{"DATABASE_URL=" + pg.URL(worker, database), "PICKET_TEST_SUPERUSER_URL=" + owner}
 }
 

@@ -48,7 +48,7 @@ def text(result):
 
 
 def terms(step):
-    chosen = pick(step, "job", "attempt", "retry", "also", "supervise", "executor")
+    chosen = pick(step, "job", "attempt", "retry", "also", "supervise", "executor", "max_rows")
     return chosen | seconds(step, "ttl", "wait", "lifetime")
 
 

@@ -230,6 +230,9 @@ def test_a_bad_option_acquires_nothing(client, operator, name):
         client.acquire(name, wait=float("nan"))
     with pytest.raises(picket.RefusedError, match="ttl"):
         client.acquire(name, ttl=0)
+    for rows in (0, -1, 0.5, True):
+        with pytest.raises(picket.RefusedError, match="max_rows must be"):
+            client.acquire(name, max_rows=rows)
     assert operator.scope(name)["state"] == "vacant"
 
 

@@ -8,6 +8,7 @@ import os
 import pickle
 import traceback
 
+import asyncpg
 import psycopg
 import pytest
 import sqlalchemy
@@ -15,32 +16,47 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
 import picket
+import picket.asyncpg
 import picket.psycopg
 import picket.sqlalchemy
 from picket import aio
 
 URL = os.environ["DATABASE_URL"]
 ENGINE_URL = sqlalchemy.make_url(URL).set(drivername="postgresql+psycopg")
-DATABASE_ERRORS = (psycopg.Error, sqlalchemy.exc.DBAPIError)
+DATABASE_ERRORS = (
+    psycopg.Error,
+    sqlalchemy.exc.DBAPIError,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
 HELPERS = ["psycopg", "async psycopg", "connection", "session", "async connection", "async session"]
+HELPERS += ["asyncpg", "asyncpg pool", "asyncpg session"]
 
 
 class Worker:
     def __init__(self, helper, database, lease):
         self.module = picket.psycopg if "psycopg" in helper else picket.sqlalchemy
+        if helper in ("asyncpg", "asyncpg pool"):
+            self.module = picket.asyncpg
         self.blocking, self.database, self.lease = "async" not in helper, database, lease
 
     @contextlib.asynccontextmanager
-    async def transaction(self, key=None):
+    async def block(self, name, *args, **options):
         if self.blocking:
-            with self.module.transaction(self.database, self.lease, key) as fresh:
-                yield fresh
+            with getattr(self.module, name)(self.database, *args, **options) as value:
+                yield value
         else:
-            async with self.module.async_transaction(self.database, self.lease, key) as fresh:
-                yield fresh
+            name = name if self.module is picket.asyncpg else f"async_{name}"
+            async with getattr(self.module, name)(self.database, *args, **options) as value:
+                yield value
+
+    def transaction(self, key=None):
+        return self.block("transaction", self.lease, key)
 
     async def execute(self, sql):
-        done = self.database.execute(sql if self.module is picket.psycopg else sqlalchemy.text(sql))
+        sql = sqlalchemy.text(sql) if self.module is picket.sqlalchemy else sql
+        done = self.database.execute(sql)
         return done if self.blocking else await done
 
     async def save(self, draft, title):
@@ -57,8 +73,18 @@ async def connect(helper, stack):
         database = await psycopg.AsyncConnection.connect(URL)
         stack.push_async_callback(database.close)
         return database
+    if helper == "asyncpg":
+        database = await asyncpg.connect(URL)
+        stack.push_async_callback(database.close)
+        return database
+    if helper == "asyncpg pool":
+        pool = await stack.enter_async_context(asyncpg.create_pool(URL, min_size=1))
+        return await stack.enter_async_context(pool.acquire())
     if "async" in helper:
-        engine = create_async_engine(ENGINE_URL, poolclass=sqlalchemy.NullPool)
+        url = ENGINE_URL.set(drivername="postgresql+asyncpg", query={})
+        engine = create_async_engine(
+            url if "asyncpg" in helper else ENGINE_URL, poolclass=sqlalchemy.NullPool
+        )
         opened = AsyncSession(engine) if "session" in helper else engine.connect()
         return await stack.enter_async_context(opened)
     engine = sqlalchemy.create_engine(ENGINE_URL, poolclass=sqlalchemy.NullPool)
@@ -191,6 +217,9 @@ async def test_a_swallowed_disconnect_is_still_the_hold(worker, operator, name):
 
 @with_every_helper
 async def test_a_commit_inside_the_block_commits_nothing(worker, operator, name):
+    if worker.module is picket.asyncpg:
+        pytest.skip("its connections have no commit()")
+
     async def swallow():
         with contextlib.suppress(picket.RefusedError):
             if asyncio.iscoroutine(done := worker.database.commit()):
@@ -205,6 +234,52 @@ async def test_a_commit_inside_the_block_commits_nothing(worker, operator, name)
         assert title(name) is None
     async with worker.transaction("k") as fresh:
         assert fresh
+
+
+@with_every_helper
+async def test_sql_that_ends_the_transaction_commits_nothing(worker, operator, name):
+    async def swallow(sql):
+        with contextlib.suppress(*DATABASE_ERRORS):
+            await worker.execute(sql)
+
+    for sql in ("COMMIT", "/* done */ END", "COMMIT AND CHAIN", "ROLLBACK", "ROLLBACK AND CHAIN"):
+        for send in (worker.execute, swallow):
+            end = functools.partial(send, sql)
+            error = await failure(worker, lambda: worker.save(name, "early"), end, key="k")
+            assert isinstance(error, picket.RefusedError), sql
+            assert "committed or rolled back by itself" in error.detail
+            assert title(name) is None
+    async with worker.transaction("k") as fresh:
+        assert fresh
+        await worker.save(name, "kept")
+        await worker.execute("SAVEPOINT s")
+        await worker.save(name, "dropped")
+        await worker.execute("ROLLBACK TO s")
+    assert title(name) == "kept"
+
+
+@with_every_helper
+async def test_a_new_id_is_drawn_and_owned(worker, operator, name):
+    ids = []
+    for under in ("notes", "/notes/"):
+        async with worker.block("own_new", "notes", under=under, ttl=600) as (id, worker.lease):
+            async with worker.transaction():
+                await worker.execute(f"INSERT INTO notes VALUES ({id}, '{name}')")
+            other = functools.partial(worker.execute, f"INSERT INTO notes VALUES (-{id}, '')")
+            assert (await failure(worker, other)).code == "out_of_scope"
+        assert operator.scope(f"notes/{id}")["holder"] is None
+        ids.append((id,))
+    written = superuser().execute("SELECT id FROM notes WHERE text = %s ORDER BY id", [name])
+    assert written.fetchall() == ids
+
+    with pytest.raises(picket.RefusedError, match="text of notes has no sequence"):
+        await worker.block("own_new", "notes", under="notes", column="text").__aenter__()
+
+
+def test_a_supervisor_delegates_a_new_id(client, name):
+    with client.own(name, supervise=True) as supervisor, psycopg.connect(URL) as database:
+        with picket.psycopg.own_new(database, "notes", under=name, owner=supervisor) as (id, lease):
+            assert (lease.scope, lease.parent) == (f"{name}/{id}", supervisor.epoch)
 
 
 @with_every_helper

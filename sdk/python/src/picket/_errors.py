@@ -10,6 +10,7 @@ FENCED_CODES = frozenset(
         "out_of_scope",
         "grant_expired",
         "request_mismatch",
+        "over_budget",
         "epoch_moved",
     }
 )

@@ -27,6 +27,7 @@ class DelegateOptions(TypedDict, total=False):
     lifetime: float
     also: Sequence[str]
     supervise: bool
+    max_rows: int | None
 
 
 class AcquireOptions(TypedDict, total=False):
@@ -41,6 +42,7 @@ class AcquireOptions(TypedDict, total=False):
     retry: bool
     also: Sequence[str]
     supervise: bool
+    max_rows: int | None
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,10 @@ def _call(route: str, given: Mapping[str, object], options: Mapping[str, Any]) -
     fields |= {
         n: options[n] for n in ("after_epoch", "job", "attempt") if options.get(n) is not None
     }
+    if (rows := options.get("max_rows")) is not None:
+        if type(rows) is not int or rows < 1:  # to the server 0 means no budget at all
+            raise RefusedError("invalid", "max_rows must be a whole number, 1 or more")
+        fields["max_rows"] = rows
     # An older server refuses these fields even when they are false.
     fields |= {name: options[name] for name in ("supervise", "retry") if options.get(name)}
     wait = _milliseconds("wait", options.get("wait", 0)) / 1000
@@ -126,5 +132,5 @@ def explain_old_server(error: RefusedError) -> RefusedError:
     """Reword the refusal of a server that lacks a field or a route for grants."""
     if not error.detail.startswith(_TOO_OLD):
         return error
-    advice = "The server is too old for several scopes, delegation and retry; upgrade it."
+    advice = "The server is too old for several scopes, delegation, retry or budgets; upgrade it."
     return RefusedError("invalid", f"{advice} It said: {error.detail}")

@@ -2,28 +2,25 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, Unpack
 
 import psycopg
 from psycopg.pq import TransactionStatus
 from psycopg.rows import scalar_row
 
-from . import _bridge, _postgres, aio
-from ._sync import Lease
+from . import _bridge, _new_row, _postgres, aio
+from ._grants import AcquireOptions
+from ._sync import Client, Lease
 
-__all__ = ["async_transaction", "transaction"]
+__all__ = ["async_own_new", "async_transaction", "own_new", "transaction"]
 
 _ENTER = "SELECT picket.enter(%s, %s)"
+_DRAW = _new_row.draw("%s", "%s")
 
 
 def _require_idle(connection: psycopg.BaseConnection[Any]) -> None:
     if connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
         raise ValueError("the connection is already in a transaction; commit or roll back first")
-
-
-def _require_healthy(connection: psycopg.BaseConnection[Any]) -> None:
-    if connection.info.transaction_status in (TransactionStatus.INERROR, TransactionStatus.UNKNOWN):
-        raise _postgres.aborted()
 
 
 @contextmanager
@@ -41,10 +38,12 @@ def transaction(
         with connection.transaction() as current:
             # Not the connection's own cursor type, which may write the grant into the SQL text.
             with psycopg.Cursor(connection, row_factory=scalar_row) as cursor:
+                cursor.execute(_postgres.GUARD, prepare=False)
                 fresh = bool(cursor.execute(_ENTER, (lease.grant.reveal(), key)).fetchone())
             current.force_rollback = not fresh
             yield fresh
-            _require_healthy(connection)
+            with _postgres.unguarding():
+                connection.execute(_postgres.UNGUARD, prepare=False)
             committing = fresh
     except Exception as error:
         broken = connection.broken
@@ -65,11 +64,13 @@ async def async_transaction(
     try:
         async with connection.transaction() as current:
             async with psycopg.AsyncCursor(connection, row_factory=scalar_row) as cursor:
+                await cursor.execute(_postgres.GUARD, prepare=False)
                 await cursor.execute(_ENTER, (lease.grant.reveal(), key))
                 fresh = bool(await cursor.fetchone())
             current.force_rollback = not fresh
             yield fresh
-            _require_healthy(connection)
+            with _postgres.unguarding():
+                await connection.execute(_postgres.UNGUARD, prepare=False)
             committing = fresh
     except Exception as error:
         broken = connection.broken
@@ -78,3 +79,45 @@ async def async_transaction(
         ):
             raise final from error
         raise
+
+
+@contextmanager
+def own_new(
+    connection: psycopg.Connection[Any],
+    table: str,
+    *,
+    under: str,
+    column: str = "id",
+    owner: Client | Lease | None = None,
+    **options: Unpack[AcquireOptions],
+) -> Iterator[tuple[int, Lease]]:
+    """Draw the next id from a table's sequence, and own the scope `under`/ID for a block.
+
+    It yields the id and the lease. `owner` is a client, by default one made from the environment,
+    or a supervising lease, which delegates the scope.
+    """
+    with connection.transaction(), psycopg.Cursor(connection, row_factory=scalar_row) as cursor:
+        drawn = cursor.execute(_DRAW, (table, column)).fetchone()
+    id = _new_row.require_id(drawn, table, column)
+    with _new_row.own(id, under, owner, options) as owned:
+        yield owned
+
+
+@asynccontextmanager
+async def async_own_new(
+    connection: psycopg.AsyncConnection[Any],
+    table: str,
+    *,
+    under: str,
+    column: str = "id",
+    owner: aio.Client | aio.Lease | None = None,
+    **options: Unpack[AcquireOptions],
+) -> AsyncIterator[tuple[int, aio.Lease]]:
+    """`own_new` for asyncio."""
+    async with connection.transaction():
+        async with psycopg.AsyncCursor(connection, row_factory=scalar_row) as cursor:
+            await cursor.execute(_DRAW, (table, column))
+            drawn = await cursor.fetchone()
+    id = _new_row.require_id(drawn, table, column)
+    async with _new_row.async_own(id, under, owner, options) as owned:
+        yield owned

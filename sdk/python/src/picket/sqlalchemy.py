@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, Unpack
 
 from sqlalchemy import Connection, PoolProxiedConnection, event, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from . import _bridge, _postgres, aio
+from . import _bridge, _new_row, _postgres, aio
 from ._errors import PicketError, RefusedError
+from ._grants import AcquireOptions
 from ._secret import Secret
-from ._sync import Lease
+from ._sync import Client, Lease
 
 if TYPE_CHECKING:  # importing these needs greenlet
     from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession
 
-__all__ = ["async_transaction", "transaction"]
+__all__ = ["async_own_new", "async_transaction", "own_new", "transaction"]
+
+_DRAW = text(_new_row.draw(":table", ":column"))
 
 
 class _Unlogged(str):
@@ -57,9 +60,7 @@ def _server_binding(connection: Connection) -> Iterator[None]:
 def _refuse_commit(connection: Connection) -> None:
     # SQLAlchemy sends no ROLLBACK after a failed commit, so the work would go out with the next.
     connection.invalidate()
-    raise RefusedError(
-        "invalid", "The block must not commit, so its work was undone. It is committed as it ends."
-    )
+    raise _postgres.ended_early()
 
 
 class _Block:
@@ -77,6 +78,7 @@ class _Block:
                 raise ValueError(
                     "a fenced transaction cannot run at the AUTOCOMMIT isolation level"
                 )
+            connection.execute(text(_postgres.GUARD))
             values = {"grant": _Unlogged(grant.reveal()), "key": key}
             fresh = bool(connection.scalar(text("SELECT picket.enter(:grant, :key)"), values))
         event.listen(connection, "commit", _refuse_commit)
@@ -89,12 +91,8 @@ class _Block:
             raise RefusedError("invalid", detail)
         if isinstance(target, Session):
             target.flush()
-        try:
-            target.execute(text("SELECT 1"))
-        except DBAPIError as error:
-            if _postgres.sqlstate(error.orig) == "25P02":  # in_failed_sql_transaction
-                raise _postgres.aborted() from None
-            raise
+        with _postgres.unguarding():
+            target.execute(text(_postgres.UNGUARD))
         self.committing = True
 
     def leave(self) -> None:
@@ -163,3 +161,48 @@ async def async_transaction(
         if final := await block.explain(lease, error, key):
             raise final from error
         raise
+
+
+def _draw(target: Connection | Session, table: str, column: str) -> int | None:
+    """Leave the target in no transaction if it was in none, so that a fenced one can follow."""
+    with nullcontext() if target.in_transaction() else target.begin():
+        drawn: int | None = target.scalar(_DRAW, {"table": table, "column": column})
+    return drawn
+
+
+@contextmanager
+def own_new(
+    target: Connection | Session,
+    table: str,
+    *,
+    under: str,
+    column: str = "id",
+    owner: Client | Lease | None = None,
+    **options: Unpack[AcquireOptions],
+) -> Iterator[tuple[int, Lease]]:
+    """Draw the next id from a table's sequence, and own the scope `under`/ID for a block.
+
+    It yields the id and the lease. `owner` is a client, by default one made from the environment,
+    or a supervising lease, which delegates the scope.
+    """
+    drawn = _draw(target, table, column)
+    id = _new_row.require_id(drawn, table, column)
+    with _new_row.own(id, under, owner, options) as owned:
+        yield owned
+
+
+@asynccontextmanager
+async def async_own_new(
+    target: AsyncConnection | AsyncSession,
+    table: str,
+    *,
+    under: str,
+    column: str = "id",
+    owner: aio.Client | aio.Lease | None = None,
+    **options: Unpack[AcquireOptions],
+) -> AsyncIterator[tuple[int, aio.Lease]]:
+    """`own_new` for asyncio."""
+    drawn = await target.run_sync(_draw, table, column)
+    id = _new_row.require_id(drawn, table, column)
+    async with _new_row.async_own(id, under, owner, options) as owned:
+        yield owned
