@@ -116,7 +116,7 @@ func TestTarballRunsTheManual(t *testing.T) {
 	succeed(t, command(source, nil, npm, "pack", "--ignore-scripts", "--pack-destination", dir))
 	write(t, dir, "package.json", `{"private": true, "type": "module"}`)
 	succeed(t, command(dir, nil, npm, "install", "--prefer-offline", "--no-audit", only(t, dir, "*.tgz")))
-	for _, name := range []string{"pg", "@types"} { // the user's own packages
+	for _, name := range []string{"pg", "@types", "drizzle-orm", "knex", "kysely"} { // the user's own packages
 		must(t, os.Symlink(filepath.Join(modules, name), filepath.Join(dir, "node_modules", name)))
 	}
 
@@ -125,7 +125,12 @@ func TestTarballRunsTheManual(t *testing.T) {
 		write(t, dir, fmt.Sprintf("example%d.ts", i), code)
 	}
 	write(t, dir, "tsconfig.json", `{"compilerOptions": {"strict": true, "target": "es2022", "module": "nodenext", "types": ["node"]}}`)
-	succeed(t, command(dir, nil, filepath.Join(modules, ".bin", "tsc")))
+	// Drizzle's declarations do not pass the check of libraries, so only Picket's own get it.
+	tsc := filepath.Join(modules, ".bin", "tsc")
+	succeed(t, command(dir, nil, tsc, "--skipLibCheck"))
+	write(t, dir, "own.ts", `import "picket-client"; import "picket-client/pg";`)
+	write(t, dir, "own.json", `{"extends": "./tsconfig.json", "files": ["own.ts"]}`)
+	succeed(t, command(dir, nil, tsc, "--project", "own.json"))
 	env := append(r.env(), r.protectDrafts(t, draftsTable)...)
 	for i := range examples {
 		succeed(t, command(dir, env, node, fmt.Sprintf("example%d.js", i)))

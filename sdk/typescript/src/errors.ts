@@ -62,6 +62,7 @@ const fencedCodes = new Set([
   "out_of_scope",
   "grant_expired",
   "request_mismatch",
+  "over_budget",
   "epoch_moved",
 ]);
 

@@ -23,6 +23,8 @@ export interface DelegateOptions extends CallOptions {
   also?: readonly string[];
   /** Asks for a grant that cannot write, but can delegate. */
   supervise?: boolean;
+  /** The most rows and documents that the grant may change. It can only lower a policy's budget. */
+  maxRows?: number;
 }
 
 export interface AcquireOptions extends DelegateOptions {
@@ -41,6 +43,7 @@ export const delegateOptions = [
   "lifetimeMs",
   "also",
   "supervise",
+  "maxRows",
   "signal",
 ] as const;
 export const acquireOptions = [
@@ -89,6 +92,12 @@ function milliseconds(name: string, ms: number | undefined, least: number): numb
   return Math.max(least, Math.ceil(ms));
 }
 
+// To the server 0 means no budget at all, and so does the null that NaN would become.
+function budget(rows: number | undefined): number | undefined {
+  if (rows === undefined || (Number.isSafeInteger(rows) && rows > 0)) return rows;
+  throw new RefusedError("invalid", "maxRows must be a whole number, 1 or more");
+}
+
 function grantCall(route: string, given: object, options: AcquireOptions): Call {
   const fields = {
     ...given,
@@ -99,6 +108,7 @@ function grantCall(route: string, given: object, options: AcquireOptions): Call 
     after_epoch: options.afterEpoch,
     job: options.job,
     attempt: options.attempt,
+    max_rows: budget(options.maxRows),
     // An older server refuses these fields even when they are empty or false.
     also: options.also?.length ? options.also : undefined,
     supervise: options.supervise || undefined,
@@ -141,6 +151,7 @@ export async function askForGrant(
 export function explainOldServer(error: unknown): never {
   const lacking = /^(The body has this unknown field|There is no such route)/;
   if (!(error instanceof RefusedError && lacking.test(error.detail))) throw error;
-  const advice = "The server is too old for several scopes, delegation and retry; upgrade it.";
+  const advice =
+    "The server is too old for several scopes, delegation, retry or budgets; upgrade it.";
   throw new RefusedError("invalid", `${advice} It said: ${error.detail}`);
 }

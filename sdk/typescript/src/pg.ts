@@ -4,21 +4,29 @@
  * @module
  */
 
-import type { ClientBase, Pool } from "pg";
+import type { ClientBase, Client as PgClient, Pool, PoolClient } from "pg";
+import type { Client } from "./client.js";
 import { FencedError, OutcomeUnknownError, RefusedError, refusal } from "./errors.js";
+import type { AcquireOptions } from "./grants.js";
 import type { Lease } from "./lease.js";
 
 /** `applied` is false if the key was applied before, and the work was then not run. */
 export type Outcome<T> = { applied: true; value: T } | { applied: false };
 
+// PostgreSQL runs a held cursor when its transaction commits, and this one fails. So no COMMIT
+// succeeds until the cursor is closed, and closing it fails if the transaction has ended.
+const commitRefused = "picket refuses a COMMIT inside a fenced transaction";
+const begin = `BEGIN; DECLARE picket_guard CURSOR WITH HOLD FOR SELECT pg_catalog.current_setting('${commitRefused}')`;
+const commit = "CLOSE picket_guard; COMMIT";
+
 /**
  * Runs `work` as one transaction under the lease's grant, on a connection from a pool or on a
- * connected client that is in no transaction.
+ * connected client that is in no transaction. The work must neither commit nor roll back.
  */
-export async function transaction<T>(
-  database: Pool | ClientBase,
+export async function transaction<T, D extends Pool | ClientBase = Pool | ClientBase>(
+  database: D,
   lease: Lease,
-  work: (connection: ClientBase) => T | Promise<T>,
+  work: (connection: D extends Pool ? PoolClient : D) => T | PromiseLike<T>,
   { key }: { key?: string } = {},
 ): Promise<Outcome<T>> {
   // To the database an empty key is no key, and the work would be applied every time.
@@ -35,8 +43,9 @@ export async function transaction<T>(
     broken = true;
   };
   connection.on("error", onError);
+  const loan = new Loan(connection);
   try {
-    await connection.query("BEGIN");
+    await connection.query(begin);
     // As text, so that the application's own type parsers do not matter.
     const enter = "SELECT picket.enter($1, $2)::text AS fresh";
     const { rows } = await connection.query(enter, [lease.grant.reveal(), key ?? null]);
@@ -44,20 +53,111 @@ export async function transaction<T>(
       await connection.query("ROLLBACK");
       return { applied: false };
     }
-    const value = await work(connection);
+    const value = await loan.during(work as (connection: ClientBase) => T | PromiseLike<T>);
     committing = !broken;
-    if ((await connection.query("COMMIT")).command !== "COMMIT") {
-      const detail = "The work caught a database error, so nothing was committed.";
-      throw new RefusedError("invalid", detail);
-    }
+    await connection.query(commit).catch(explainClose);
     return { applied: true, value };
   } catch (error) {
     await connection.query("ROLLBACK").catch(onError);
+    const ended = loan.endedEarly || causes(error).some((e) => e.message.includes(commitRefused));
+    if (ended && !findRejection(error)) throw Object.assign(endedEarly(), { cause: error });
     throw await explain(lease, error, key, broken, committing);
   } finally {
     if (!broken) connection.off("error", onError);
     pooled?.release(broken);
   }
+}
+
+/**
+ * Lends the connection to the work for as long as the transaction lasts. A later statement would
+ * commit by itself, with no receipt, and on an exempt login with no fence.
+ */
+class Loan {
+  /** Whether the work ended the transaction. The connection is then closed. */
+  endedEarly = false;
+  readonly #connection: ClientBase;
+
+  constructor(connection: ClientBase) {
+    this.#connection = connection;
+  }
+
+  async during<T>(work: (connection: ClientBase) => T | PromiseLike<T>): Promise<T> {
+    const connection = this.#connection;
+    const wire = (connection as Partial<PgClient>).connection; // pg-native has none
+    // Statements may be queued already, and only closing the socket keeps pg from sending them.
+    const onReady = ({ status }: { status: string }) => {
+      if (status !== "I") return;
+      this.endedEarly = true;
+      wire?.stream.destroy();
+    };
+    let over = false;
+    const query = (...args: unknown[]) => {
+      if (!over) return Reflect.apply(connection.query, connection, args);
+      throw new RefusedError("invalid", "The transaction is over. Await every query in its work.");
+    };
+    const get = (target: ClientBase, name: PropertyKey) =>
+      name === "query" ? query : Reflect.get(target, name);
+    wire?.prependListener("readyForQuery", onReady);
+    try {
+      return await work(new Proxy(connection, { get }));
+    } finally {
+      over = true;
+      wire?.off("readyForQuery", onReady);
+    }
+  }
+}
+
+function endedEarly(): RefusedError {
+  return new RefusedError(
+    "invalid",
+    "The work committed or rolled back by itself, so it was undone. Do not begin a transaction " +
+      "inside this one: return to commit, and throw to roll back.",
+  );
+}
+
+function explainClose(error: Error & { code?: string }): never {
+  if (error.code === "34000") throw endedEarly(); // invalid_cursor_name
+  if (error.code !== "25P02") throw error; // in_failed_sql_transaction
+  throw new RefusedError("invalid", "The work caught a database error, so nothing was committed.");
+}
+
+/** Makes the work's connection look like a pool, for Knex and Kysely, which accept nothing else. */
+export function asPool(connection: ClientBase) {
+  const lent = { query: connection.query.bind(connection), release() {} } as unknown as PoolClient;
+  const counts = { totalCount: 1, idleCount: 1, waitingCount: 0 };
+  return { ...counts, connect: async () => lent, end: async () => {} };
+}
+
+/** The table of a new row, and where its scopes lie. */
+export interface NewRow {
+  /** As in SQL, such as `drafts` or `public."Draft Items"`. */
+  table: string;
+  /** The scope template's part before the id: `drafts` for `drafts/{id}`. */
+  under: string;
+  /** A serial or identity column. Default: `id`. */
+  column?: string;
+}
+
+/**
+ * Draws the next id from a table's sequence, and takes the scope that a row with that id will
+ * have. `owner` is a client, or a supervising lease, which delegates the scope.
+ */
+export async function acquireNew(
+  database: Pool | ClientBase,
+  owner: Client | Lease,
+  { table, under, column = "id", ...options }: NewRow & AcquireOptions,
+): Promise<Lease & { readonly id: string }> {
+  const draw = "SELECT nextval(pg_get_serial_sequence($1, $2))::text AS id";
+  const { rows } = await database.query<{ id: string | null }>(draw, [table, column]);
+  const id = rows[0]?.id;
+  if (!id) {
+    const detail = `The column ${column} of ${table} has no sequence. Name a serial or identity one.`;
+    throw new RefusedError("invalid", detail);
+  }
+  const scope = `${under.replace(/\/$/, "")}/${id}`;
+  const lease =
+    "delegate" in owner ? owner.delegate(scope, options) : owner.acquire(scope, options);
+  return Object.assign(await lease, { id });
 }
 
 async function explain(
@@ -94,13 +194,21 @@ function hasSeverity(error: unknown): boolean {
   return error instanceof Error && "severity" in error;
 }
 
+/** Returns an error and those that it wraps, as query builders wrap the driver's. */
+function causes(thrown: unknown): Error[] {
+  const chain: Error[] = [];
+  for (let error = thrown; error instanceof Error && chain.length < 8; error = error.cause) {
+    chain.push(error);
+  }
+  return chain;
+}
+
 function findRejection(thrown: unknown) {
-  // Query builders wrap the driver's error.
-  for (let error = thrown, depth = 0; error instanceof Error && depth < 8; depth++) {
-    const [, code, detail = ""] = /^picket: (\w+): (.*)/s.exec(error.message) ?? [];
+  for (const error of causes(thrown)) {
+    // Knex puts the statement and a dash before the message.
+    const [, code, detail = ""] = /(?:^| - )picket: (\w+): (.*)/s.exec(error.message) ?? [];
     const state = "code" in error ? error.code : undefined;
     if (code && (state === "PK403" || state === "PK503")) return refusal(code, detail);
-    error = error.cause;
   }
   return undefined;
 }

@@ -195,6 +195,9 @@ test("a bad option acquires nothing", async () => {
   await expect(client.acquire(scope, { afterEpoch: Number.NaN })).rejects.toThrow("NaN");
   await expect(client.acquire(scope, { waitMs: -1 })).rejects.toThrow("waitMs must be");
   await expect(client.acquire(scope, { ttlMs: 0 })).rejects.toThrow("ttl");
+  for (const maxRows of [0, -1, 0.5, Number.NaN]) {
+    await expect(client.acquire(scope, { maxRows })).rejects.toThrow("maxRows must be");
+  }
   expect((await scopeState(scope)).state).toBe("vacant");
 });
 

@@ -7,7 +7,7 @@ import {
   OutcomeUnknownError,
   RefusedError,
 } from "../src/index.js";
-import { transaction } from "../src/pg.js";
+import { acquireNew, transaction } from "../src/pg.js";
 import { env, failure, hold, unique } from "./support.js";
 
 const client = new Client({ timeoutMs: 30000, retryForMs: 60000 });
@@ -21,6 +21,8 @@ const save = (db: pg.ClientBase, id: string, title: string) =>
   ]);
 const titleOf = async (id: string) =>
   (await pool.query("SELECT title FROM drafts WHERE id = $1", [id])).rows[0]?.title;
+const strays = async (id: string) =>
+  (await pool.query("SELECT FROM unprotected WHERE id = $1", [id])).rowCount;
 const terminate = "SELECT pg_terminate_backend(pg_backend_pid())";
 
 describe.each(["pool", "client"])("with a %s", (kind) => {
@@ -86,6 +88,60 @@ describe.each(["pool", "client"])("with a %s", (kind) => {
     const error = await failure(run((db) => save(db, id, "lost").then(() => db.query(late))));
     expect(error).toBeInstanceOf(FencedError);
     expect([error.outcomeUnknown, await titleOf(id)]).toEqual([false, undefined]);
+  });
+
+  test.each(["COMMIT", "/* done */ END", "COMMIT AND CHAIN", "ROLLBACK", "ROLLBACK AND CHAIN"])(
+    "after %s in the work, nothing is committed",
+    async (end) => {
+      // The last statement is queued before the transaction ends.
+      const ending = run(async (db) => {
+        await save(db, id, "early");
+        const more = "INSERT INTO unprotected VALUES ($1)";
+        await Promise.allSettled([db.query(end), db.query(more, [id])]);
+      }, "k");
+      const error = await failure(ending);
+      expect(error).toBeInstanceOf(RefusedError);
+      expect(error.detail).toContain("committed or rolled back by itself");
+      expect([await titleOf(id), await strays(id)]).toEqual([undefined, 0]);
+      const again = await transaction(pool, lease, (db) => save(db, id, "whole"), { key: "k" });
+      expect([again.applied, await titleOf(id)]).toEqual([true, "whole"]);
+    },
+  );
+
+  test("a refused commit that the work does not catch is explained", async () => {
+    const error = await failure(run((db) => db.query("COMMIT")));
+    expect(error.detail).toContain("committed or rolled back by itself");
+  });
+
+  test("the work may use savepoints", async () => {
+    await run(async (db) => {
+      await save(db, id, "kept");
+      await db.query("SAVEPOINT s");
+      await save(db, id, "dropped");
+      await db.query("ROLLBACK TO s");
+    });
+    expect(await titleOf(id)).toBe("kept");
+  });
+
+  test("the work's connection is of no use afterwards", async () => {
+    const outcome = await transaction(database, lease, (db) => ({ db }));
+    const stray = () => outcome.applied && outcome.value.db.query("SELECT 1");
+    expect(stray).toThrow("The transaction is over");
+  });
+
+  test("a new id is drawn and owned", async () => {
+    await using note = await acquireNew(database, client, { table: "notes", under: "/notes/" });
+    const insert = (key: string) =>
+      transaction(database, note, (db) => db.query("INSERT INTO notes VALUES ($1)", [key]));
+    expect([note.scope, (await insert(note.id)).applied]).toEqual([`notes/${note.id}`, true]);
+    expect((await failure(insert(`-${note.id}`))).code).toBe("out_of_scope");
+
+    await using supervisor = await client.acquire(id, { supervise: true });
+    const child = await acquireNew(database, supervisor, { table: "notes", under: id });
+    expect([child.parent, child.id === note.id]).toEqual([supervisor.epoch, false]);
+
+    const plain = acquireNew(database, client, { table: "notes", under: "notes", column: "text" });
+    await expect(plain).rejects.toThrow("text of notes has no sequence");
   });
 
   test("an empty key is refused", async () => {

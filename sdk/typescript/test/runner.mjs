@@ -22,6 +22,7 @@ const terms = (s) => ({
   lifetimeMs: s.lifetime_ms,
   also: s.also,
   supervise: s.supervise,
+  maxRows: s.max_rows,
 });
 
 function keep(name, lease) {
