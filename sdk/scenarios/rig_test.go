@@ -3,6 +3,7 @@ package scenarios
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,6 +73,19 @@ func (r *rig) protectDrafts(t *testing.T, schema string) []string {
 		must(t, err)
 	}
 	return []string{"DATABASE_URL=" + pg.URL(worker, database), "PICKET_TEST_SUPERUSER_URL=" + owner}
+}
+
+// shareLogin adds the table shared, which the worker's login from protectDrafts writes without a grant while
+// it is marked. It returns that login's address through a PgBouncer with one server connection.
+func (r *rig) shareLogin(t *testing.T, drafts []string) []string {
+	t.Helper()
+	address, err := url.Parse(strings.TrimPrefix(drafts[0], "DATABASE_URL="))
+	must(t, err)
+	pg, login, database := testserver.SharedPostgres(t), address.User.Username(), address.Path[1:]
+	pg.SQL(t, database, "CREATE TABLE shared (id text PRIMARY KEY, title text); GRANT SELECT, INSERT, UPDATE ON shared TO "+login)
+	_, err = r.admin.Protect(t.Context(), "shop", wire.ProtectRequest{Resource: "shared", Scope: "shared/{id}", ExemptMarked: []string{login}})
+	must(t, err)
+	return []string{"PICKET_TEST_POOLER_URL=" + testserver.PgBouncer(t, pg, 1, login).URL(login, database)}
 }
 
 // command leaves out the caller's own PICKET_ settings, which could name a real installation.

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,18 +27,16 @@ const draftsTable = "CREATE TABLE drafts (id text PRIMARY KEY, title text NOT NU
 func TestPython(t *testing.T) {
 	t.Parallel()
 	python, r := sdkProgram(t, "python3"), startRig(t)
-	succeed(t, command(inRepository(t, "sdk/python"), suiteEnv(t, r), python, "-m", "pytest", "-q"))
+	drafts := r.protectDrafts(t, draftsTable)
+	env := slices.Concat(r.env(), drafts, r.shareLogin(t, drafts), startTLS(t, r), []string{pythonPath(t)})
+	succeed(t, command(inRepository(t, "sdk/python"), env, python, "-m", "pytest", "-q"))
 }
 
 func TestTypeScript(t *testing.T) {
 	t.Parallel()
 	node, r := sdkProgram(t, "node"), startRig(t)
-	succeed(t, command(inRepository(t, "sdk/typescript"), suiteEnv(t, r), node, "node_modules/vitest/vitest.mjs", "run", "--testTimeout=90000"))
-}
-
-func suiteEnv(t *testing.T, r *rig) []string {
-	env := append(r.env(), r.protectDrafts(t, draftsTable)...)
-	return append(append(env, startTLS(t, r)...), pythonPath(t))
+	env := slices.Concat(r.env(), r.protectDrafts(t, draftsTable), startTLS(t, r))
+	succeed(t, command(inRepository(t, "sdk/typescript"), env, node, "node_modules/vitest/vitest.mjs", "run", "--testTimeout=90000"))
 }
 
 // startTLS puts TLS before the server, and admits only clients that show a certificate.

@@ -3,10 +3,42 @@
 import os
 import secrets
 
+import django
 import httpx
 import pytest
+from django.conf import settings
+from psycopg import IsolationLevel
+from psycopg.conninfo import conninfo_to_dict
 
 import picket
+
+
+def django_database(url="DATABASE_URL", mark=None, **options):
+    given = conninfo_to_dict(os.environ[url])
+    return {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": given.pop("dbname"),
+        "OPTIONS": given | options,
+        "PICKET": {"MARK": mark},
+    }
+
+
+settings.configure(
+    INSTALLED_APPS=["picket.django"],
+    DATABASES={
+        "default": django_database(),
+        "pool": django_database(pool={"min_size": 1}),
+        "binding": django_database(server_side_binding=True, prepare_threshold=0),
+        "serializable": django_database(isolation_level=IsolationLevel.SERIALIZABLE),
+        "marked": django_database(mark="connection", options="-c work_mem=5MB"),
+        "marked pool": django_database(mark="connection", pool={"min_size": 1}),
+        "pgbouncer": django_database("PICKET_TEST_POOLER_URL"),
+        "marked pgbouncer": django_database("PICKET_TEST_POOLER_URL", mark="transaction"),
+        "misconfigured": django_database("PICKET_TEST_POOLER_URL", mark="connection"),
+        "sqlite": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"},
+    },
+)
+django.setup()
 
 
 class Operator:

@@ -7,8 +7,10 @@ import logging
 import os
 import pickle
 import traceback
+from unittest import mock
 
 import asyncpg
+import django.db
 import psycopg
 import pytest
 import sqlalchemy
@@ -17,6 +19,7 @@ from sqlalchemy.orm import Session
 
 import picket
 import picket.asyncpg
+import picket.django
 import picket.psycopg
 import picket.sqlalchemy
 from picket import aio
@@ -29,9 +32,11 @@ DATABASE_ERRORS = (
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
+    django.db.Error,
+    picket.FencedError,  # Django's statements raise it themselves
 )
 HELPERS = ["psycopg", "async psycopg", "connection", "session", "async connection", "async session"]
-HELPERS += ["asyncpg", "asyncpg pool", "asyncpg session"]
+HELPERS += ["asyncpg", "asyncpg pool", "asyncpg session", "django default", "django pool"]
 
 
 class Worker:
@@ -66,7 +71,33 @@ class Worker:
         )
 
 
+class Note(django.db.models.Model):
+    class Meta:
+        app_label, db_table = "tests", "notes"
+
+
+class DjangoWorker(Worker):
+    def __init__(self, helper, database, lease):
+        self.module, self.blocking, self.database, self.lease = picket.django, True, database, lease
+
+    @contextlib.asynccontextmanager
+    async def block(self, name, *args, **options):
+        call, args = (
+            (picket.django.own_new, [Note]) if name == "own_new" else (picket.django.atomic, args)
+        )
+        with call(*args, using=self.database.alias, **options) as value:
+            yield value
+
+    async def execute(self, sql):
+        with self.database.cursor() as cursor:
+            cursor.execute(sql)
+
+
 async def connect(helper, stack):
+    if "django" in helper:
+        stack.enter_context(mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"))
+        database = django.db.connections[helper.removeprefix("django ")]
+        return stack.enter_context(contextlib.closing(database))
     if helper == "psycopg":
         return stack.enter_context(contextlib.closing(psycopg.connect(URL)))
     if helper == "async psycopg":
@@ -102,7 +133,8 @@ def with_every_helper(story):
                     lease = await own.acquire(f"drafts/{name}", ttl=600)
                 else:
                     lease = client.acquire(f"drafts/{name}", ttl=600)
-                await story(Worker(helper, await connect(helper, stack), lease), operator, name)
+                kind = DjangoWorker if "django" in helper else Worker
+                await story(kind(helper, await connect(helper, stack), lease), operator, name)
 
         asyncio.run(play())
 
@@ -227,8 +259,8 @@ async def test_a_commit_inside_the_block_commits_nothing(worker, operator, name)
 
     for commit in (worker.database.commit, swallow):
         error = await failure(worker, lambda: worker.save(name, "early"), commit, key="k")
-        own = worker.module is picket.psycopg
-        assert isinstance(error, psycopg.ProgrammingError if own else picket.RefusedError)
+        own = {picket.psycopg: psycopg.ProgrammingError, picket.django: django.db.ProgrammingError}
+        assert isinstance(error, own.get(worker.module, picket.RefusedError))
         async with worker.transaction():
             pass  # would commit whatever was left open
         assert title(name) is None
@@ -272,8 +304,9 @@ async def test_a_new_id_is_drawn_and_owned(worker, operator, name):
     written = superuser().execute("SELECT id FROM notes WHERE text = %s ORDER BY id", [name])
     assert written.fetchall() == ids
 
-    with pytest.raises(picket.RefusedError, match="text of notes has no sequence"):
-        await worker.block("own_new", "notes", under="notes", column="text").__aenter__()
+    if worker.module is not picket.django:  # which takes the column from the model
+        with pytest.raises(picket.RefusedError, match="text of notes has no sequence"):
+            await worker.block("own_new", "notes", under="notes", column="text").__aenter__()
 
 
 def test_a_supervisor_delegates_a_new_id(client, name):

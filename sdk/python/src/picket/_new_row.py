@@ -41,7 +41,9 @@ async def async_own(
     id: int, under: str, owner: aio.Client | aio.Lease | None, options: Any
 ) -> AsyncIterator[tuple[int, aio.Lease]]:
     async with AsyncExitStack() as stack:
-        owner = owner or await stack.enter_async_context(aio.Client())
+        if owner is None:
+            owner = aio.Client()
+            stack.push_async_callback(owner.close)
         take = owner.delegate if isinstance(owner, aio.Lease) else owner.acquire
         async with await take(_scope(under, id), **options) as lease:
             yield id, lease

@@ -31,7 +31,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _rejection(error: BaseException) -> PicketError | None:
+def rejection(error: BaseException) -> PicketError | None:
     for cause in _causes(error):
         if sqlstate(cause) in ("PK403", "PK503") and (match := _REJECTION.search(str(cause))):
             return refusal(match[1], match[2])
@@ -75,15 +75,15 @@ async def explain(
     lease: Lease, error: Exception, key: str | None, *, broken: bool, committing: bool
 ) -> PicketError | None:
     """Return the error to raise in place of the database's, if it concerns the fence."""
-    if rejection := _rejection(error):
-        if lease.supervises and rejection.code == "stale_or_unknown_epoch":
+    if rejected := rejection(error):
+        if lease.supervises and rejected.code == "stale_or_unknown_epoch":
             # No target knows a supervising grant, so this says nothing about the lease.
             detail = "A supervising grant cannot write. Delegate the scope, and use the child."
             return FencedError("out_of_scope", detail)
-        if rejection.code != "receiver_held":
-            return lease._explain(rejection)
-        await lease._held_somewhere(rejection)  # the row may lie outside the lease's scope
-        return rejection
+        if rejected.code != "receiver_held":
+            return lease._explain(rejected)
+        await lease._held_somewhere(rejected)  # the row may lie outside the lease's scope
+        return rejected
     if any(_COMMIT_REFUSED in str(cause) for cause in _causes(error)):
         return ended_early()
     if not broken:
