@@ -148,3 +148,10 @@ func (c *Client) Audit(ctx context.Context, name string) (wire.Audit, error) {
 	k.extra = longWork
 	return named[wire.Audit](ctx, c, k, name, nil)
 }
+
+// Suggest proposes a scope for each table of a PostgreSQL target that has no protection.
+func (c *Client) Suggest(ctx context.Context, name string) (wire.Suggestions, error) {
+	k := read("/v1/targets/{name}/suggestions")
+	k.extra = longWork
+	return named[wire.Suggestions](ctx, c, k, name, nil)
+}

@@ -60,6 +60,7 @@ type Hold struct {
 	Outstanding   []Outstanding `json:"outstanding"`
 	Earlier       []EarlierHold `json:"earlier,omitempty" doc:"Holds that were in force here already, oldest first; one resume lifts them all"`
 	Also          fence.Scopes  `json:"also,omitzero" doc:"Where else it ended grants that had several scopes or a family; its containment counts the receivers there too"`
+	Coverage      Coverage      `json:"coverage,omitzero" doc:"What the containment covers, and what it does not"`
 }
 
 // EarlierHold is a hold that a later one on the same scope or executor has joined.

@@ -35,7 +35,9 @@ type TargetSource struct {
 type TargetRequest struct {
 	Name string `json:"name"`
 	TargetSource
-	Apply TargetSource `json:"apply,omitzero" doc:"An ordinary login to the same database, as which an undo writes. Left out, a known target keeps the one that it has"`
+	Apply    TargetSource `json:"apply,omitzero" doc:"An ordinary login to the same database, as which an undo writes. Left out, a known target keeps the one that it has"`
+	TakeOver bool         `json:"take_over,omitempty" doc:"The database is a copy of another installation's target: make it this one's, with its protections"`
+	Original TargetSource `json:"original,omitzero" doc:"With take_over, the database that was copied. It is only read, to show that a copy of its files is not the original"`
 }
 
 // Target describes a target. GET /v1/targets/{name} returns one, and DELETE
@@ -74,13 +76,14 @@ type Protection struct {
 }
 
 // ProtectRequest is POST /v1/targets/{name}/protect, and /unprotect, which
-// reads Resource and Print alone.
+// reads Resource, Print and DryRun alone.
 type ProtectRequest struct {
-	Resource string   `json:"resource"`
-	Scope    string   `json:"scope,omitempty"`
+	Resource string   `json:"resource" doc:"At a PostgreSQL target, SCHEMA.* names the tables of a schema"`
+	Scope    string   `json:"scope,omitempty" doc:"Left out, the protection is repaired: it keeps its settings, and gains those that are given"`
 	Exempt   []string `json:"exempt,omitempty"`
 	Mode     string   `json:"mode,omitempty"`
 	Print    bool     `json:"print,omitempty" doc:"Change nothing and return the SQL or YAML"`
+	DryRun   bool     `json:"dry_run,omitempty" doc:"Change nothing and say what would change"`
 	// These are as in a [Protection].
 	ExemptMarked []string `json:"exempt_marked,omitempty"`
 	Record       bool     `json:"record,omitempty"`
@@ -90,8 +93,24 @@ type ProtectRequest struct {
 
 // Protected answers a [ProtectRequest].
 type Protected struct {
-	Target Target `json:"target"`
-	Script string `json:"script,omitempty"`
+	Target    Target    `json:"target"`
+	Script    string    `json:"script,omitempty"`
+	Resources []string  `json:"resources,omitempty" doc:"Those that the request was applied to"`
+	Removed   []string  `json:"removed,omitempty" doc:"A sentence for each setting of an earlier protection that the new one lacks"`
+	Warnings  []Finding `json:"warnings,omitempty"`
+}
+
+// Suggestion is a scope that a table's keys propose.
+type Suggestion struct {
+	Resource string `json:"resource"`
+	Scope    string `json:"scope"`
+	Reason   string `json:"reason"`
+}
+
+// Suggestions answers GET /v1/targets/{name}/suggestions.
+type Suggestions struct {
+	Target      string       `json:"target"`
+	Suggestions []Suggestion `json:"suggestions" doc:"One for each table that has no protection, parents before their children"`
 }
 
 // RetireRequest is POST /v1/targets/{name}/retire: an operator's word that a target is gone for good.

@@ -86,6 +86,7 @@ func permissions(grant, effect, database string) map[string]permission {
 		"protect":          {roles: "admin", path: "/v1/targets/db/protect", body: `{"resource":"t","scope":"classified/t/{id}"}`},
 		"unprotect":        {roles: "admin", path: "/v1/targets/db/unprotect", body: `{"resource":"t"}`},
 		"audit":            {roles: staff, path: "/v1/targets/db/audit"},
+		"suggest":          {roles: staff, path: "/v1/targets/db/suggestions"},
 		"audit-log":        {roles: "auditor", path: "/v1/targets/db/audit-log", body: `{"kind":"EventList"}`},
 	}
 }
@@ -200,7 +201,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log"}
+var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]

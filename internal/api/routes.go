@@ -103,6 +103,7 @@ func serverRoutes() []*route {
 		postNamed("protect", "/v1/targets/{name}/protect", "Protect a table or object", srv.Protect),
 		postNamed("unprotect", "/v1/targets/{name}/unprotect", "Remove a protection", srv.Unprotect),
 		named("audit", "GET", "/v1/targets/{name}/audit", "Look for ways around a target's fence", srv.Audit),
+		named("suggest", "GET", "/v1/targets/{name}/suggestions", "Propose scopes for a target's tables", srv.Suggest),
 		auditLogRoute(),
 	}
 }

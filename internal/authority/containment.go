@@ -22,8 +22,8 @@ func (t *targetState) holdState(h *hold) (state, detail string) {
 			return state, detail
 		}
 		return wire.Pending, "it has not acknowledged yet"
-	case t.Changing != nil && slices.ContainsFunc(reach, prefixOf(*t.Changing).Overlaps):
-		return wire.Pending, "a change to the protection of " + t.Changing.Resource + " has not finished; if it was interrupted, run it again"
+	case slices.ContainsFunc(reach, t.changingIn.overlaps):
+		return wire.Pending, "a change to the protection of " + t.changeName() + " has not finished; if it was interrupted, run it again"
 	case slices.ContainsFunc(reach, t.observed.overlaps):
 		return wire.Observing, "observe mode stops no write"
 	}
@@ -124,6 +124,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 		}
 	}
 	v.Outstanding = append(v.Outstanding, a.unfinishedUnder(h, id)...)
+	v.Coverage = a.coverage(id, h, v)
 	return v
 }
 

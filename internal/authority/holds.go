@@ -25,6 +25,8 @@ type hold struct {
 	By       string      `json:"by"`
 	At       time.Time   `json:"at"`
 	Ended    int         `json:"ended"`
+	// Unknown says that it ended no grant, and that nothing else named its scope or executor.
+	Unknown bool `json:"unknown,omitempty"`
 	// Wider replaces Scope as the place where it must be acknowledged, if it ended grants with
 	// other scopes or a family. It covers all of those, and Scope.
 	Wider []fence.Scope `json:"wider,omitempty"`
@@ -130,7 +132,7 @@ func (a *Authority) Hold(id auth.Identity, req wire.HoldRequest) (_ HoldRef, err
 			return HoldRef{}, err
 		}
 	}
-	if err := a.roomForHold(h); err != nil {
+	if err := a.roomForHold(id, h); err != nil {
 		return HoldRef{}, err
 	}
 	if req.RequestID != "" {
@@ -163,13 +165,17 @@ func (a *Authority) repeatHold(like *hold, earlierKey string) (HoldRef, error) {
 	return HoldRef{}, fence.Errorf(fence.EpochMoved, "This request's hold on %s was placed and has since been lifted. To hold it again, use a new request_id.", like.subject())
 }
 
-func (a *Authority) roomForHold(h *hold) error {
+func (a *Authority) roomForHold(id auth.Identity, h *hold) error {
 	if a.Epoch() >= fence.MaxEpoch {
 		return fence.Errorf(fence.Unavailable, "Epochs are used up. Stop the server, and close each target with: picket target seal URL")
 	}
 	if h.Executor != "" && a.tokens[h.Executor] == nil && !outsideName.MatchString(h.Executor) && !a.mayRemain(h.Executor) {
 		// A hold on a mistyped name would report full containment and stop nobody.
-		return fence.Errorf(fence.NotFound, "No token is named %q, so nothing was held. Give one exact name. See the owners with: picket status", h.Executor)
+		hint := ""
+		if name := a.nearestExecutor(id, h.Executor); name != "" {
+			hint = " Did you mean " + name + "?"
+		}
+		return fence.Errorf(fence.NotFound, "No token is named %q, so nothing was held.%s Give one exact name. See the owners with: picket status", h.Executor, hint)
 	}
 	if count := a.holds.countLike(h); count >= maxHolds && h.Scope != fence.Root && a.holds.like(h) == nil {
 		return fence.Errorf(fence.TooLarge, "There are %d holds, which is the limit. Hold / instead, or resume some.", count)
@@ -194,7 +200,7 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	h.Epoch, h.At = a.draw(wire.EventHeld, h.key()), a.now.Wall
 	wide := wideEnding{ending: ending{Epoch: h.Epoch, Cause: cause, At: h.At, By: h.By}, Scope: h.Scope, Executor: h.Executor}
 	grants := a.grants.endedBy(wide)
-	h.Ended = len(grants)
+	h.Ended, h.Unknown = len(grants), len(grants) == 0 && !a.knowsSubject(h)
 	if old := a.holds.like(h); old != nil {
 		h.join(old)
 	}

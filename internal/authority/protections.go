@@ -13,6 +13,8 @@ import (
 // Bounds on protections.
 const (
 	maxProtections = 1000
+	// MaxProtections is how many one target can have.
+	MaxProtections = maxProtections
 	// maxNames bounds each of a protection's lists of logins or columns.
 	maxNames = 64
 )
@@ -63,35 +65,41 @@ func inOneOnly(field string, names []string, otherField string, others []string)
 	return nil
 }
 
-// Protections returns a target's protections, with one whose change did not finish.
+// Protections returns one protection for each resource of a target. Those whose change did not finish come first.
 func (a *Authority) Protections(name string) []wire.Protection {
 	t, err := a.targets.get(name)
 	if err != nil {
 		return nil
 	}
-	return t.allProtections()
+	return append(t.changing(), slices.DeleteFunc(slices.Clone(t.Protections), func(p wire.Protection) bool { return t.isChanging(p.Resource) })...)
 }
 
-// BeginProtection announces that a protection is about to be installed or removed.
-func (a *Authority) BeginProtection(id auth.Identity, name string, p wire.Protection) (err error) {
+// BeginProtection announces that protections, each of another resource, are about to be installed or removed.
+func (a *Authority) BeginProtection(id auth.Identity, name string, protections ...wire.Protection) (err error) {
 	c := a.call(id, "protect")
 	defer c.done(&err)
 	t, err := c.target(name, wire.Admin)
 	if err = cmp.Or(err, a.Ready()); err != nil {
 		return err
 	}
-	if other := t.Changing; other != nil && other.Resource != p.Resource {
-		return fence.Errorf(fence.Unreconciled, "A change to %s at %s was interrupted. First run protect or unprotect for it again.", other.Resource, name)
+	others := withoutResources(t.changing(), protections)
+	if len(others) > 0 && len(others) == len(t.changing()) {
+		return fence.Errorf(fence.Unreconciled, "A change to %s at %s was interrupted. First run protect or unprotect for it again.", t.changeName(), name)
 	}
-	if len(t.Protections) >= maxProtections && !slices.ContainsFunc(t.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource }) {
-		return fence.Errorf(fence.TooLarge, "%s has %d protections, which is the limit.", name, maxProtections)
+	if added := len(withoutResources(protections, t.Protections)); added > 0 && len(t.Protections)+added > maxProtections {
+		return fence.Errorf(fence.TooLarge, "%s has %d protections, and the limit is %d.", name, len(t.Protections), maxProtections)
 	}
-	if p.Record || len(p.ExemptMarked) > 0 {
+	t.setChanging(slices.Concat(protections, others))
+	if len(t.AlsoChanging) > 0 || slices.ContainsFunc(protections, func(p wire.Protection) bool { return p.Record || len(p.ExemptMarked) > 0 }) {
 		a.head.Version = max(a.head.Version, undoFormat)
 	}
-	t.Changing = &p
-	a.protectionChanged(t, id.Name, p, "changing")
+	a.protectionsChanged(t, id.Name, protections, "changing")
 	return nil
+}
+
+// withoutResources returns the protections whose resources the others do not have.
+func withoutResources(protections, others []wire.Protection) []wire.Protection {
+	return slices.DeleteFunc(slices.Clone(protections), func(p wire.Protection) bool { return hasResource(others, p.Resource) })
 }
 
 // The ways in which a change to a protection ends.
@@ -101,25 +109,39 @@ const (
 	Abandoned   = "abandoned"
 )
 
-// EndProtection records how the announced change ended.
-func (a *Authority) EndProtection(id auth.Identity, name, result string) {
+// EndProtection records how the announced change ended for some of its protections.
+func (a *Authority) EndProtection(id auth.Identity, name, result string, protections ...wire.Protection) {
 	t, err := a.targets.get(name)
-	if err != nil || t.Changing == nil {
+	if err != nil {
 		return
 	}
-	p := *t.Changing
-	t.Changing = nil
+	ended := slices.DeleteFunc(t.changing(), func(p wire.Protection) bool { return !hasResource(protections, p.Resource) })
+	t.setChanging(withoutResources(t.changing(), ended))
 	if result != Abandoned {
-		t.Protections = slices.DeleteFunc(slices.Clone(t.Protections), func(q wire.Protection) bool { return q.Resource == p.Resource })
-		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool { return prefix == prefixOf(p) })
+		t.Protections = withoutResources(t.Protections, ended)
+		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool {
+			return slices.ContainsFunc(ended, func(p wire.Protection) bool { return prefix == prefixOf(p) })
+		})
 	}
 	if result == Protected {
-		t.Protections = append(t.Protections, p)
+		t.Protections = append(t.Protections, ended...)
 	}
-	a.protectionChanged(t, id.Name, p, result)
+	a.protectionsChanged(t, id.Name, ended, result)
 }
 
-func (a *Authority) protectionChanged(t *targetState, by string, p wire.Protection, state string) {
+// protectionsChanged leaves an event for each protection, and stores the target once, with the last.
+func (a *Authority) protectionsChanged(t *targetState, by string, protections []wire.Protection, state string) {
+	for i, p := range protections {
+		e := wire.Event{Kind: wire.EventProtectionChanged, Target: t.Name, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state, Detail: settingsOf(p)}
+		if i < len(protections)-1 {
+			a.change(e)
+		} else {
+			a.targetChanged(t, e)
+		}
+	}
+}
+
+func settingsOf(p wire.Protection) string {
 	detail := fmt.Sprintf("scope %s, mode %s, exempt %v", p.Scope, p.Mode, p.Exempt)
 	if len(p.ExemptMarked) > 0 {
 		detail += fmt.Sprintf(", exempt when marked %v", p.ExemptMarked)
@@ -127,5 +149,5 @@ func (a *Authority) protectionChanged(t *targetState, by string, p wire.Protecti
 	if p.Record {
 		detail += fmt.Sprintf(", record, ignore %v, omit %v", p.Ignore, p.Omit)
 	}
-	a.targetChanged(t, wire.Event{Kind: wire.EventProtectionChanged, Scope: prefixOf(p), Actor: by, Subject: p.Resource, State: state, Detail: detail})
+	return detail
 }

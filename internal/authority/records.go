@@ -16,7 +16,7 @@ const (
 	firstFormat = 1
 	// familiesFormat has grants with several scopes, and supervising ones.
 	familiesFormat = 2
-	// undoFormat has budgets, the grants of undos, and protections with a record or marked logins.
+	// undoFormat has budgets, the grants of undos, and protections with a record or marked logins, and changes to several protections.
 	undoFormat   = 3
 	newestFormat = undoFormat
 )

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/picket/picket/fence"
@@ -25,6 +26,8 @@ type targetState struct {
 	// Changing is a protection that is being installed or removed. The target has the open
 	// grants before it starts to reject writes, and until it is done no hold there is full.
 	Changing *wire.Protection `json:"changing,omitempty"`
+	// AlsoChanging are the others of a change to several protections.
+	AlsoChanging []wire.Protection `json:"also_changing,omitempty"`
 	// Unlisted are prefixes that the witness says it protects, and that a restored ledger had forgotten.
 	Unlisted []fence.Scope `json:"unlisted,omitempty"`
 
@@ -44,7 +47,10 @@ type targetState struct {
 	// prefixes are the scopes that it protects: enforced those where it rejects
 	// writes, and observed those where a protection only watches.
 	prefixes, enforced, observed scopeSet
-	link                         link
+	// changingIn has the scopes of the protections that are changing.
+	changingIn scopeSet
+	link       link
+	audit      audit
 }
 
 // prefixOf returns the scope that a validated protection lies in.
@@ -65,15 +71,46 @@ func (t *targetState) notePrefixes() {
 	}
 	t.prefixes = newScopeSet(slices.Concat(enforced, observed)...)
 	t.enforced, t.observed = newScopeSet(enforced...), newScopeSet(observed...)
+	var changing []fence.Scope
+	for _, p := range t.changing() {
+		changing = append(changing, prefixOf(p))
+	}
+	t.changingIn = newScopeSet(changing...)
 }
 
-// allProtections includes one whose change has not finished.
+// allProtections includes those whose change has not finished.
 func (t *targetState) allProtections() []wire.Protection {
-	list := slices.Clone(t.Protections)
-	if t.Changing != nil {
-		list = append(list, *t.Changing)
+	return slices.Concat(t.Protections, t.changing())
+}
+
+// changing returns the protections that are being installed or removed.
+func (t *targetState) changing() []wire.Protection {
+	if t.Changing == nil {
+		return nil
 	}
-	return list
+	return append([]wire.Protection{*t.Changing}, t.AlsoChanging...)
+}
+
+func (t *targetState) setChanging(protections []wire.Protection) {
+	if t.Changing, t.AlsoChanging = nil, nil; len(protections) > 0 {
+		t.Changing, t.AlsoChanging = &protections[0], protections[1:]
+	}
+}
+
+func (t *targetState) isChanging(resource string) bool {
+	return t.Changing != nil && (t.Changing.Resource == resource || hasResource(t.AlsoChanging, resource))
+}
+
+// changeName names the resources that are changing.
+func (t *targetState) changeName() string {
+	if more := len(t.AlsoChanging); more > 0 {
+		return fmt.Sprintf("%s and %d more", t.Changing.Resource, more)
+	}
+	return t.Changing.Resource
+}
+
+func hasResource(protections []wire.Protection, resource string) bool {
+	return slices.ContainsFunc(protections, func(p wire.Protection) bool { return p.Resource == resource })
 }
 
 func (a *Authority) storeTarget(t *targetState) { a.put(kindTarget, t.Name, t) }

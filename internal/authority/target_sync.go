@@ -146,7 +146,7 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 func (t *targetState) watch() target.Watch {
 	w := target.Watch{Cursor: t.Cursor}
 	for _, p := range t.Protections {
-		if t.Changing == nil || t.Changing.Resource != p.Resource {
+		if !t.isChanging(p.Resource) {
 			w.Protections = append(w.Protections, p)
 		}
 	}

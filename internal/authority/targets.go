@@ -180,3 +180,16 @@ func (a *Authority) RemoveTarget(id auth.Identity, name string) error {
 	a.queue.recheck(fence.Root)
 	return nil
 }
+
+// TakeOverTarget is [Authority.AddTarget] for a copy that has just been taken from another installation. If
+// the name stood for an earlier copy, what that one acknowledged no longer counts, and it needs no admit.
+func (a *Authority) TakeOverTarget(id auth.Identity, conn Connection) error {
+	if err := a.AddTarget(id, conn); err != nil {
+		return err
+	}
+	t, _ := a.targets.get(conn.Name)
+	a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: wire.Pending, Detail: "taken over as a copy of another installation's target"})
+	a.readmit(t)
+	a.noteAcks(t)
+	return nil
+}

@@ -235,7 +235,7 @@ func (w *world) protect(who *actor, l line) (err error) {
 	p.Record, p.ExemptMarked = l.named["record"] != "", strings.Fields(l.named["marked"])
 	w.step(func() { err = cmp.Or(err, w.a.BeginProtection(who.id, name, p)) })
 	if w.settle(); l.named["interrupted"] == "" {
-		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected) })
+		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected, p) })
 	}
 	return err
 }

@@ -30,14 +30,18 @@ func newAudit(a *app) *cobra.Command {
 
 func printAudit(p *printer, audit wire.Audit) {
 	for _, f := range audit.Findings {
-		p.line("%s", strings.TrimSpace(strings.ToUpper(f.Severity)+" "+f.Check+" "+f.Resource))
-		p.line("  %s", f.Detail)
-		label := "Fix:"
-		for line := range strings.Lines(f.Fix) {
-			p.line("  %-4s %s", label, strings.TrimSuffix(line, "\n"))
-			label = ""
-		}
-		p.line("")
+		printFinding(p, strings.ToUpper(f.Severity), f)
 	}
 	p.line("Target %s: %s, %s.", audit.Target, plural(audit.Gaps, "gap"), plural(len(audit.Findings)-audit.Gaps, "note"))
+}
+
+func printFinding(p *printer, title string, f wire.Finding) {
+	p.line("%s", strings.TrimSpace(title+" "+f.Check+" "+f.Resource))
+	p.line("  %s", f.Detail)
+	label := "Fix:"
+	for line := range strings.Lines(f.Fix) {
+		p.line("  %-4s %s", label, strings.TrimSuffix(line, "\n"))
+		label = ""
+	}
+	p.line("")
 }

@@ -68,11 +68,12 @@ func holdSubject(h wire.Hold) string {
 // printHold keeps four facts apart: the request, each acknowledgement, the last
 // stale rejection and what is outstanding. None stands in for another.
 func printHold(p *printer, h wire.Hold) {
-	containment := "full"
-	if h.Containment != wire.Full {
-		containment = "PARTIAL"
+	summary := h.Coverage.Summary
+	if h.Coverage.Unknown && len(summary) > 0 {
+		p.line("%s\n", summary[0])
+		summary = summary[1:]
 	}
-	p.line("Held %s at epoch %d. Containment: %s", holdSubject(h), h.Epoch, containment)
+	p.line("Held %s at epoch %d. Containment: %s", holdSubject(h), h.Epoch, containment(h))
 	witnessed, rejection := "acknowledged", "none seen"
 	if !h.Witnessed {
 		witnessed = "NOT acknowledged"
@@ -107,13 +108,39 @@ func printHold(p *printer, h wire.Hold) {
 	}
 	p.line("")
 	p.table("RECEIVER KIND STATE ACKNOWLEDGED LAST-REJECTION DETAIL", rows)
+	printCoverage(p, summary, h.Coverage)
 	printOutstanding(p, h.Outstanding)
-	if h.EndedGrants == 0 && h.Scope != fence.Root && len(h.Earlier) == 0 {
+	if h.EndedGrants == 0 && !h.Coverage.Unknown && h.Scope != fence.Root && len(h.Earlier) == 0 {
 		p.line("\nNo grant was open there. If you expected one, check the name: it is exact, and has no wildcards.")
 	}
 	if h.Containment != wire.Full {
 		p.line("\nWhere it is not acknowledged, old work may still be writing. The server keeps trying: picket status --holds")
 	}
+}
+
+// containment never says full alone where a worker is known to have a way around the fence.
+func containment(h wire.Hold) string {
+	switch {
+	case h.Containment != wire.Full:
+		return "PARTIAL"
+	case h.Coverage.Gaps > 0:
+		return "full, but with " + plural(h.Coverage.Gaps, "gap")
+	case len(h.Coverage.Unaudited) > 0:
+		return "full, but not audited"
+	}
+	return "full"
+}
+
+func printCoverage(p *printer, summary []string, c wire.Coverage) {
+	for i, sentence := range summary {
+		if i == 0 {
+			p.line("")
+		}
+		p.line("%s", sentence)
+	}
+	section(p, c.Findings, "Ways around the fence; picket audit TARGET lists them all, with their fixes:", "TARGET GAP RESOURCE DETAIL", func(g wire.TargetGap) row {
+		return row{g.Target, g.Check, g.Resource, g.Detail}
+	})
 }
 
 func byActor(actor string) string {

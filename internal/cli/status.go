@@ -149,7 +149,7 @@ func holdRow(h wire.Hold) row {
 	if h.Also.Len() > 0 {
 		h.Reason += " (also ended grants in " + plural(h.Also.Len(), "other scope") + ")"
 	}
-	return row{holdSubject(h), h.Epoch, loud(h.Containment), join(missing), unlessZero(len(h.Outstanding)), h.RequestedAt, h.By, h.Reason}
+	return row{holdSubject(h), h.Epoch, containment(h), join(missing), unlessZero(len(h.Outstanding)), h.RequestedAt, h.By, h.Reason}
 }
 
 // loud puts the states that need a person in capitals.

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/terminal"
 	"github.com/picket/picket/wire"
 )
@@ -15,7 +17,7 @@ func init() {
 	register(groupSetUp, func(a *app) *cobra.Command {
 		return group("target", "Install the fence in a system of your own, such as a database",
 			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a),
-			newTargetUpgradeScript(a))
+			newTargetUpgradeScript(a), newTargetSuggest(a))
 	})
 }
 
@@ -36,11 +38,17 @@ With --url-file or --url-env the server reads the URL itself, on its own machine
 so the password stays out of the ledger and of your shell's history.`,
 		Example: `  picket target add local sqlite:app.db
   picket target add shop --url-file /etc/picket/shop.url
+  picket target add staging --url-env STAGING_URL --take-over-copy
   picket target add prod 'kubernetes://?kubeconfig=prod.yaml'`,
 	}
 	source := sourceFlags(cmd)
 	applyFlags(cmd, &request.Apply)
 	printFlags(cmd, &printOnly)
+	cmd.Flags().BoolVar(&request.TakeOver, "take-over-copy", false, "the database is a copy of another installation's target; make it this one's, with its protections")
+	cmd.Flags().StringVar(&request.Original.URL, "original-url", "", "the `URL` of the database that was copied, which is only read; a copy of its files needs it")
+	cmd.Flags().StringVar(&request.Original.URLFile, "original-url-file", "", "read the original's URL from this `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("original-url", "original-url-file")
+	cmd.MarkFlagsMutuallyExclusive("take-over-copy", "print-sql")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		from, err := source(optional(args, 1))
 		if err != nil {
@@ -51,6 +59,9 @@ so the password stays out of the ledger and of your shell's history.`,
 		}
 		request.Name, request.TargetSource = args[0], from
 		if request.Apply, err = absoluteSource(request.Apply); err != nil {
+			return err
+		}
+		if request.Original, err = absoluteSource(request.Original); err != nil {
 			return err
 		}
 		return a.call(asOperator, func(ctx context.Context, c *picket.Client, _ []string) error {
@@ -79,7 +90,7 @@ func newTargetList(a *app) *cobra.Command {
 			}
 			return a.emit(page, func(p *printer) {
 				list(p, page.Targets, "No targets.", "NAME KIND STATE PREFIXES ADDRESS DETAIL", func(t wire.Target) row {
-					return row{t.Name, t.Kind, loud(t.State), join(t.Prefixes), t.Address, t.Detail}
+					return row{t.Name, t.Kind, loud(t.State), prefixSummary(t.Prefixes), t.Address, t.Detail}
 				})
 				for _, t := range page.Targets {
 					printUpgrade(p, t)
@@ -129,6 +140,15 @@ func newTargetRetire(a *app) *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+// prefixSummary keeps a target with hundreds of tables on one line.
+func prefixSummary(prefixes []fence.Scope) string {
+	const shown = 5
+	if len(prefixes) <= shown {
+		return join(prefixes)
+	}
+	return fmt.Sprintf("%s and %d more", join(prefixes[:shown]), len(prefixes)-shown)
 }
 
 func printUpgrade(p *printer, t wire.Target) {

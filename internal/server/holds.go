@@ -33,7 +33,7 @@ func (s *Server) Hold(ctx context.Context, id auth.Identity, req wire.HoldReques
 			if !overdue && !a.HoldSettled(ref) {
 				return wire.Hold{}, false, nil
 			}
-			return a.HoldView(id, ref), true, nil
+			return a.HoldReply(id, ref), true, nil
 		}, err
 	})
 	if _, full := errors.AsType[noRoom](err); full && len(enforcing) > 0 {

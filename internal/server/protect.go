@@ -1,8 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -11,99 +15,230 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// protection is a change to one resource's protection.
-type protection struct {
+const (
+	// protectStep is how many protections one change to the ledger carries.
+	protectStep = 100
+	// protectTimeout bounds the time in which a request begins new steps. Clients wait five minutes.
+	protectTimeout = 3 * time.Minute
+	// maxFailuresNamed bounds the resources that one error names.
+	maxFailuresNamed = 5
+)
+
+// protecting is one request to change what a target protects.
+type protecting struct {
+	s      *Server
+	id     auth.Identity
 	view   wire.Target
 	target target.Target
-	wire.Protection
-	remove bool
+	// known are the ledger's protections, with those first whose change was interrupted.
+	known []wire.Protection
+	// failures are of single resources, which do not stop the others.
+	failures []failure
+	reply    wire.Protected
 }
 
-// Protect ties a table or object to scopes.
-func (s *Server) Protect(ctx context.Context, id auth.Identity, name string, req wire.ProtectRequest) (wire.Protected, error) {
-	view, t, err := s.reach(ctx, id, "protect", name, wire.Admin)
-	if err != nil {
-		return wire.Protected{}, err
-	}
-	p, err := authority.ValidProtection(req)
-	if err != nil {
-		return wire.Protected{}, err
-	}
-	planning, cancel := context.WithTimeout(ctx, setupTimeout)
-	defer cancel()
-	if p, err = t.Plan(planning, p); err != nil {
-		return wire.Protected{}, targetError(name, err)
-	}
-	return s.applyProtection(planning, id, protection{view: view, target: t, Protection: p}, req.Print)
+type failure struct {
+	resource string
+	err      error
 }
 
-// Unprotect removes a protection.
-func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, req wire.ProtectRequest) (wire.Protected, error) {
-	view, t, err := s.reach(ctx, id, "unprotect", name, wire.Admin)
+func (s *Server) beginProtecting(ctx context.Context, id auth.Identity, operation, name string) (*protecting, error) {
+	view, t, err := s.reach(ctx, id, operation, name, wire.Admin)
 	if err != nil {
-		return wire.Protected{}, err
+		return nil, err
+	}
+	if err := s.checkOwner(ctx, t, name); err != nil {
+		return nil, err
 	}
 	known, err := read(s, ctx, id, func(st *step) ([]wire.Protection, error) { return st.Protections(name), nil })
-	if err != nil {
-		return wire.Protected{}, err
-	}
-	planning, cancel := context.WithTimeout(ctx, setupTimeout)
-	defer cancel()
-	find := func(resource string) int {
-		return slices.IndexFunc(known, func(p wire.Protection) bool { return p.Resource == resource })
-	}
-	// The exact name works even when the resource is gone; for another spelling, ask the target.
-	i := find(req.Resource)
-	if i < 0 && authority.ValidKey("resource", req.Resource, target.MaxURLBytes) == nil {
-		planned, err := t.Plan(planning, wire.Protection{Resource: req.Resource, Scope: "any", Mode: wire.Enforce})
-		if err = targetError(name, err); fence.CodeOf(err) == fence.Unavailable {
-			return wire.Protected{}, err
-		} else if err == nil {
-			i = find(planned.Resource)
-		}
-	}
-	if i < 0 {
-		return wire.Protected{}, fence.Errorf(fence.NotFound, "%s does not protect %.200q. See what it protects: picket target show %s", name, req.Resource, name)
-	}
-	return s.applyProtection(planning, id, protection{view: view, target: t, Protection: known[i], remove: true}, req.Print)
+	return &protecting{s: s, id: id, view: view, target: t, known: known}, err
 }
 
-// applyProtection changes the target between two changes to the ledger. After the
-// first, the target has the open grants, so no healthy worker is rejected, and holds
-// there are partial; only the second lets a hold rely on the protection.
-func (s *Server) applyProtection(ctx context.Context, id auth.Identity, p protection, printOnly bool) (wire.Protected, error) {
-	name := p.view.Name
-	if printOnly {
-		script, err := target.Script(ctx, p.target, p.Protection, p.remove)
-		return wire.Protected{Target: p.view, Script: script}, targetError(name, err)
-	}
-	ctx, end, err := s.beginChange(ctx)
+// Protect ties a table or object to scopes, or each table of a schema. Without a scope it repairs their protections.
+func (s *Server) Protect(ctx context.Context, id auth.Identity, name string, req wire.ProtectRequest) (wire.Protected, error) {
+	ctx, cancel := context.WithTimeout(ctx, protectTimeout)
+	defer cancel()
+	r, err := s.beginProtecting(ctx, id, "protect", name)
 	if err != nil {
 		return wire.Protected{}, err
+	}
+	wanted, err := r.choose(ctx, req)
+	if err != nil {
+		return wire.Protected{}, targetError(name, err)
+	}
+	return r.install(ctx, wanted, req)
+}
+
+// install plans the wanted protections and installs them, and then removes those under their tables' old names.
+func (r *protecting) install(ctx context.Context, wanted []replacement, req wire.ProtectRequest) (wire.Protected, error) {
+	var planned []wire.Protection
+	renamed := map[string]wire.Protection{}
+	for _, w := range wanted {
+		p, err := r.target.Plan(ctx, w.Protection)
+		if err != nil {
+			r.failures = append(r.failures, failure{w.Resource, err})
+			continue
+		}
+		planned = append(planned, p)
+		r.reply.Removed = append(r.reply.Removed, w.removes(req.Mode)...)
+		if w.repair && w.old.Resource != p.Resource {
+			renamed[p.Resource] = w.old
+		} else if w.old.Resource != "" && w.old.Resource != p.Resource {
+			r.warn("renamed", p.Resource, "It was protected as "+w.old.Resource+", and holds there are partial while Picket looks for that name.", "Unprotect "+w.old.Resource+".")
+		}
+	}
+	if catalog, ok := r.target.(target.Catalog); ok && len(planned) > 0 {
+		warnings, err := catalog.Warnings(ctx, planned, r.known)
+		if err != nil {
+			return wire.Protected{}, targetError(r.view.Name, err)
+		}
+		r.reply.Warnings = append(r.reply.Warnings, warnings...)
+	}
+	done, err := r.apply(ctx, planned, false, req)
+	var oldNames []wire.Protection
+	for _, resource := range done {
+		if old, ok := renamed[resource]; ok {
+			oldNames = append(oldNames, old)
+		}
+	}
+	if err == nil {
+		_, err = r.apply(ctx, oldNames, true, req)
+	}
+	return r.finish(done, len(wanted), err)
+}
+
+func (r *protecting) warn(check, resource, detail, fix string) {
+	r.reply.Warnings = append(r.reply.Warnings, wire.Finding{Severity: wire.Note, Check: check, Resource: resource, Detail: detail, Fix: fix})
+}
+
+// Unprotect removes a protection, or those of a schema.
+func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, req wire.ProtectRequest) (wire.Protected, error) {
+	ctx, cancel := context.WithTimeout(ctx, protectTimeout)
+	defer cancel()
+	r, err := s.beginProtecting(ctx, id, "unprotect", name)
+	if err != nil {
+		return wire.Protected{}, err
+	}
+	named, err := r.matcher(ctx, req.Resource)
+	if err != nil {
+		return wire.Protected{}, targetError(name, err)
+	}
+	chosen := slices.DeleteFunc(slices.Clone(r.known), func(p wire.Protection) bool { return !named(p.Resource) })
+	if len(chosen) == 0 {
+		return wire.Protected{}, fence.Errorf(fence.NotFound, "%s does not protect %.200q. See what it protects: picket target show %s", name, req.Resource, name)
+	}
+	done, err := r.apply(ctx, chosen, true, req)
+	return r.finish(done, len(chosen), err)
+}
+
+// finish returns the reply, or an error that names the resources that failed.
+func (r *protecting) finish(done []string, asked int, err error) (wire.Protected, error) {
+	switch {
+	case err != nil && len(done) > 0:
+		return wire.Protected{}, fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Unavailable), "%d of %d resources are done; run the command again for the rest. %s", len(done), asked, fence.DetailOf(err))
+	case err != nil:
+		return wire.Protected{}, err
+	case len(r.failures) == 0:
+		r.reply.Target, r.reply.Resources = r.view, done
+		return r.reply, nil
+	}
+	first := targetError(r.view.Name, r.failures[0].err)
+	if asked == 1 {
+		return wire.Protected{}, first
+	}
+	var named []string
+	for _, f := range r.failures[:min(len(r.failures), maxFailuresNamed)] {
+		named = append(named, fmt.Sprintf("%s: %s", f.resource, strings.TrimSuffix(fence.DetailOf(f.err), ".")))
+	}
+	return wire.Protected{}, fence.Errorf(fence.CodeOf(first), "%d of %d resources failed, and the others did not. %s.", len(r.failures), asked, strings.Join(named, ". "))
+}
+
+// apply installs or removes protections, or only pretends to if the request says so. It returns those for which that worked.
+func (r *protecting) apply(ctx context.Context, protections []wire.Protection, remove bool, req wire.ProtectRequest) (done []string, _ error) {
+	for step := range slices.Chunk(protections, protectStep) {
+		failures := make([]error, len(step))
+		var err error
+		if req.Print {
+			for i, p := range step {
+				var script string
+				script, failures[i] = target.Script(ctx, r.target, p, remove)
+				r.reply.Script += script
+			}
+		} else if !req.DryRun {
+			if failures, err = r.change(ctx, step, remove); err != nil {
+				return done, err
+			}
+		}
+		for i, p := range step {
+			if failures[i] != nil {
+				r.failures = append(r.failures, failure{p.Resource, failures[i]})
+			} else {
+				done = append(done, p.Resource)
+			}
+		}
+	}
+	return done, nil
+}
+
+// change changes the target between two changes to the ledger. After the first, the
+// target has the open grants, so no healthy worker is rejected, and holds there are
+// partial; only the second lets a hold rely on the protections.
+func (r *protecting) change(ctx context.Context, protections []wire.Protection, remove bool) (failures []error, err error) {
+	name := r.view.Name
+	ctx, end, err := r.s.beginChange(ctx)
+	if err != nil {
+		return nil, err
 	}
 	defer end()
-	view, err := s.changeTarget(ctx, name, func(st *step) error { return st.BeginProtection(id, name, p.Protection) })
+	view, err := r.s.changeTarget(ctx, name, func(st *step) error { return st.BeginProtection(r.id, name, protections...) })
 	if err != nil {
-		return wire.Protected{}, err
+		return nil, err
 	}
-	result, failure := authority.Protected, error(nil)
+	result := authority.Protected
+	var refusal error
 	switch {
-	case p.remove:
-		result, failure = authority.Unprotected, p.target.Unprotect(ctx, p.Protection)
+	case remove:
+		result = authority.Unprotected
+		for _, p := range protections {
+			failures = append(failures, r.target.Unprotect(ctx, p))
+		}
 	case view.State != wire.Ready && view.State != wire.Obstructed:
-		failure = fence.Errorf(fence.Unavailable, "Nothing was protected, because the target %s is %s: %s.", name, view.State, view.Detail)
+		refusal = fence.Errorf(fence.Unavailable, "Nothing was protected, because the target %s is %s: %s.", name, view.State, view.Detail)
+		failures = slices.Repeat([]error{refusal}, len(protections))
 	default:
-		failure = p.target.Protect(ctx, p.Protection)
+		failures = target.ProtectAll(ctx, r.target, protections)
 	}
-	if failure != nil {
-		result = authority.Abandoned
+	byResult := map[string][]wire.Protection{}
+	for i, p := range protections {
+		if failures[i] == nil {
+			byResult[result] = append(byResult[result], p)
+		} else {
+			byResult[authority.Abandoned] = append(byResult[authority.Abandoned], p)
+		}
 	}
-	view, err = s.changeTarget(ctx, name, func(st *step) error {
-		st.EndProtection(id, name, result)
+	r.view, err = r.s.changeTarget(ctx, name, func(st *step) error {
+		st.EndProtection(r.id, name, authority.Abandoned, byResult[authority.Abandoned]...)
+		st.EndProtection(r.id, name, result, byResult[result]...)
 		return nil
 	})
-	if failure != nil {
-		return wire.Protected{}, targetError(name, failure)
+	if len(byResult[result]) == 0 { // their own errors say more
+		return failures, refusal
 	}
-	return wire.Protected{Target: view}, err
+	return failures, err
+}
+
+// Suggest proposes a scope for each table of a target that has no protection.
+func (s *Server) Suggest(ctx context.Context, id auth.Identity, name string) (wire.Suggestions, error) {
+	view, t, err := s.reach(ctx, id, "target suggest", name, authority.Staff...)
+	if err != nil {
+		return wire.Suggestions{}, err
+	}
+	catalog, ok := t.(target.Catalog)
+	if !ok {
+		return wire.Suggestions{}, fence.Errorf(fence.Invalid, "Picket suggests scopes only for a PostgreSQL target, and %s is a %s one.", name, view.Kind)
+	}
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
+	suggestions, err := catalog.Suggest(ctx, view.Protections)
+	return wire.Suggestions{Target: name, Suggestions: append([]wire.Suggestion{}, suggestions...)}, targetError(name, err)
 }

@@ -174,6 +174,9 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	s.loops.Go(func() { s.witness.run(loopCtx) })
 	s.loops.Go(func() { s.recordEventTimes(loopCtx) })
+	if !cfg.Offline {
+		s.loops.Go(func() { s.keepAudited(loopCtx) })
+	}
 	if cfg.Retain > 0 && !cfg.Offline {
 		s.loops.Go(func() { s.retain(loopCtx) })
 	}

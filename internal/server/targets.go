@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -60,6 +59,14 @@ func (s *Server) changeTarget(ctx context.Context, name string, change func(*ste
 
 // AddTarget installs the fence in a user's system and records it, or changes a known target's URL.
 func (s *Server) AddTarget(ctx context.Context, id auth.Identity, req wire.TargetRequest) (wire.Target, error) {
+	view, err := s.connectTarget(ctx, id, req)
+	if err != nil || !req.TakeOver {
+		return view, err
+	}
+	return s.adopt(ctx, id, req.Name)
+}
+
+func (s *Server) connectTarget(ctx context.Context, id auth.Identity, req wire.TargetRequest) (wire.Target, error) {
 	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.MayAddTarget(id, req.Name) }); err != nil {
 		return wire.Target{}, err
 	}
@@ -81,11 +88,20 @@ func (s *Server) AddTarget(ctx context.Context, id auth.Identity, req wire.Targe
 	if err != nil {
 		return wire.Target{}, targetError(req.Name, err)
 	}
+	taken, err := s.takeOver(ctx, t, req)
+	if err != nil {
+		return wire.Target{}, targetError(req.Name, err)
+	}
 	if err := t.Setup(ctx, target.Owner{Ledger: s.ledgerID, Name: req.Name}); err != nil {
 		return wire.Target{}, targetError(req.Name, err)
 	}
 	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: driver.Redact(url), Source: req.TargetSource, Apply: req.Apply, ApplyAddress: applyAddress}
-	return s.changeTarget(ctx, req.Name, func(st *step) error { return st.AddTarget(id, conn) })
+	return s.changeTarget(ctx, req.Name, func(st *step) error {
+		if taken {
+			return st.TakeOverTarget(id, conn)
+		}
+		return st.AddTarget(id, conn)
+	})
 }
 
 // checkApply has a target judge an apply URL, if there is one, and returns that without its secrets.
@@ -122,6 +138,9 @@ func (s *Server) RemoveTarget(ctx context.Context, id auth.Identity, name string
 	if view.State != wire.Retired {
 		t, err := s.runners.target(name)
 		if err == nil {
+			err = s.checkOwner(ctx, t, name)
+		}
+		if err == nil {
 			err = t.Uninstall(ctx)
 		}
 		if err != nil {
@@ -145,28 +164,6 @@ func (s *Server) Target(ctx context.Context, id auth.Identity, name string) (wir
 // Targets lists the targets.
 func (s *Server) Targets(ctx context.Context, id auth.Identity) (wire.TargetList, error) {
 	return read(s, ctx, id, func(st *step) (wire.TargetList, error) { return st.Targets(id) })
-}
-
-// Audit looks for ways around the fence at a target.
-func (s *Server) Audit(ctx context.Context, id auth.Identity, name string) (wire.Audit, error) {
-	view, t, err := s.reach(ctx, id, "audit", name, authority.Staff...)
-	if err != nil {
-		return wire.Audit{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
-	defer cancel()
-	findings, err := t.Audit(ctx, view.Protections)
-	if err != nil {
-		return wire.Audit{}, targetError(name, err)
-	}
-	audit := wire.Audit{Target: name, Findings: append([]wire.Finding{}, findings...)}
-	slices.SortStableFunc(audit.Findings, func(a, b wire.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	for _, f := range findings {
-		if f.Severity == wire.Gap {
-			audit.Gaps++
-		}
-	}
-	return audit, nil
 }
 
 // reach authorises work on a target and returns its connection.

@@ -126,7 +126,7 @@ var installation = sync.OnceValue(func() *world {
 			if err := cmp.Or(s.a.AddTarget(op, authority.Connection{Name: t.name, Kind: "model"}), s.a.BeginProtection(op, t.name, p)); err != nil {
 				panic(err)
 			}
-			s.a.EndProtection(op, t.name, authority.Protected)
+			s.a.EndProtection(op, t.name, authority.Protected, p)
 		})
 	}
 	w.settle()

@@ -43,6 +43,7 @@ export const partialFirst = (all) =>
 export function holdCard(hold, shown) {
   const subject = hold.scope ?? hold.executor;
   const work = hold.outstanding.filter(isWork);
+  const gaps = hold.coverage?.gaps ?? 0;
   const fact = (title, ...content) =>
     h("div", { "data-fact": title }, h("h4", null, title), content);
   return h(
@@ -60,6 +61,7 @@ export function holdCard(hold, shown) {
         hold.containment,
         hold.containment === "full" ? "Full containment" : "PARTIAL containment",
       ),
+      gaps > 0 && badge("unknown", `${count(gaps, "gap")} in the fence`),
       work.length > 0 && badge("unknown", `${count(work.length, "outcome")} not known`),
       resume(hold, shown),
     ),
@@ -97,6 +99,7 @@ export function holdCard(hold, shown) {
       ),
       fact("Open effects", work.length ? workList(work) : note("None recorded.")),
     ),
+    hold.coverage && note(hold.coverage.summary.join(" ")),
   );
 }
 

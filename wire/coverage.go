@@ -1,0 +1,20 @@
+package wire
+
+import "time"
+
+// Coverage says what a hold's containment rests on, and what it leaves out.
+type Coverage struct {
+	Summary   []string    `json:"summary" doc:"The same in sentences, the most important first"`
+	Gaps      int         `json:"gaps" doc:"Ways around the fence in the hold's reach, by each target's latest audit. Full containment does not close them"`
+	Findings  []TargetGap `json:"findings,omitempty" doc:"The first of those gaps, for a caller who may audit"`
+	Unaudited []string    `json:"unaudited,omitempty" doc:"Targets in its reach with no finished audit of their present protections"`
+	Unknown   bool        `json:"unknown,omitempty" doc:"It ended no grant, and Picket knew nothing of its scope or executor, so the name may be mistyped"`
+	Nearest   string      `json:"nearest,omitempty" doc:"In the reply to an unknown hold, the known scope or executor with the most similar name"`
+}
+
+// TargetGap is a gap that an audit found at a target.
+type TargetGap struct {
+	Target    string    `json:"target"`
+	AuditedAt time.Time `json:"audited_at"`
+	Finding
+}
