@@ -19,6 +19,8 @@ const (
 	EventResumed           = "resumed"
 	EventActivated         = "activated"
 	EventWritten           = "written"
+	EventRecorded          = "recorded"
+	EventUndone            = "undone"
 	EventRejected          = "rejected"
 	EventWouldReject       = "would_reject"
 	EventApproved          = "approved"
@@ -68,7 +70,7 @@ type Event struct {
 	Key         string   `json:"key,omitempty"`
 	Revision    int64    `json:"revision,omitempty"`
 	Digest      string   `json:"digest,omitempty" doc:"SHA-256 of the request"`
-	Count       int64    `json:"count,omitempty" doc:"How many like rejections this event stands for"`
+	Count       int64    `json:"count,omitempty" doc:"How many like rejections this event stands for, or how many changes"`
 	Reported    bool     `json:"reported,omitempty" doc:"A client's word, not the receiver's record"`
 	Outstanding []string `json:"outstanding,omitempty"`
 

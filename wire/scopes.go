@@ -101,8 +101,8 @@ type Rejection struct {
 
 // Outstanding is something that a hold does not settle.
 type Outstanding struct {
-	Kind   string      `json:"kind" enum:"effect,action,target,witness"`
-	ID     string      `json:"id" doc:"The effect's id, or the action's or target's name"`
+	Kind   string      `json:"kind" enum:"effect,action,target,witness,undo"`
+	ID     string      `json:"id" doc:"The effect's or undo's id, or the action's or target's name"`
 	Key    string      `json:"key,omitempty"`
 	Scope  fence.Scope `json:"scope,omitempty"`
 	State  string      `json:"state"`
@@ -162,6 +162,7 @@ type Holder struct {
 	Also      fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
+	Undo      bool         `json:"undo,omitempty" doc:"The grant is an undo's, and its executor the operator"`
 }
 
 // Waiter is a queued acquire.

@@ -199,6 +199,9 @@ func (a *Authority) refusal(w *waiter) error {
 	if err := cmp.Or(a.epochMoved(w), a.targets.tooOldFor(w)); err != nil {
 		return err
 	}
+	if w.undo != nil {
+		return a.undoRefusal(w)
+	}
 	if w.action != nil {
 		return a.spent(w.action)
 	}

@@ -124,6 +124,7 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 		}
 	}
 	v.Outstanding = append(v.Outstanding, a.unfinishedUnder(h, id)...)
+	v.Outstanding = append(v.Outstanding, a.undosUnder(h, id)...)
 	v.Coverage = a.coverage(id, h, v)
 	return v
 }

@@ -193,6 +193,9 @@ func (a *Authority) needsActivation(w *waiter) bool {
 
 // holdAgainst returns a hold that keeps a request from being granted, or nil.
 func (a *Authority) holdAgainst(w *waiter) *hold {
+	if w.undo != nil { // undoRefusal has the holds that stop it
+		return nil
+	}
 	return a.holds.againstOwning(w.executor, w.scopes...)
 }
 
@@ -224,7 +227,7 @@ func (a *Authority) blockOf(w *waiter) block {
 
 // handoverBlock checks what must be true between closing one grant and opening the next.
 func (a *Authority) handoverBlock(w *waiter) block {
-	if a.blockingEffect(w.scopes) != nil {
+	if w.undo == nil && a.blockingEffect(w.scopes) != nil {
 		return blockedByEffect
 	}
 	if w.action != nil && a.actions.unknown(w.scopes[0]) != nil {
@@ -267,6 +270,9 @@ func (a *Authority) blockError(w *waiter, b block) error {
 }
 
 func (g *grant) busy() error {
+	if g.Undo {
+		return fence.Errorf(fence.ScopeBusy, "%s is undoing changes in %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
+	}
 	return fence.Errorf(fence.ScopeBusy, "%s owns %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
 }
 

@@ -12,31 +12,33 @@ import (
 
 // Why a grant ended.
 const (
-	causeReleased   = "released"
-	causeLease      = "lease"
-	causeLifetime   = "lifetime"
-	causeHeld       = "held"
-	causeSuperseded = "superseded"
-	causeActivated  = "activated"
-	causeRevoked    = "revoked"
-	causeAdmitted   = "admitted"
-	causeNotOpened  = "not_opened"
-	causeRecalled   = "recalled"
-	causeParent     = "parent_ended"
+	causeReleased    = "released"
+	causeLease       = "lease"
+	causeLifetime    = "lifetime"
+	causeHeld        = "held"
+	causeSuperseded  = "superseded"
+	causeActivated   = "activated"
+	causeRevoked     = "revoked"
+	causeAdmitted    = "admitted"
+	causeNotOpened   = "not_opened"
+	causeRecalled    = "recalled"
+	causeParent      = "parent_ended"
+	causeInterrupted = "interrupted"
 )
 
 var causeText = map[string]string{
-	causeReleased:   "it was released",
-	causeLease:      "its lease ran out",
-	causeLifetime:   "its lifetime ran out",
-	causeHeld:       "an operator placed a hold",
-	causeSuperseded: "another attempt of its job took over",
-	causeActivated:  "an operator activated another request",
-	causeRevoked:    "its token was revoked",
-	causeAdmitted:   "a restored copy was admitted",
-	causeNotOpened:  "it could not be opened at every receiver",
-	causeRecalled:   "its supervisor recalled it",
-	causeParent:     "a grant that it descends from ended",
+	causeReleased:    "it was released",
+	causeLease:       "its lease ran out",
+	causeLifetime:    "its lifetime ran out",
+	causeHeld:        "an operator placed a hold",
+	causeSuperseded:  "another attempt of its job took over",
+	causeActivated:   "an operator activated another request",
+	causeRevoked:     "its token was revoked",
+	causeAdmitted:    "a restored copy was admitted",
+	causeNotOpened:   "it could not be opened at every receiver",
+	causeRecalled:    "its supervisor recalled it",
+	causeParent:      "a grant that it descends from ended",
+	causeInterrupted: "the server lost the undo that used it",
 }
 
 // endingsPerStep bounds the ended grants that one step records, with each counted once for every scope and open effect.
@@ -58,6 +60,8 @@ type endedGrant struct {
 	SecretHash string        `json:"secret_hash"`
 	Also       fence.Scopes  `json:"also,omitzero"`
 	Ancestors  []fence.Epoch `json:"ancestors,omitempty"`
+	Supervise  bool          `json:"supervise,omitempty"`
+	Undo       bool          `json:"undo,omitempty"`
 }
 
 func (e *endedGrant) covers(scope fence.Scope) bool {
@@ -178,7 +182,10 @@ func (a *Authority) close(g *grant) {
 }
 
 func (g *grant) ended() *endedGrant {
-	return &endedGrant{ending: *g.ending, Scope: g.Scope, Executor: g.Executor, SecretHash: g.SecretHash, Also: g.Also, Ancestors: g.Ancestors}
+	return &endedGrant{
+		ending: *g.ending, Scope: g.Scope, Executor: g.Executor, SecretHash: g.SecretHash, Also: g.Also,
+		Ancestors: g.Ancestors, Supervise: g.Supervise, Undo: g.Undo,
+	}
 }
 
 // recordEndings writes the records and events of some grants that a wide ending has ended.

@@ -16,6 +16,8 @@ type grantSet struct {
 	byEpoch map[fence.Epoch]*grant
 	// byRequest keeps an ended grant until its end is recorded, so that its request is never granted twice.
 	byRequest map[request]*grant
+	// undos are the few that belong to an undo.
+	undos []*grant
 	// opening are those that wait for the witness and the targets before they are handed out.
 	opening []*grant
 	// unrecorded were ended by a wideEnding, and each still needs its own record and event.
@@ -44,6 +46,9 @@ func (s *grantSet) add(g *grant) {
 		s.setFor(g.Executor, scope, g.depthID(), g)
 	}
 	s.byEpoch[g.Epoch], s.byRequest[g.request()] = g, g
+	if g.Undo {
+		s.undos = append(s.undos, g)
+	}
 	if g.Supervise {
 		g.descendants = map[fence.Epoch]*grant{}
 	}
@@ -57,6 +62,9 @@ func (s *grantSet) remove(g *grant) {
 		s.deleteFor(g.Executor, scope, g.depthID())
 	}
 	delete(s.byEpoch, g.Epoch)
+	if g.Undo {
+		s.undos = slices.DeleteFunc(s.undos, func(other *grant) bool { return other == g })
+	}
 	for above := g.parent; above != nil; above = above.parent {
 		delete(above.descendants, g.Epoch)
 	}

@@ -25,6 +25,9 @@ type grant struct {
 	Work    string      `json:"work,omitempty"`
 	RetryOf fence.Epoch `json:"retry_of,omitempty"`
 
+	// Undo marks the grant of an undo, which no budget binds; see undo.go.
+	Undo bool `json:"undo,omitempty"`
+
 	Supervise bool `json:"supervise,omitempty"`
 	// Ancestors are the grants that it descends from, the eldest first. Delegator asked for it.
 	Ancestors []fence.Epoch `json:"ancestors,omitempty"`
@@ -88,6 +91,9 @@ func (a *Authority) startTerm(g *grant) {
 		if g.lastMono <= at {
 			at, cause = g.lastMono, causeLifetime
 		}
+	}
+	if g.Undo && g.arrival == 0 {
+		at, cause = a.now.Mono, causeInterrupted
 	}
 	a.timers.set(&g.timer, at, func() {
 		// A ledger that may be old must not draw epochs by itself. Terms start again when it is confirmed.

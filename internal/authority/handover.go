@@ -52,6 +52,7 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 		Work:      a.workKey(w),
 		RetryOf:   a.retryOf(w),
 		Supervise: w.req.Supervise,
+		Undo:      w.undo != nil,
 		scopes:    w.scopes,
 		arrival:   w.arrival,
 		handover:  &handover{ticket: w.ticket, lifted: lifted},
@@ -78,6 +79,10 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	e := wire.Event{Kind: wire.EventGranted, Actor: w.call.id.Name, Epoch: epoch, Subject: g.Action, RetryOf: g.RetryOf}
 	if g.Supervise {
 		e.State = "supervising"
+	}
+	if g.Undo {
+		a.head.Version = max(a.head.Version, undoFormat)
+		e.State, e.Subject, e.Reason = "undoing", w.undo.ID, w.undo.Reason
 	}
 	if g.Job != "" {
 		e.Detail = fmt.Sprintf("attempt %d of job %q", g.Attempt, g.Job)
@@ -187,6 +192,9 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 }
 
 func (a *Authority) mayActivate(w *waiter) error {
+	if err := a.notDuringUndo(w); err != nil {
+		return err
+	}
 	if err := a.refusal(w); err != nil {
 		return fence.Errorf(fence.CodeOf(err), "That request can no longer be granted: %s", fence.DetailOf(err))
 	}

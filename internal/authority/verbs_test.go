@@ -24,6 +24,8 @@ func (w *world) run(l line) (err error) {
 		return w.acquire(who, l)
 	case "delegates":
 		return w.delegate(who, l)
+	case "undoes":
+		return w.undo(who, l)
 	case "has": // the answer to an acquire that waited
 		return who.answer
 	case "creates":
@@ -85,6 +87,17 @@ func (w *world) delegate(who *actor, l line) error {
 	w.step(func() { w.a.Delegate(who.id, req, child.ticket) })
 	w.settle()
 	return child.answer
+}
+
+// undo runs "op undoes SCOPE…", and the undo's grant becomes the actor's.
+func (w *world) undo(who *actor, l line) error {
+	who.ticket, who.answer = authority.Ticket(len(w.tickets)+1), errWaiting
+	w.tickets[who.ticket] = who
+	w.undos++
+	u := authority.Undo{ID: fmt.Sprint("u", w.undos), Reason: "it was wrong", Scopes: fence.ScopesOf(l.args...).All(), Began: w.a.Epoch() - fence.Epoch(l.number("behind"))}
+	w.step(func() { w.a.OpenUndo(who.id, u, who.ticket) })
+	w.settle()
+	return who.answer
 }
 
 // actor returns an actor, or nil. A2, A3 and so on are further processes with the token of A.
@@ -215,6 +228,10 @@ func (w *world) operate(who *actor, l line) (err error) {
 		if w.report, root, err = w.a.Admit(who.id, wire.AdmitRequest{Target: l.arg(0), Reason: why}); root != nil {
 			w.hold = *root
 		}
+	case "restores": // a document, under the grant of an undo
+		_, err = w.a.CheckUndo(who.id, who.lease.Epoch, fence.Scope(scope))
+	case "closes":
+		w.a.CloseUndo(who.lease.Epoch)
 	case "retires":
 		_, err = w.a.RetireTarget(who.id, l.arg(0), why)
 	case "connects":

@@ -36,7 +36,8 @@ type world struct {
 	hold    authority.HoldRef
 	report  wire.Admission
 	effects map[string]string // id by key
-	seen    int               // events already expected
+	undos   int
+	seen    int // events already expected
 }
 
 type backup struct {

@@ -77,8 +77,8 @@ func (t *Target) Write(attempt fence.Attempt, now time.Time) (applied bool, _ er
 		Held:   slices.ContainsFunc(t.state.holds, func(h fence.Scope) bool { return h.Covers(attempt.Scope) }),
 	}
 	entry, ok := t.state.open[attempt.Grant.Epoch()]
-	if ok {
-		state.Open = &entry
+	if ok { // at a target a hold only chooses the code, so the grant of an undo passes it
+		state.Open, state.Held = &entry, false
 	}
 	if err := fence.Check(state, attempt, now); err != nil {
 		return false, err
