@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/pickettest"
 	"github.com/picket/picket/wire"
 )
@@ -41,6 +42,13 @@ func TestTheExamplesRun(t *testing.T) {
 	ExampleClient_AdoptFromEnv()
 	ExampleClient_Acquire_severalScopes()
 	ExampleLease_Delegate()
+
+	prices := ok(server.Worker("a").Acquire(ctx, "prices", picket.AcquireOptions{}))(t)
+	ok(prices.Put(ctx, "prices/1", 0))(t)
+	testserver.Check(t, prices.Release())
+	t.Setenv(picket.EnvToken, server.AdminToken)
+	ExampleClient_Undo()
+	equal(t, len(ok(server.Admin().Documents(ctx, wire.ListQuery{Scope: "prices"}))(t).Documents), 0)
 
 	for path, want := range map[string]string{"drafts/17": `{"quantity":18}`, "stock/pears": `{"count": 15}`, "reports/nightly": `"done"`,
 		"stock/9": `"reserved"`, "fleet/1": `"routed"`} {

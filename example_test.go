@@ -183,3 +183,24 @@ func exampleLease(scope string) *picket.Lease {
 var errOutOfStock = errors.New("out of stock")
 
 func placeOrder(context.Context, string) (int, error) { return 4711, nil }
+
+func ExampleClient_Undo() {
+	ctx := context.Background()
+	operator, err := picket.FromEnv()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer operator.Close()
+
+	request := wire.UndoRequest{Scope: "prices", Executor: "a"}
+	plan, err := operator.Undo(ctx, request, nil)
+	if err != nil {
+		log.Fatal(err, plan.Parts) // the parts have any conflicts
+	}
+	request.Apply, request.Plan, request.Reason = true, plan.Plan, "It zeroed the prices"
+	result, err := operator.Undo(ctx, request, func(u wire.Undo) { log.Println(u.Progress) })
+	if err != nil {
+		log.Fatal(err, result.Parts) // and which receivers are done
+	}
+	log.Printf("took back %d changes", result.Changes())
+}

@@ -31,6 +31,7 @@ type Change struct {
 	New         Row         `json:"new"`
 	Columns     []string    `json:"columns,omitempty" doc:"The columns of old and new, in the table's order"`
 	Omitted     []string    `json:"omitted,omitempty" doc:"Columns that changed, and whose values are never stored"`
+	Revision    int64       `json:"revision,omitempty" doc:"Of a document: the revision that the change made"`
 	UndoneBy    fence.Epoch `json:"undone_by,omitempty" doc:"The grant of the undo that took it back"`
 }
 

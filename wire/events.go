@@ -62,17 +62,19 @@ type Event struct {
 
 	Executor    string   `json:"executor,omitempty"`
 	Operation   string   `json:"operation,omitempty"`
-	Subject     string   `json:"subject,omitempty" doc:"The token, action, effect or resource concerned"`
+	Subject     string   `json:"subject,omitempty" doc:"The token, action, effect, resource, transaction or undo concerned"`
 	State       string   `json:"state,omitempty"`
 	Reason      string   `json:"reason,omitempty"`
 	Detail      string   `json:"detail,omitempty"`
 	Target      string   `json:"target,omitempty"`
 	Key         string   `json:"key,omitempty"`
 	Revision    int64    `json:"revision,omitempty"`
-	Digest      string   `json:"digest,omitempty" doc:"SHA-256 of the request"`
+	Digest      string   `json:"digest,omitempty" doc:"SHA-256 of the request, or the salted digest of a transaction"`
 	Count       int64    `json:"count,omitempty" doc:"How many like rejections this event stands for, or how many changes"`
 	Reported    bool     `json:"reported,omitempty" doc:"A client's word, not the receiver's record"`
 	Outstanding []string `json:"outstanding,omitempty"`
+
+	WrittenAt time.Time `json:"written_at,omitzero" doc:"On a recorded event: the transaction's time, by the target's clock"`
 
 	// EventsThrough is what lets an export of a pruned log verify: without a
 	// pruned event that says so, the missing events count as dropped.

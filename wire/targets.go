@@ -55,6 +55,7 @@ type Target struct {
 	Protections    []Protection  `json:"protections"`
 	Upgrade        string        `json:"upgrade,omitempty" doc:"What to do so that its fence can take grants with several scopes"`
 	ApplyAddress   string        `json:"apply_address,omitempty" doc:"The URL as which an undo writes, without secrets"`
+	Record         *Record       `json:"record,omitempty" doc:"Its record of changes, if it keeps one"`
 }
 
 // TargetList answers GET /v1/targets.

@@ -18,7 +18,13 @@ type ChangeQuery struct {
 	WaitMs   int64     `query:"wait_ms" doc:"How long to wait for a first change, up to 60000"`
 }
 
-// ChangeList answers GET /v1/changes, oldest first.
+// DocumentBody is the one column of a document's [Change], and DocumentPath the one column of its key.
+const (
+	DocumentBody = "body"
+	DocumentPath = "path"
+)
+
+// ChangeList answers GET /v1/changes. It has one receiver's changes after another's, each oldest first.
 type ChangeList struct {
 	Changes []Change      `json:"changes"`
 	Next    string        `json:"next" doc:"The after with which to go on, or to wait for later changes"`
@@ -89,6 +95,22 @@ type UndoProgress struct {
 	Stage  string `json:"stage"`
 	Done   int64  `json:"done"`
 	Total  int64  `json:"total" doc:"0 if it is not known"`
+}
+
+// DefaultRecordRetention is how long a target keeps each change unless an admin has said otherwise.
+const DefaultRecordRetention = 30 * 24 * time.Hour
+
+// Record describes a target's record of changes.
+type Record struct {
+	RetainMs     int64       `json:"retain_ms" doc:"How long each change is kept"`
+	PrunedBefore time.Time   `json:"pruned_before,omitzero"`
+	Size         *RecordSize `json:"size,omitempty" doc:"Only from GET /v1/targets/{name}, and only if the target answers"`
+}
+
+// RetainRequest is POST /v1/targets/{name}/retain.
+type RetainRequest struct {
+	RetainMs int64  `json:"retain_ms" doc:"How long the target keeps each change; at least an hour"`
+	Reason   string `json:"reason"`
 }
 
 // Changes returns how many changes the part takes back.

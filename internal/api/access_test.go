@@ -28,7 +28,7 @@ type permission struct {
 	filtered bool
 }
 
-func permissions(grant, effect, database string) map[string]permission {
+func permissions(grant, effect, undo, database string) map[string]permission {
 	held := fmt.Sprintf(`{"scope":"classified/1","grant":%q}`, grant)
 	return map[string]permission{
 		"acquire":          {roles: "worker", body: `{"scope":"classified/2","request_id":"r"}`},
@@ -64,6 +64,10 @@ func permissions(grant, effect, database string) map[string]permission {
 		"effect":           {roles: anyone, path: "/v1/effects/" + effect},
 		"finish-effect":    {roles: "worker", path: "/v1/effects/" + effect + "/finish", body: fmt.Sprintf(`{"grant":%q,"outcome":"unknown"}`, grant)},
 		"resolve-effect":   {roles: "operator", path: "/v1/effects/" + effect + "/resolve", body: `{"outcome":"done","reason":"r"}`},
+		"changes":          {roles: staff, filtered: true},
+		"undo":             {roles: "operator", body: `{"scope":"classified/1"}`},
+		"undo-state":       {roles: staff, path: "/v1/undo/" + undo},
+		"retain-record":    {roles: "admin", path: "/v1/targets/db/retain", body: `{"retain_ms":3600000,"reason":"r"}`},
 		"events":           {roles: staff, path: "/v1/events?limit=1000", filtered: true},
 		"evidence":         {roles: staff, filtered: true},
 		"backup":           {roles: "admin recovery"},
@@ -103,7 +107,8 @@ func furnish(w *world, owner caller) (grant string, table map[string]permission)
 	owner.put(grant, "classified/1", `{}`, wire.HeaderKey, "k").ok()
 	owner.put(grant, "classified/1/gone", `{}`).ok()
 	effect := owner.post("/v1/effects", `{"scope":"classified/1","grant":%q,"key":"first"}`, grant).ok().field("id")
-	table = permissions(grant, effect, "sqlite:"+path)
+	undo := w.admin.post("/v1/undo", `{"scope":"classified"}`).ok().field("id")
+	table = permissions(grant, effect, undo, "sqlite:"+path)
 	w.admin.do("POST", "/v1/approvals", approval("first")).ok()
 	w.admin.do("POST", "/v1/hold", table["hold"].body).ok()
 	w.admin.do("POST", "/v1/targets", table["add-target"].body).ok()
@@ -201,7 +206,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest"}
+var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]
@@ -226,7 +231,7 @@ func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply
 func TestTheManualListsEveryRouteWithItsRoles(t *testing.T) {
 	page, err := os.ReadFile("../../docs/api.md")
 	testserver.Check(t, err)
-	table := permissions("", "", "")
+	table := permissions("", "", "", "")
 	for _, op := range operations(start(t)) {
 		roles := table[op.OperationID].roles
 		if short, ok := map[string]string{"": "none", anyone: "any", staff: "staff"}[roles]; ok {

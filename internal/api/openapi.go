@@ -59,6 +59,11 @@ func loosenReplies(schemas huma.Registry) {
 		for field := range schemas.TypeFromRef("#/components/schemas/" + name).Fields() {
 			if tag := field.Tag.Get("json"); field.Type.Kind() == reflect.Pointer && !strings.Contains(tag, ",") {
 				schema.Properties[tag] = &huma.Schema{AnyOf: []*huma.Schema{schema.Properties[tag], {Type: "null"}}}
+			} else if field.Type == reflect.TypeFor[wire.Row]() {
+				name, _, _ := strings.Cut(tag, ",")
+				schema.Properties[name] = &huma.Schema{
+					Type: huma.TypeObject, Nullable: true, Description: field.Tag.Get("doc"), AdditionalProperties: &huma.Schema{Type: huma.TypeString, Nullable: true},
+				}
 			}
 		}
 	}

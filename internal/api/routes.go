@@ -79,6 +79,10 @@ func serverRoutes() []*route {
 		postNamed("finish-effect", "/v1/effects/{id}/finish", "Report an effect's outcome", srv.FinishEffect),
 		postNamed("resolve-effect", "/v1/effects/{id}/resolve", "Settle an unknown effect", srv.ResolveEffect),
 
+		query("changes", "GET", "/v1/changes", "Read or follow what grants have changed", srv.Changes),
+		post("undo", "/v1/undo", "Plan an undo, or take changes back", srv.Undo),
+		undoStateRoute(),
+
 		query("events", "GET", "/v1/events", "Read or follow the evidence", srv.Events),
 		stream("evidence", "/v1/evidence", "Export the evidence with its signed checkpoint", "application/jsonl", evidence),
 		stream("backup", "/v1/backup", "Download a consistent copy of the ledger", "application/octet-stream", backup),
@@ -100,6 +104,7 @@ func serverRoutes() []*route {
 		named("target", "GET", "/v1/targets/{name}", "Describe a target", srv.Target),
 		named("remove-target", "DELETE", "/v1/targets/{name}", "Uninstall the fence from a target", srv.RemoveTarget),
 		postNamed("retire-target", "/v1/targets/{name}/retire", "Declare a target gone for good", srv.RetireTarget),
+		postNamed("retain-record", "/v1/targets/{name}/retain", "Set how long a target keeps its changes", srv.RetainRecord),
 		postNamed("protect", "/v1/targets/{name}/protect", "Protect a table or object", srv.Protect),
 		postNamed("unprotect", "/v1/targets/{name}/unprotect", "Remove a protection", srv.Unprotect),
 		named("audit", "GET", "/v1/targets/{name}/audit", "Look for ways around a target's fence", srv.Audit),

@@ -1,6 +1,8 @@
 package authority
 
 import (
+	"cmp"
+
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/wire"
@@ -90,7 +92,7 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 	}
 	h := a.holds.againstWriting(id.Name, path)
 	if a.policies.inForce(path).Rule == wire.RuleHighest {
-		return Permit{Path: path, call: c}, c.checkToken(w.FencingToken, h, highest(path))
+		return Permit{Path: path, call: c}, cmp.Or(c.checkToken(w.FencingToken, h, highest(path)), a.undoAt(path))
 	}
 	g, state := a.stateFor(w.Grant, h)
 	request := fence.Request{Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}

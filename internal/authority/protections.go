@@ -93,6 +93,7 @@ func (a *Authority) BeginProtection(id auth.Identity, name string, protections .
 	if len(t.AlsoChanging) > 0 || slices.ContainsFunc(protections, func(p wire.Protection) bool { return p.Record || len(p.ExemptMarked) > 0 }) {
 		a.head.Version = max(a.head.Version, undoFormat)
 	}
+	a.beginRecord(t, protections)
 	a.protectionsChanged(t, id.Name, protections, "changing")
 	return nil
 }

@@ -35,6 +35,7 @@ type targetState struct {
 	Acked     fence.Position    `json:"acked"`
 	Obstacles []target.Obstacle `json:"obstacles,omitempty"`
 	Cursor    string            `json:"cursor,omitempty"`
+	Record    RecordState       `json:"record,omitzero"`
 
 	// Restored is set while it waits for an operator's admit, and Readmit from then until it has caught up.
 	Restored *wire.Seal  `json:"restored,omitempty"`
@@ -207,6 +208,7 @@ func (t *targetState) view() wire.Target {
 		Prefixes: append([]fence.Scope{}, t.prefixes...), Protections: append([]wire.Protection{}, t.Protections...),
 	}
 	v.Upgrade, v.ApplyAddress = t.link.upgrade, t.ApplyAddress
+	v.Record = t.Record.view()
 	v.State, v.Detail = t.shownState(fence.Root)
 	return v
 }

@@ -37,9 +37,26 @@ type Undo struct {
 	Began fence.Epoch
 }
 
-// UndoScopes returns the scopes of one grant that covers all of these.
-func UndoScopes(scopes []fence.Scope) []fence.Scope {
-	return newScopeSet(slices.Clone(scopes)...).within(fence.MaxGrantScopes)
+// UndoScopes returns the scopes of one grant that covers all of these. Where there are
+// too many it takes wider ones, but none wider than the operator's prefixes.
+func UndoScopes(id auth.Identity, scopes []fence.Scope) ([]fence.Scope, error) {
+	allowed := slices.DeleteFunc(Common(Covering(scopes), id.Scopes), func(scope fence.Scope) bool { return !slices.ContainsFunc(scopes, scope.Overlaps) })
+	if len(allowed) > fence.MaxGrantScopes {
+		return nil, fence.Errorf(fence.TooLarge, "These changes lie under %d of the prefixes of %s, and one undo can have %d. Undo one scope at a time.", len(allowed), id.Name, fence.MaxGrantScopes)
+	}
+	return allowed, nil
+}
+
+// MayUndo authorises an undo or its plan, and returns the parts of a scope in which it may work.
+func (a *Authority) MayUndo(id auth.Identity, req wire.UndoRequest) ([]fence.Scope, error) {
+	parts, err := a.Visible(id, "undo", req.Scope, wire.Operator)
+	if err == nil && req.Apply {
+		err = cmp.Or(validReason(req.Reason), a.Ready())
+	}
+	if err == nil && req.Scope == "" && req.Epoch == 0 && req.Executor == "" {
+		err = fence.Errorf(fence.Invalid, "Say whose changes to take back: give a scope (/ for everything), an epoch or an executor.")
+	}
+	return parts, cmp.Or(err, optionalKey("request_id", req.RequestID), optionalKey("plan", req.Plan))
 }
 
 // OpenUndo asks for an undo's grant. It is answered as [Authority.Acquire] is.
@@ -111,6 +128,17 @@ func (a *Authority) notDuringUndo(w *waiter) error {
 	for _, g := range a.grants.undos {
 		if anyOverlap(g.scopes, w.scopes) {
 			return g.undoUnderWay()
+		}
+	}
+	return nil
+}
+
+// undoAt returns an error if an undo has a document's path. Under the rule highest a write
+// needs no grant, so the undo's own would not keep it out.
+func (a *Authority) undoAt(path fence.Scope) error {
+	for _, g := range a.grants.undos {
+		if g.Covers(path) {
+			return g.busy()
 		}
 	}
 	return nil

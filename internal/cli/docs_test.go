@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,10 +84,16 @@ func TestTheExamplesInTheHelpParse(t *testing.T) {
 	}
 }
 
-// Every sh block of the page runs in order, in one shell, beside a new server.
-func TestTheCommandsInTheDocsRun(t *testing.T) {
+func TestTheCommandsInTheDocsRun(t *testing.T) { runPage(t, docsPage, "applied: drafts/17") }
+
+func TestTheCommandsOnUndoRun(t *testing.T) {
+	runPage(t, "../../docs/undo.md", "~ drafts/1 revision 2\n    - /price: 12\n    + /price: 0\n", `{"title":"Ripe pears","price":12}`, `{"title": "Plums", "price": 30}`)
+}
+
+// runPage runs every sh block of a page in order, in one shell, beside a new server. Their output must have each of want.
+func runPage(t *testing.T, path string, want ...string) {
 	needProcesses(t)
-	page, err := os.ReadFile(docsPage)
+	page, err := os.ReadFile(path)
 	testserver.Check(t, err)
 	script := ""
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
@@ -102,7 +109,7 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 	testserver.Check(t, server.Await(func() bool { return strings.Contains(server.Output(), "is serving") }))
 
 	out, err := command(testserver.Program(t, "bash"), "-euxo", "pipefail", "-c", script).CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "applied: drafts/17") {
+	if err != nil || slices.ContainsFunc(want, func(text string) bool { return !strings.Contains(string(out), text) }) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

@@ -17,7 +17,7 @@ func init() {
 	register(groupSetUp, func(a *app) *cobra.Command {
 		return group("target", "Install the fence in a system of your own, such as a database",
 			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a),
-			newTargetUpgradeScript(a), newTargetSuggest(a))
+			newTargetUpgradeScript(a), newTargetSuggest(a), newTargetRetain(a))
 	})
 }
 
@@ -159,7 +159,7 @@ func printUpgrade(p *printer, t wire.Target) {
 
 func printTarget(p *printer, t wire.Target) {
 	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "Applies as", t.ApplyAddress,
-		"State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt)
+		"State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt, "Record", describeRecord(t.Record))
 	printProtections(p, t.Protections)
 	printUpgrade(p, t)
 	if t.NeedsAdmission {

@@ -115,7 +115,8 @@ type Tx interface {
 	Rollback()
 }
 
-// Prune says what to forget. Each document's newest revision always stays.
+// Prune says what to forget. A revision stays until the one that replaced it is old too,
+// since undoing that one needs it. So each document's newest revision always stays.
 type Prune struct {
 	// Before, if set, selects ended records, receipts and revisions.
 	Before time.Time

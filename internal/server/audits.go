@@ -19,7 +19,7 @@ const auditRest = 20
 
 // Audit looks for ways around the fence at a target.
 func (s *Server) Audit(ctx context.Context, id auth.Identity, name string) (wire.Audit, error) {
-	_, t, err := s.reach(ctx, id, "audit", name, authority.Staff...)
+	view, t, err := s.reach(ctx, id, "audit", name, authority.Staff...)
 	if err != nil {
 		return wire.Audit{}, err
 	}
@@ -30,6 +30,9 @@ func (s *Server) Audit(ctx context.Context, id auth.Identity, name string) (wire
 	findings, err := s.audit(ctx, t, task)
 	if err != nil {
 		return wire.Audit{}, targetError(name, err)
+	}
+	if view.Record != nil { // this reads the whole record, so the server's own audits leave it out
+		findings = append(findings, s.auditRecord(ctx, name)...)
 	}
 	audit := wire.Audit{Target: name, Findings: append([]wire.Finding{}, findings...)}
 	slices.SortStableFunc(audit.Findings, func(a, b wire.Finding) int { return cmp.Compare(a.Severity, b.Severity) })

@@ -38,6 +38,8 @@ type runner struct {
 	stop  context.CancelFunc
 	done  chan struct{}
 
+	record recordKeeper
+
 	mu     sync.Mutex
 	url    string
 	target target.Target
@@ -71,6 +73,7 @@ func (rs *runners) update(conns []authority.Connection, wake []string) {
 
 func (rs *runners) start(conn authority.Connection, previous *runner) {
 	r := &runner{s: rs.s, conn: conn, wakes: make(chan struct{}, 1), done: make(chan struct{})}
+	r.record.turn = make(chan struct{}, 1)
 	ctx, stop := context.WithCancel(rs.ctx)
 	r.stop, rs.byName[conn.Name] = stop, r
 	rs.all.Go(func() {
@@ -94,13 +97,21 @@ func (rs *runners) wait() {
 
 // target returns the connection to a target, for calls outside its runner.
 func (rs *runners) target(name string) (target.Target, error) {
+	r, err := rs.get(name)
+	if err != nil {
+		return nil, err
+	}
+	return r.connect(false)
+}
+
+func (rs *runners) get(name string) (*runner, error) {
 	rs.mu.Lock()
 	r := rs.byName[name]
 	rs.mu.Unlock()
 	if r == nil {
 		return nil, fence.Errorf(fence.NotFound, "The target %.128q is unknown, missing or retired. Connect it with: picket target add NAME URL", name)
 	}
-	return r.connect(false)
+	return r, nil
 }
 
 // connect opens the target. With again it first reads the URL's source anew, since a password may have changed.
@@ -136,6 +147,9 @@ func (r *runner) run(ctx context.Context) {
 			_ = r.target.Close()
 		}
 	}()
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
+	keeping.Go(func() { r.keepRecord(ctx) })
 	tick := time.NewTicker(r.s.cfg.Poll)
 	defer tick.Stop()
 	for poll, failed := true, false; ; {

@@ -85,6 +85,7 @@ type Server struct {
 
 	witness  witnessLoop
 	runners  runners
+	undos    undoSet
 	changing chan struct{} // one change to a target's set-up at a time
 
 	stopLoops  context.CancelFunc
@@ -167,6 +168,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	writerCtx, s.stopWriter = context.WithCancel(context.WithoutCancel(ctx))
 	loopCtx, s.stopLoops = context.WithCancel(writerCtx)
 	s.runners = runners{s: s, ctx: loopCtx, byName: map[string]*runner{}}
+	s.undos.ctx = loopCtx
 	go w.run(writerCtx)
 	if err := s.open(ctx); err != nil {
 		s.stop()
@@ -235,6 +237,7 @@ func (s *Server) Close() error {
 		s.Drain()
 		s.stopLoops()
 		s.loops.Wait()
+		s.undos.wait()
 		s.runners.wait()
 		ctx, cancel := context.WithTimeout(context.Background(), witnessTimeout)
 		defer cancel()

@@ -158,7 +158,9 @@ func (s *Server) RetireTarget(ctx context.Context, id auth.Identity, name string
 
 // Target returns one target.
 func (s *Server) Target(ctx context.Context, id auth.Identity, name string) (wire.Target, error) {
-	return read(s, ctx, id, func(st *step) (wire.Target, error) { return st.TargetFor(id, "read", name, authority.Staff...) })
+	view, err := read(s, ctx, id, func(st *step) (wire.Target, error) { return st.TargetFor(id, "read", name, authority.Staff...) })
+	s.measureRecord(ctx, view)
+	return view, err
 }
 
 // Targets lists the targets.

@@ -58,10 +58,11 @@ op undoes drafts/17 behind=1 -> receiver_held
 op undoes drafts/17
 
 = a hold on its operator stops an undo
-op undoes drafts/17
-op holds executor=op
-op restores drafts/17 -> receiver_held
-op undoes drafts/17 -> receiver_held
+op creates night roles=operator
+night undoes drafts/17
+op holds executor=night
+night restores drafts/17 -> receiver_held
+night undoes drafts/17 -> receiver_held
 
 = an activation makes no second owner beside an undo
 op holds drafts/17

@@ -153,9 +153,10 @@ func testPruneByAge(t *testing.T, b Backend) {
 	OK(t, err)
 	tx.Prune(p, 100)
 	tx.Rollback()
-	testserver.Equal(t, "pruned", prune(t, l, p, 2), wire.Pruned{Records: 5, Receipts: 5, Revisions: 7})
+	testserver.Equal(t, "pruned", prune(t, l, p, 2), wire.Pruned{Records: 5, Receipts: 5, Revisions: 6})
 	testserver.Equal(t, "records", records(t, l, "grant"), map[string]string{"1": "open again", "7": "ended", "8": "ended", "9": "ended"})
-	for path, want := range map[fence.Scope]int{"busy": 3, "deleted": 1, "drafts/1": 1} {
+	// Revision 6 of busy is old, and stays because the one that replaced it is not.
+	for path, want := range map[fence.Scope]int{"busy": 4, "deleted": 1, "drafts/1": 1} {
 		revisions, err := l.Revisions(t.Context(), path, 0, 100)
 		OK(t, err)
 		testserver.Equal(t, "revisions of "+string(path), len(revisions), want)

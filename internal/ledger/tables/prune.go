@@ -16,7 +16,7 @@ const (
 		SELECT key, path FROM receipts WHERE time >= $1 AND time < $2 AND epoch < $4 ORDER BY time LIMIT $3) RETURNING time`
 	pruneRevisions = `DELETE FROM revisions WHERE (path, revision) IN (
 		SELECT path, revision FROM revisions aged WHERE time >= $1 AND time < $2
-		AND revision < (SELECT max(revision) FROM revisions newest WHERE newest.path = aged.path)
+		AND (SELECT time FROM revisions later WHERE later.path = aged.path AND later.revision > aged.revision ORDER BY later.revision LIMIT 1) < $2
 		ORDER BY time LIMIT $3) RETURNING time`
 )
 
