@@ -27,6 +27,8 @@ type Entry struct {
 	// alone. The receiver keeps its receipt under the action's name.
 	Action  string   `json:"action,omitempty"`
 	Request *Request `json:"request,omitempty"`
+	// Budget is set only for a receiver that counts what a grant changes.
+	Budget Budget `json:"budget,omitzero"`
 }
 
 // Request is a write as an approver saw it. Two are the same only if every byte is.

@@ -157,6 +157,7 @@ func (a *Authority) fillBatch(t *targetState, task *Task) {
 	l, b := &t.link, &task.Batch
 	task.Kind = Install
 	b.From, b.Boot, b.To = l.seen.Position, l.seen.Boot, a.position()
+	b.Routine = t.acknowledged(max(a.holds.newest, t.Changed))
 	if b.Reset = l.reset; b.Reset {
 		for _, g := range a.grants.byEpoch {
 			if t.opens(g) {

@@ -114,7 +114,7 @@ func (f *oldFence) underLoad(upgrade func()) {
 	must(paused.Exec(ctx, updateDraft, pausedGrant.Scope))(f)
 	testserver.Check(f, paused.Commit(ctx))
 	must(f.as("agent").Release(ctx, pausedGrant))(f)
-	f.wantFormat("2")
+	f.wantFormat("3")
 	f.wantSchemaOfANewFence()
 	f.holdEndsBothScopes(f.acquireSeveral(), "drafts/2")
 }

@@ -137,6 +137,9 @@ type Batch struct {
 	Close []fence.Epoch
 	// Holds is always the whole list. It only chooses the rejection code.
 	Holds []fence.Scope
+	// Routine says that no hold and no change of a protection waits for this batch. The
+	// target may then report its protections as it found them in its last few polls.
+	Routine bool
 }
 
 // Seal says why a target accepts no fenced write.
@@ -162,8 +165,8 @@ type Report struct {
 	Seal       Seal
 	SealReason string
 	Obstacles  []Obstacle
-	// Upgrade is set while the installed fence is too old for grants with several scopes, and says
-	// what a person must do. If it is sent such a grant anyway, it opens the first scope alone.
+	// Upgrade is set while the installed fence is too old for grants with several scopes or a budget, and says
+	// what a person must do. If it is sent such a grant anyway, it opens the first scope alone, or with a budget nothing.
 	Upgrade string
 	// Rejections are those after the watch's cursor, at most MaxRejections.
 	Rejections []Rejection

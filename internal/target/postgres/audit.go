@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"crypto/sha256"
+	_ "embed"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -55,6 +57,9 @@ func (s snapshot) findings(protections []wire.Protection) (findings []wire.Findi
 		if fault := s.fault(p); fault != "" {
 			add(wire.Gap, "trigger", "The protection is not intact: "+fault+".", "To repair it, "+remedy(fault)+".")
 		}
+		if s.Protections[p.Resource].Outdated {
+			add(wire.Note, "outdated", "The table has an older Picket's triggers, which are slower and reject every grant that has a budget.", "Run picket protect for it again.")
+		}
 		if p.Mode == wire.Observe {
 			add(wire.Gap, "observe", "The table is in observe mode, which rejects nothing.", "Run picket protect again with --mode enforce.")
 		}
@@ -87,14 +92,10 @@ func exemptEverywhere(protections []wire.Protection) []string {
 
 var plpgsqlFunction = regexp.MustCompile(`(?s)CREATE (?:OR REPLACE )?FUNCTION picket\.(\w+)\([^;]*?AS \$\$(.*?)\$\$;`)
 
-// firstFormatFunctions has the digests of the functions that format 2 replaces or drops.
-var firstFormatFunctions = map[string]string{
-	"diagnose": "38b27e2f2c602f89eb7032bb643e6a4e44876e109bac3d9263b8bc5cb320ba53",
-	"enter":    "63e611d1a4fb23cae6a35622c32819707b417fce34e88ada71bc1c058ea3a121",
-	"install":  "6e6d09cd443b7d8c0dcd89c4d133873719a254d1700e2e0f56e18a8395459a63",
-	"reject":   "023adaf15bf509c5af7c36f63328e31caeeb8125edfd4aa5d651d091a6acd348",
-	"sweep":    "a113a89903035e2ed13f91a996d855d0e46f45f861832d561b49b884b06d4600",
-}
+// olderFunctions has the digest of each function in each older format.
+//
+//go:embed sql/older_functions.json
+var olderFunctions []byte
 
 // bodyDigest ignores white space, since a migration tool may have changed the line endings.
 func bodyDigest(body string) string {
@@ -114,9 +115,12 @@ func alteredFunctions(ctx context.Context, tx pgx.Tx) (findings []wire.Finding, 
 	for _, match := range plpgsqlFunction.FindAllStringSubmatch(schemaSQL(), -1) {
 		wanted[match[1]] = bodyDigest(match[2])
 	}
-	if format == firstFormat {
-		delete(wanted, "granted_scopes")
-		maps.Copy(wanted, firstFormatFunctions)
+	if format < currentFormat {
+		var older map[int]map[string]string
+		if err := json.Unmarshal(olderFunctions, &older); err != nil {
+			return nil, err
+		}
+		wanted = older[format]
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if bodyDigest(installed[name]) != wanted[name] {

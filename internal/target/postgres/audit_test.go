@@ -35,15 +35,15 @@ func TestAuditFindsEachPrivilegeAroundTheFence(t *testing.T) {
 			undo          string // the finding's own fix if empty
 			checks        []string
 		}{
-			{"GRANT TRIGGER ON drafts TO WORKER", "CREATE OR REPLACE TRIGGER picket_fence BEFORE UPDATE ON drafts FOR EACH ROW " +
+			{"GRANT TRIGGER ON drafts TO WORKER", "CREATE OR REPLACE TRIGGER picket_fence_update BEFORE UPDATE ON drafts FOR EACH ROW " +
 				"EXECUTE FUNCTION suppress_redundant_updates_trigger(); " + update17, "", []string{"trigger_privilege"}},
 			{"GRANT TRUNCATE ON stock_1 TO PUBLIC", "TRUNCATE stock_1", "", []string{"partition_truncate"}},
-			{"ALTER ROLE WORKER SUPERUSER", "DROP TRIGGER picket_fence ON drafts; " + update17, "ALTER ROLE WORKER NOSUPERUSER", []string{"superuser", "superuser"}},
-			{"GRANT postgres TO WORKER", "SET ROLE postgres; DROP TRIGGER picket_fence ON drafts; " + update17, "", []string{"escalation"}},
-			{"GRANT OWNER TO WORKER", "ALTER TABLE drafts DISABLE TRIGGER picket_fence; " + update17, "REVOKE OWNER FROM WORKER", []string{"owner", "owner", "fence_writable"}},
+			{"ALTER ROLE WORKER SUPERUSER", "DROP TRIGGER picket_fence_update ON drafts; " + update17, "ALTER ROLE WORKER NOSUPERUSER", []string{"superuser", "superuser"}},
+			{"GRANT postgres TO WORKER", "SET ROLE postgres; DROP TRIGGER picket_fence_update ON drafts; " + update17, "", []string{"escalation"}},
+			{"GRANT OWNER TO WORKER", "ALTER TABLE drafts DISABLE TRIGGER picket_fence_update; " + update17, "REVOKE OWNER FROM WORKER", []string{"owner", "owner", "fence_writable"}},
 			{"GRANT pg_write_all_data TO WORKER", "DELETE FROM picket.grants", "REVOKE pg_write_all_data FROM WORKER", []string{"fence_writable"}},
 			{"SET ROLE OWNER; CREATE TABLE old_drafts () INHERITS (drafts); INSERT INTO old_drafts VALUES (1)",
-				"DELETE FROM drafts WHERE id = 1", "DROP TABLE old_drafts", []string{"inheritance"}},
+				"DELETE FROM old_drafts", "DROP TABLE old_drafts", []string{"inheritance"}},
 		} {
 			s.exec(superuser, names.Replace(c.setUp))
 			s.accepts("", "BEGIN; "+c.bypass+"; ROLLBACK")
@@ -130,14 +130,17 @@ func TestADamagedProtectionIsAnObstacleUntilProtectedAgain(t *testing.T) {
 		sql := func(statements string) func() { return func() { s.exec(s.owner, statements) } }
 		replace := func(events, when string) func() {
 			return sql(fmt.Sprintf("CREATE OR REPLACE TRIGGER picket_fence AFTER %s ON drafts FOR EACH ROW %s EXECUTE FUNCTION %s; "+
-				"ALTER TABLE drafts ENABLE ALWAYS TRIGGER picket_fence", events, when, guard))
+				"ALTER TABLE drafts ENABLE REPLICA TRIGGER picket_fence", events, when, guard))
 		}
 		for _, c := range []struct {
 			damage func()
 			text   string
 		}{
 			{sql("DROP TRIGGER picket_fence_truncate ON drafts"), "missing"},
+			{sql("DROP TRIGGER picket_fence_delete ON drafts"), "missing"},
 			{sql("ALTER TABLE drafts DISABLE TRIGGER picket_fence"), "disabled"},
+			{sql("ALTER TABLE drafts ENABLE TRIGGER picket_fence_insert"), "not ENABLE ALWAYS"},
+			{sql("ALTER FUNCTION " + strings.Replace(guard, "()", "_bulk()", 1) + " SECURITY INVOKER"), "altered"},
 			{replace("INSERT OR UPDATE OR DELETE", "WHEN (false)"), "altered"},
 			{replace("INSERT", ""), "altered"},
 			{sql("CREATE OR REPLACE FUNCTION " + guard + " RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'"), "altered"},
@@ -180,6 +183,6 @@ func TestAWorkerCannotReachTheFencesState(t *testing.T) {
 			}
 		}
 		s.wantValue(`SELECT string_agg(proname, ' ') FROM pg_proc WHERE pronamespace = 'picket'::regnamespace
-			AND proconfig IS NULL AND prosqlbody IS NULL AND (prosecdef OR has_function_privilege('`+s.worker+`', oid, 'EXECUTE'))`, "")
+			AND proconfig IS NULL AND prosqlbody IS NULL AND (prosecdef OR has_function_privilege('`+s.worker+`', oid, 'EXECUTE'))`, "lock_grant") // it names every schema
 	})
 }

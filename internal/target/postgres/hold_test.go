@@ -19,21 +19,20 @@ import (
 
 var levels = []pgx.TxIsoLevel{pgx.ReadCommitted, pgx.RepeatableRead, pgx.Serializable}
 
-// mutate removes text from an installed function.
-func (d *database) mutate(function, text, replacement string) {
+// mutate replaces text in every installed function, and hides that from Picket's inspection.
+func (d *database) mutate(text, replacement string) {
 	d.t.Helper()
-	definition := d.value(fmt.Sprintf("SELECT pg_get_functiondef('picket.%s'::regproc)", function))
-	if !strings.Contains(definition, text) {
-		d.t.Fatalf("picket.%s does not contain %q", function, text)
+	definitions := d.value(fmt.Sprintf(`SELECT string_agg(pg_get_functiondef(oid), ';') FROM pg_proc
+		WHERE pronamespace = 'picket'::regnamespace AND strpos(prosrc, '%s') > 0`, text))
+	if definitions == "" {
+		d.t.Fatalf("no function contains %q", text)
 	}
-	d.exec(d.owner, strings.ReplaceAll(definition, text, replacement))
+	d.exec(d.owner, strings.ReplaceAll(definitions, text, replacement)+"; UPDATE picket.protections SET fingerprint = picket.fingerprint(resource::regclass)")
 }
 
-func (d *database) removeRowLock() { d.mutate("granted", " FOR KEY SHARE", "") }
+func (d *database) removeRowLock() { d.mutate("claimed FOR KEY SHARE", "claimed") }
 
-func (d *database) removeAdvisoryLock() {
-	d.mutate("granted", "pg_advisory_xact_lock_shared(picket.lock_key(claimed))", "claimed")
-}
+func (d *database) removeAdvisoryLock() { d.mutate("pg_advisory_xact_lock_shared(", "abs(") }
 
 func TestAnOldSnapshotCannotWriteAfterAHold(t *testing.T) {
 	eachShop(t, func(s *shop) {
@@ -277,7 +276,7 @@ func TestRejectionsSurviveTheirRollback(t *testing.T) {
 		s.rejects("", update17, fence.GrantRequired)
 		s.rejects("", update17, fence.GrantRequired)
 		want := []target.Rejection{
-			{Code: fence.OutOfScope, Epoch: grant.Epoch(), Login: s.worker, Resource: "public.drafts", Count: 1},
+			{Code: fence.OutOfScope, Epoch: grant.Epoch(), Scope: "drafts/18", Login: s.worker, Resource: "public.drafts", Count: 1},
 			{Code: fence.GrantRequired, Scope: "drafts", Login: s.worker, Resource: "public.drafts", Count: 2},
 		}
 		if got := s.observe().Rejections; !slices.Equal(got, want) {

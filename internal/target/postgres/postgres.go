@@ -39,10 +39,11 @@ var Driver = target.Driver{
 	UpgradeScript: func() string { return asScript(upgradeSQL()) },
 }
 
-// The formats of the schema picket. The driver works with both, but the first holds only grants with one scope.
+// The formats of the schema picket. The driver works with all of them, but the
+// first holds only grants with one scope, and only the current one has budgets.
 const (
 	firstFormat   = 1
-	currentFormat = 2
+	currentFormat = 3
 )
 
 // The SQLSTATEs that the driver tells apart.
@@ -63,19 +64,15 @@ SET LOCAL jit = off; SET LOCAL quote_all_identifiers = off`
 //go:embed sql/*.sql
 var files embed.FS
 
-func sqlFile(name string) string {
-	text, err := files.ReadFile("sql/" + name + ".sql")
-	if err != nil {
-		panic(err)
-	}
-	return string(text)
-}
+func sqlFile(name string) string { return mustRender(name+".sql", nil) }
 
 // Target is a connection to one database.
 type Target struct {
 	pool     *pgxpool.Pool
 	drain    drainer
 	upgrader upgrader
+	verdicts verdicts
+	last     lastLook
 }
 
 var _ interface {

@@ -10,18 +10,20 @@ import (
 )
 
 // codes is in the order of picket.note. A rejection's kind is its code's index,
-// plus len(codes) if observe mode let the write through.
+// plus len(codes) if observe mode let the write through. Over_budget is never observed, and comes last.
 var codes = [...]fence.Code{
 	fence.ReceiverSealed, fence.ReceiverHeld, fence.GrantRequired, fence.StaleOrUnknownEpoch,
 	fence.InactiveGrant, fence.ExecutorMismatch, fence.OutOfScope, fence.GrantExpired,
 }
 
+const kindOverBudget = 2 * len(codes)
+
 // cursor is how far the rejections have been reported.
 type cursor struct {
 	// Generation changes when a crash resets the sequences.
-	Generation int64                 `json:"generation"`
-	Head       int64                 `json:"head"`
-	Counts     [2 * len(codes)]int64 `json:"counts"`
+	Generation int64                     `json:"generation"`
+	Head       int64                     `json:"head"`
+	Counts     [kindOverBudget + 1]int64 `json:"counts"`
 }
 
 // ring is the database's own cursor, and the details that it still has.
@@ -32,6 +34,7 @@ type ring struct {
 		Epoch    fence.Epoch
 		Resource int
 		Login    string
+		Scope    fence.Scope // of a write that was out of scope
 	}
 }
 
@@ -55,6 +58,9 @@ func (r ring) since(seen cursor, protections []wire.Protection) (rejections []ta
 	add := func(kind int, rejection target.Rejection, count int64) {
 		seen.Counts[kind] += count
 		rejection.Code, rejection.Observed = codes[kind%len(codes)], kind >= len(codes)
+		if kind == kindOverBudget {
+			rejection.Code, rejection.Observed = fence.OverBudget, false
+		}
 		i := slices.IndexFunc(rejections, func(other target.Rejection) bool { other.Count = 0; return other == rejection })
 		if i < 0 {
 			i, rejections = len(rejections), append(rejections, rejection)
@@ -62,7 +68,7 @@ func (r ring) since(seen cursor, protections []wire.Protection) (rejections []ta
 		rejections[i].Count += count
 	}
 	for _, entry := range r.Entries {
-		rejection := target.Rejection{Epoch: entry.Epoch, Login: entry.Login}
+		rejection := target.Rejection{Epoch: entry.Epoch, Scope: entry.Scope, Login: entry.Login}
 		if i := slices.IndexFunc(protections, func(p wire.Protection) bool { return resourceID(p.Resource) == entry.Resource }); i >= 0 {
 			rejection.Resource = protections[i].Resource
 			if entry.Epoch == 0 {

@@ -15,96 +15,104 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// The kinds of column, as picket.column_kinds names them.
-const (
-	kindMissing = "missing"
-	kindSimple  = "simple"
-	kindBuiltin = "builtin"
-	kindCustom  = "custom"
-)
+// scripts has every SQL file as a template. It is set in init, because templates call render.
+var scripts *template.Template
 
-var scripts = template.Must(template.New("").
-	Funcs(template.FuncMap{"literal": literal, "names": names, "dollars": dollars}).
-	ParseFS(files, "sql/guard.sql", "sql/protect.sql", "sql/upgrade.sql"))
+func init() {
+	scripts = template.Must(template.New("").
+		Funcs(template.FuncMap{"literal": literal, "names": names, "dollars": dollars, "identifier": identifier, "identifiers": identifiers, "render": render}).
+		ParseFS(files, "sql/*.sql"))
+}
+
+func render(name string, data any) (string, error) {
+	var b strings.Builder
+	err := scripts.ExecuteTemplate(&b, name, data)
+	return b.String(), err
+}
+
+// mustRender is for templates that no user's text goes into.
+func mustRender(name string, data any) string {
+	text, err := render(name, data)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
 
 // plan is a validated protection. Its exported methods are for the SQL templates.
 type plan struct {
 	table
 	protection wire.Protection
 	template   fence.Template
+	// sources has one item for each column of the template.
+	sources []source
 }
 
-func (p plan) statements() (string, error) { return p.render("protect.sql") }
-func (p plan) Body() (string, error)       { return p.render("guard.sql") }
+func (p plan) statements() (string, error) { return render("protect.sql", p) }
 func (p plan) Guard() string               { return guardName(p.Resource) }
 func (p plan) ID() int                     { return resourceID(p.Resource) }
 func (p plan) Digest() string              { return digest(p.protection) }
 func (p plan) Enforce() bool               { return p.protection.Mode == wire.Enforce }
-func (p plan) Exempt() []string            { return p.protection.Exempt }
+func (p plan) Record() bool                { return p.protection.Record }
 func (p plan) Prefix() string              { return string(p.template.Prefix()) }
 
-// PinSettings reports whether a column's text could depend on the writer's
-// settings. Pinning them costs time on every row, so the common types go without.
-func (p plan) PinSettings() bool {
-	return slices.Contains(p.Kinds, kindBuiltin) || slices.Contains(p.Kinds, kindCustom)
+// ByStatement reports whether statement triggers check the table, which costs a large statement far less than a
+// row trigger. They miss writes that name another table of a family, and cannot pair old rows with new for a record.
+func (p plan) ByStatement() bool {
+	return p.LocksByStatement() && p.WholeTransitions && !p.Record()
 }
 
-func (p plan) Columns() []string {
-	columns := []string{}
-	for _, part := range p.template {
-		if part.IsColumn {
-			columns = append(columns, part.Text)
-		}
+// LocksByStatement reports whether a trigger before each statement takes the grant's lock.
+func (p plan) LocksByStatement() bool { return p.Enforce() && !p.InFamily }
+
+// Guards names the table's functions.
+func (p plan) Guards() []string {
+	guards := []string{p.Guard()}
+	if p.LocksByStatement() {
+		guards = append(guards, p.Guard()+"_begin")
 	}
-	return columns
-}
-
-func (p plan) render(name string) (string, error) {
-	var b strings.Builder
-	err := scripts.ExecuteTemplate(&b, name, p)
-	return b.String(), err
-}
-
-// Scope returns the SQL for a row's scope and a suffix, which is NULL if a column is.
-func (p plan) Scope(row, suffix string) string {
-	var terms []string
-	text, kinds := "", p.Kinds
-	flush := func() {
-		if text != "" {
-			terms, text = append(terms, literal(text)), ""
-		}
+	if p.ByStatement() {
+		guards = append(guards, p.Guard()+"_bulk")
 	}
-	for i, part := range p.template {
-		if i > 0 {
-			text += "/"
-		}
-		if !part.IsColumn {
-			text += part.Text
-			continue
-		}
-		flush()
-		terms, kinds = append(terms, segmentSQL(row+"."+identifier(part.Text), kinds[0])), kinds[1:]
-	}
-	text += suffix
-	flush()
-	return "(" + strings.Join(terms, " || ") + `) COLLATE "C"`
+	return guards
 }
 
-func segmentSQL(column, kind string) string {
-	switch kind {
-	case kindSimple:
-		return column + "::text"
-	case kindCustom: // a cast would run its author's code with the fence's rights
-		return fmt.Sprintf(`picket.segment(CASE num_nulls(%[1]s) WHEN 0 THEN concat(%[1]s) END COLLATE "C")`, column)
+// Fenced returns the condition under which a session needs a grant, or nothing if all do. It has
+// the form in which pg_dump writes it, so that a restored trigger has the same fingerprint.
+func (p plan) Fenced() string {
+	var unexempt []string
+	if logins := p.protection.Exempt; len(logins) > 0 {
+		unexempt = append(unexempt, "SESSION_USER <> ALL ("+names(logins)+")")
+	}
+	if logins := p.protection.ExemptMarked; len(logins) > 0 {
+		unexempt = append(unexempt, "(SESSION_USER <> ALL ("+names(logins)+") OR current_setting('picket.unfenced'::text, true) IS DISTINCT FROM 'on'::text)")
+	}
+	if unexempt == nil {
+		return ""
+	}
+	return strings.Join(unexempt, " AND ") + " OR current_setting('picket.current_grant'::text, true) <> ''::text"
+}
+
+// RowCondition returns the WHEN of the row trigger. PostgreSQL evaluates it as each row is written, and
+// the trigger only at the statement's end. So it takes the grant's lock where no statement trigger can.
+func (p plan) RowCondition() string {
+	switch fenced := p.Fenced(); {
+	case p.ByStatement():
+		return ""
+	case !p.Enforce() || !p.InFamily:
+		return fenced
+	case fenced == "":
+		return "picket.lock_grant()"
 	default:
-		return fmt.Sprintf(`picket.segment(%s::text COLLATE "C")`, column)
+		return "(" + fenced + ") AND picket.lock_grant()"
 	}
 }
 
-// unprotectSQL drops the triggers through their function, which finds them even
+// unprotectSQL drops the triggers through their functions, which finds them even
 // on a table that was renamed.
 func unprotectSQL(resource string) string {
-	return fmt.Sprintf("DROP FUNCTION IF EXISTS picket.%s() CASCADE;\nDELETE FROM picket.protections WHERE resource = %s;\n", guardName(resource), literal(resource))
+	return fmt.Sprintf("DROP FUNCTION IF EXISTS picket.%[1]s(), picket.%[1]s_begin(), picket.%[1]s_bulk() CASCADE;\nDELETE FROM picket.protections WHERE resource = %[2]s;\n",
+		guardName(resource), literal(resource))
 }
 
 func guardName(resource string) string {
@@ -118,13 +126,17 @@ func resourceID(resource string) int {
 	return int(binary.BigEndian.Uint32(sum[:])%(1<<25-1)) + 1
 }
 
-// digest identifies what a protection asks for.
+// digest identifies what a protection asks for. Settings that format 1 lacked count only when they are used.
 func digest(p wire.Protection) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", p.Scope, cmp.Or(p.Mode, wire.Enforce), exempt(p))))
+	text := fmt.Appendf(nil, "%q %q %q", p.Scope, cmp.Or(p.Mode, wire.Enforce), sortedSet(p.Exempt))
+	if p.Record || len(p.ExemptMarked) > 0 {
+		text = fmt.Appendf(text, " %q %t %q %q", sortedSet(p.ExemptMarked), p.Record, sortedSet(p.Ignore), sortedSet(p.Omit))
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
-func exempt(p wire.Protection) []string {
-	return slices.Compact(slices.Sorted(slices.Values(p.Exempt)))
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 // prefix returns the scope that covers every row of a protection.
@@ -137,6 +149,14 @@ func prefix(p wire.Protection) fence.Scope {
 }
 
 func identifier(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+func identifiers(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = identifier(name)
+	}
+	return strings.Join(quoted, ", ")
+}
 
 // literal quotes text so that it reads the same under any standard_conforming_strings.
 func literal(text string) string {

@@ -24,13 +24,7 @@ const (
 	ddlAttempts    = 10
 )
 
-func schemaSQL() string {
-	var parts []string
-	for _, name := range []string{"tables", "check", "scopes", "inspect", "control", "privileges"} {
-		parts = append(parts, sqlFile(name))
-	}
-	return strings.Join(parts, "\n")
-}
+func schemaSQL() string { return sqlFile("tables") + "\n" + format3SQL() }
 
 // asScript wraps statements for someone else to run.
 func asScript(statements string) string {

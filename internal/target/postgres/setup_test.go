@@ -62,11 +62,11 @@ func TestSetupSaysWhatIsMissing(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	s := newShop(t, testserver.SharedPostgres(t))
-	s.exec(s.owner, "UPDATE picket.state SET version = 3")
+	s.exec(s.owner, "UPDATE picket.state SET version = 4")
 	_, observing := s.target.Observe(s.ctx, s.watch)
 	_, installing := s.target.Install(s.ctx, s.next(target.Batch{}))
 	for _, err := range []error{observing, installing, s.target.Setup(s.ctx, owner), s.target.Uninstall(s.ctx)} {
-		wantError(t, err, "", "format version 3", "newer Picket")
+		wantError(t, err, "", "format version 4", "newer Picket")
 	}
 }
 
@@ -186,9 +186,11 @@ func TestAGrantDoesNotLeakThroughPgBouncer(t *testing.T) {
 	grant := s.open("drafts/17")
 	url := pooler.URL(s.worker, s.name) + "&default_query_exec_mode=simple_protocol"
 	first, second := s.dial(url), s.dial(url)
-	_, err := pgfence.Do(s.ctx, first, grant, "", func(tx pgx.Tx) error {
+	err := pgx.BeginFunc(s.ctx, first, func(tx pgx.Tx) error {
+		_, err := pgfence.Enter(s.ctx, tx, grant, "")
+		s.must(err)
 		s.wantValue(fmt.Sprintf("SELECT query FROM pg_stat_activity WHERE usename = '%s'", s.worker), "SELECT picket.enter($1, $2)")
-		_, err := tx.Exec(s.ctx, update17)
+		_, err = tx.Exec(s.ctx, update17)
 		return err
 	})
 	s.must(err)

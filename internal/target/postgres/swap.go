@@ -31,9 +31,7 @@ func (t *Target) swap(ctx context.Context, batch target.Batch) (boot string, err
 		if err != nil {
 			return err
 		}
-		if format == firstFormat {
-			batch.Open = firstScopesOnly(batch.Open)
-		}
+		batch.Open = heldBy(format, batch.Open)
 		if err := movePosition(ctx, tx, batch); err != nil {
 			return err
 		}
@@ -125,8 +123,10 @@ func openGrants(ctx context.Context, tx pgx.Tx, entries []fence.Entry) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(ctx, sqlFile("open"), string(encoded))
-	return err
+	if _, err = tx.Exec(ctx, mustRender("open", "$1::jsonb"), string(encoded)); err != nil || !slices.ContainsFunc(entries, budgeted) {
+		return err
+	}
+	return openBudgets(ctx, tx, string(encoded))
 }
 
 // splitScopes reads the column scope of a grant, which has one on each line.
@@ -147,11 +147,15 @@ func closeGrants(ctx context.Context, tx pgx.Tx, epochs []fence.Epoch) ([]ended,
 	if len(epochs) == 0 {
 		return nil, nil
 	}
+	return queryEnded(ctx, tx, `UPDATE picket.grants SET closed = true WHERE epoch = ANY ($1::bigint[]) AND NOT closed RETURNING epoch, scope`, numbers(epochs))
+}
+
+func numbers(epochs []fence.Epoch) []int64 {
 	numbers := make([]int64, len(epochs))
 	for i, epoch := range epochs {
 		numbers[i] = int64(epoch)
 	}
-	return queryEnded(ctx, tx, `UPDATE picket.grants SET closed = true WHERE epoch = ANY ($1::bigint[]) AND NOT closed RETURNING epoch, scope`, numbers)
+	return numbers
 }
 
 func queryEnded(ctx context.Context, tx pgx.Tx, query string, args ...any) ([]ended, error) {

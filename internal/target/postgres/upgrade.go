@@ -12,6 +12,7 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/wire"
 )
 
 const (
@@ -23,30 +24,39 @@ const (
 	pauseAfterFailure = time.Minute
 )
 
-// upgrader takes a fence from the first format to the current one. Only Observe
+// upgrader takes a fence from an older format to the current one, and then its tables' triggers.
+// Only Observe
 // and Install use it, and they never run at the same time.
 type upgrader struct {
 	// inCharge is set by the first batch. Until then the fence may be that of
 	// another server, which an upgrade could lock out.
 	inCharge bool
-	// needed is whether the fence had the first format when it was last seen.
+	// needed is whether the fence had an older format when it was last seen.
 	needed  bool
 	cause   string // why the last attempt failed
 	retryAt time.Time
+	// renewAt is when to try again to renew the triggers of each table.
+	renewAt map[string]time.Time
 }
 
-func upgradeSQL() string {
-	var b strings.Builder
-	if err := scripts.ExecuteTemplate(&b, "upgrade.sql", sqlFile("scopes")); err != nil {
-		panic(err)
+// format3Files run both when a fence is created and when one is upgraded. So each must
+// be harmless to run twice, and must lock no table that exists. The last one secures what the others create.
+var format3Files = []string{"check", "rejections", "budgets", "scopes", "inspect", "control", "privileges"}
+
+func format3SQL() string {
+	var parts []string
+	for _, name := range format3Files {
+		parts = append(parts, sqlFile(name))
 	}
-	return b.String()
+	return strings.Join(parts, "\n")
 }
+
+func upgradeSQL() string { return mustRender("upgrade.sql", format3SQL()) }
 
 // upgradeBefore upgrades the fence ahead of a batch that needs it. Any other batch goes first.
 func (t *Target) upgradeBefore(ctx context.Context, batch target.Batch) {
 	t.upgrader.inCharge = true
-	if slices.ContainsFunc(batch.Open, func(e fence.Entry) bool { return e.Also.Len() > 0 }) {
+	if slices.ContainsFunc(batch.Open, func(e fence.Entry) bool { return e.Also.Len() > 0 || budgeted(e) }) {
 		t.upgrade(ctx)
 	}
 }
@@ -54,7 +64,7 @@ func (t *Target) upgradeBefore(ctx context.Context, batch target.Batch) {
 // upgradeAfter upgrades the fence that a snapshot shows, and returns [target.Report.Upgrade].
 func (t *Target) upgradeAfter(ctx context.Context, s snapshot) string {
 	u := &t.upgrader
-	u.needed = s.Format == firstFormat
+	u.needed = s.Format < currentFormat
 	switch t.upgrade(ctx); {
 	case !u.needed:
 		return ""
@@ -65,7 +75,7 @@ func (t *Target) upgradeAfter(ctx context.Context, s snapshot) string {
 		"apply the output of: picket target upgrade-script %s", u.cause, s.Owner.Name)
 }
 
-// upgrade makes one attempt, if one is due. A failure is no error, because the first format keeps working.
+// upgrade makes one attempt, if one is due. A failure is no error, because an older format keeps working.
 func (t *Target) upgrade(ctx context.Context) {
 	u := &t.upgrader
 	if !u.needed || !u.inCharge || time.Now().Before(u.retryAt) {
@@ -91,11 +101,55 @@ func (t *Target) upgrade(ctx context.Context) {
 	}
 }
 
-// firstScopesOnly returns the entries as the first format can hold them.
-func firstScopesOnly(entries []fence.Entry) []fence.Entry {
-	entries = slices.Clone(entries)
-	for i := range entries {
-		entries[i].Also = fence.Scopes{}
+// renewTriggers replaces an older format's triggers on one table, if Picket may. They keep working
+// until then, but are slower and cannot count rows for a budget. The audit names those that remain.
+func (t *Target) renewTriggers(ctx context.Context, protections []wire.Protection) {
+	u := &t.upgrader
+	i := slices.IndexFunc(protections, func(p wire.Protection) bool {
+		return t.verdicts.outdated(p) && time.Now().After(u.renewAt[p.Resource])
+	})
+	if u.needed || !u.inCharge || i < 0 {
+		return
+	}
+	p := protections[i]
+	if u.renewAt == nil {
+		u.renewAt = map[string]time.Time{}
+	}
+	u.renewAt[p.Resource] = time.Now().Add(pauseAfterFailure)
+	planned, err := t.plan(ctx, p)
+	if err != nil || !planned.Owned {
+		return
+	}
+	defer t.verdicts.forget(p.Resource)
+	_ = t.inFence(ctx, func(tx pgx.Tx) error { // a failure leaves the old triggers
+		statements, err := planned.statements()
+		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, upgradeLimits+"LOCK TABLE "+planned.Resource+" IN SHARE ROW EXCLUSIVE MODE"); err != nil {
+			return err
+		}
+		// The table may have been protected anew, or unprotected, since the poll began.
+		var due bool
+		err = tx.QueryRow(ctx, `SELECT has_schema_privilege('picket', 'CREATE') AND EXISTS (SELECT FROM picket.protections WHERE resource = $1 AND digest = $2)`,
+			p.Resource, digest(p)).Scan(&due)
+		if err == nil && due {
+			_, err = tx.Exec(ctx, statements)
+		}
+		return err
+	})
+}
+
+// heldBy returns the entries as a fence of the given format can hold them.
+func heldBy(format int, entries []fence.Entry) []fence.Entry {
+	if format == currentFormat {
+		return entries
+	}
+	entries = slices.DeleteFunc(slices.Clone(entries), budgeted)
+	if format == firstFormat {
+		for i := range entries {
+			entries[i].Also = fence.Scopes{}
+		}
 	}
 	return entries
 }

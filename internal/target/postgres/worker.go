@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -12,16 +13,20 @@ import (
 func PrepareWorker(command *runner.Command) (cleanUp func(), err error) {
 	options := withGrantOption(runner.Getenv(command.Env, "PGOPTIONS"), command.Lease.Grant())
 	command.Env = runner.Setenv(command.Env, "PGOPTIONS", options)
+	// Picket can tell by this name which session to end when it has only locked rows.
+	if name := runner.Getenv(command.Env, "PGAPPNAME"); name == "" || strings.HasPrefix(name, "picket:") {
+		command.Env = runner.Setenv(command.Env, "PGAPPNAME", fmt.Sprint("picket:", int64(command.Lease.Grant().Epoch())))
+	}
 	return nil, nil
 }
 
 var (
 	// PostgreSQL splits options at white space, which a backslash escapes.
 	optionWord  = regexp.MustCompile(`(?s)(?:\\.|[^\s\\])+`)
-	grantOption = regexp.MustCompile(`^(-c|--)?(?i:picket\.current[_-]grant)=`)
+	grantOption = regexp.MustCompile(`^(-c|--)?(?i:picket\.(current[_-]grant|unfenced))=`)
 )
 
-// withGrantOption keeps the user's PGOPTIONS, less any inherited grant, and adds this one.
+// withGrantOption keeps the user's PGOPTIONS, less any inherited grant or mark of exemption, and adds this one.
 func withGrantOption(options string, grant fence.Grant) string {
 	var kept []string
 	for _, word := range optionWord.FindAllString(options, -1) {

@@ -54,7 +54,7 @@ SELECT 'gap', 'exempt_worker', format('A grant is bound to the exempt login %s, 
     'Give the worker a login of its own.'
 FROM logins l WHERE l.exempt AND l.worker
 UNION ALL
-SELECT 'gap', 'inheritance', format('Rows of the child table %s can be changed through this table, and no trigger of the fence fires.', i.inhrelid::regclass),
+SELECT 'gap', 'inheritance', format('The child table %s has rows of this table, and can be written without a grant.', i.inhrelid::regclass),
     format('Protect %s too, with the same scope.', i.inhrelid::regclass)
 FROM root JOIN pg_inherits i ON i.inhparent = root.oid
 WHERE root.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = i.inhrelid AND tgname = 'picket_fence')

@@ -1,18 +1,18 @@
 -- What the authority runs, at READ COMMITTED.
 
-CREATE FUNCTION picket.generation() RETURNS bigint LANGUAGE sql
+CREATE OR REPLACE FUNCTION picket.generation() RETURNS bigint LANGUAGE sql
 RETURN coalesce(pg_sequence_last_value('picket.generation'::regclass),
     setval('picket.generation'::regclass, 1 + (('x' || left(gen_random_uuid()::text, 8))::bit(32))::bigint));
 
 -- Changes with everything that seals the fence, even while it is sealed.
-CREATE FUNCTION picket.boot() RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION picket.boot() RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT left(encode(sha256(convert_to(concat_ws(' ', s.nonce, s.tableoid, picket.generation(), picket.database_id(),
         extract(epoch FROM pg_postmaster_start_time()), (SELECT xmin FROM picket.admission)), 'UTF8')), 'hex'), 32) FROM picket.state s);
 END
 $$;
 
-CREATE FUNCTION picket.seal(reason text) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION picket.seal(reason text) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'on', true);
     UPDATE picket.state SET closed_reason = reason, nonce = gen_random_uuid();
@@ -23,7 +23,7 @@ $$;
 
 -- Deletes one closed grant once its writers end, unless that takes too long.
 -- Later writers queue behind this lock, so they cannot starve it.
-CREATE FUNCTION picket.await(ended bigint, wait_ms integer) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION picket.await(ended bigint, wait_ms integer) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM set_config('synchronous_commit', 'off', true), set_config('lock_timeout', wait_ms::text, true);
     PERFORM pg_advisory_xact_lock(picket.lock_key(ended));
@@ -32,17 +32,9 @@ EXCEPTION WHEN lock_not_available OR deadlock_detected THEN -- the caller looks 
 END
 $$;
 
--- The closed grants that remain, and who is using each. A prepared transaction has no pid.
-CREATE VIEW picket.writers AS
-SELECT g.epoch, g.scope, l.pid, l.virtualtransaction AS transaction
-FROM picket.grants g LEFT JOIN pg_locks l
-    ON l.locktype = 'advisory' AND l.granted AND l.objsubid = 1 AND l.database = picket.database_id()::oid
-    AND l.pid IS DISTINCT FROM pg_backend_pid() AND ((l.classid::bigint << 32) | l.objid::bigint) = picket.lock_key(g.epoch)
-WHERE g.closed;
-
 -- Ends those of the given transactions that still use a closed grant, and
 -- returns the ones that it may not end.
-CREATE FUNCTION picket.terminate(transactions text[]) RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION picket.terminate(transactions text[]) RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     w record;
 BEGIN
@@ -56,38 +48,29 @@ BEGIN
 END
 $$;
 
--- The counts are read before the ring, which a writer fills first, so nothing is counted twice.
-CREATE FUNCTION picket.rejections(seen_generation bigint, seen bigint) RETURNS jsonb LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    generation bigint := picket.generation();
-    counts bigint[] := ARRAY(SELECT coalesce(pg_sequence_last_value(('picket.ring_count_' || i)::regclass), 0) FROM generate_series(0, 15) i);
-    head bigint := coalesce(pg_sequence_last_value('picket.ring_head'), 0);
-    entries jsonb := '[]';
-    what bigint;
-    who bigint;
+-- Closes and opens a few grants in one call, if the fence is where the caller says and is not sealed. It returns
+-- NULL if it changed nothing, and otherwise whether the closed grants are gone, as they are when no writer uses them.
+CREATE OR REPLACE FUNCTION picket.hand_over(from_epoch bigint, from_hash text, boot text, to_epoch bigint, to_hash text, opened jsonb, ended bigint[])
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off SET lock_timeout = '200ms'
+SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    FOR back IN REVERSE least(32, head - CASE generation WHEN seen_generation THEN least(seen, head) ELSE 0 END) - 1..0 LOOP
-        what := pg_sequence_last_value(('picket.ring_what_' || (head - back) % 32)::regclass);
-        who := pg_sequence_last_value(('picket.ring_who_' || (head - back) % 32)::regclass);
-        IF what >> 57 = (head - back) / 32 % 64 AND who >> 57 = what >> 57 THEN
-            entries := entries || jsonb_build_object('kind', (what >> 53) & 15, 'epoch', what & ((1::bigint << 53) - 1),
-                'resource', (who >> 32) & ((1 << 25) - 1), 'login', (SELECT rolname FROM pg_roles WHERE oid = (who & 4294967295)::oid));
-        END IF;
-    END LOOP;
-    RETURN jsonb_build_object('generation', generation, 'head', head, 'counts', counts, 'entries', entries);
-END
-$$;
-
-CREATE FUNCTION picket.report(seen_generation bigint, seen bigint) RETURNS jsonb LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN (SELECT jsonb_build_object(
-        'owner', jsonb_build_object('ledger', s.ledger, 'name', s.name),
-        'position', jsonb_build_object('epoch', s.epoch, 'hash', s.hash),
-        'boot', picket.boot(),
-        'closed_reason', s.closed_reason,
-        'admitted', EXISTS (SELECT FROM picket.admitted),
-        'closing', EXISTS (SELECT FROM picket.grants WHERE closed),
-        'protections', (SELECT jsonb_object_agg(p.resource, jsonb_build_object('digest', p.digest, 'fault', picket.fault(p))) FROM picket.protections p),
-        'ring', picket.rejections(seen_generation, seen)) FROM picket.state s);
+    IF current_setting('transaction_isolation') <> 'read committed' OR current_setting('transaction_read_only') = 'on' THEN
+        RETURN NULL;
+    END IF;
+    UPDATE picket.state s SET epoch = to_epoch, hash = to_hash
+    WHERE s.version = 3 AND s.epoch = from_epoch AND s.hash = from_hash AND s.closed_reason IS NULL
+        AND picket.boot() = boot AND EXISTS (SELECT FROM picket.admitted);
+    IF NOT FOUND OR set_config('synchronous_commit', 'on', true) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    IF opened IS NOT NULL THEN
+        {{template "open" "opened"}};
+    END IF;
+    IF ended = '{}' THEN
+        RETURN true;
+    END IF;
+    DELETE FROM picket.grants WHERE epoch = ANY (ARRAY(SELECT e FROM unnest(ended) e WHERE pg_try_advisory_xact_lock(picket.lock_key(e))));
+    UPDATE picket.grants SET closed = true WHERE epoch = ANY (ended);
+    RETURN NOT FOUND;
 END
 $$;

@@ -1,23 +1,36 @@
+{{- /* Checks one row, or a TRUNCATE. Every expression here costs time on each row. */ -}}
 DECLARE
+    presented text COLLATE "C" := current_setting('picket.current_grant', true);
+    claimed bigint := picket.epoch_of(presented);
     prefix text COLLATE "C";
+    executor text;
+    plain boolean; -- the grant has one scope and no budget
+    old_scope text COLLATE "C";
+    new_scope text COLLATE "C";
 BEGIN
-    prefix := picket.granted({{.Enforce}});
-    IF TG_OP = 'UPDATE' THEN
-        IF starts_with({{.Scope "OLD" "/"}}, prefix) AND starts_with({{.Scope "NEW" "/"}}, prefix) THEN
+{{- if and .ByStatement .Fenced}}
+    IF ({{.Fenced}}) IS NOT TRUE THEN
+        RETURN NULL;
+    END IF;
+{{- end}}
+{{- if .Enforce}}
+    {{template "lock"}}
+{{- end}}
+    SELECT g.prefix, g.executor, g.generation > 0 INTO prefix, executor, plain FROM picket.grants g WHERE {{template "usable"}};
+    old_scope := {{.OldScope "OLD" ""}};
+    new_scope := {{.NewScope "NEW" ""}};
+    IF (plain AND (TG_OP = 'INSERT' OR starts_with(old_scope || '/', prefix)) AND (TG_OP = 'DELETE' OR starts_with(new_scope || '/', prefix))) IS NOT TRUE THEN
+        IF NOT picket.allows(prefix, CASE TG_OP WHEN 'UPDATE' THEN ARRAY[old_scope, new_scope] WHEN 'INSERT' THEN ARRAY[new_scope]
+            WHEN 'DELETE' THEN ARRAY[old_scope] ELSE ARRAY[{{literal .Prefix}}] END, CASE WHEN TG_OP <> 'TRUNCATE' THEN 1 END, {{.ID}}, {{.Enforce}}) THEN
             RETURN NULL;
         END IF;
-        PERFORM picket.reject(ARRAY[{{.Scope "OLD" ""}}, {{.Scope "NEW" ""}}], {{.ID}}, {{.Enforce}});
-    ELSIF TG_OP = 'INSERT' THEN
-        IF starts_with({{.Scope "NEW" "/"}}, prefix) IS NOT TRUE THEN
-            PERFORM picket.reject(ARRAY[{{.Scope "NEW" ""}}], {{.ID}}, {{.Enforce}});
-        END IF;
-    ELSIF TG_OP = 'DELETE' THEN
-        IF starts_with({{.Scope "OLD" "/"}}, prefix) IS NOT TRUE THEN
-            PERFORM picket.reject(ARRAY[{{.Scope "OLD" ""}}], {{.ID}}, {{.Enforce}});
-        END IF;
-    ELSIF starts_with({{literal .Prefix}} || '/', prefix) IS NOT TRUE THEN
-        PERFORM picket.reject(ARRAY[{{literal .Prefix}}], {{.ID}}, {{.Enforce}});
     END IF;
+{{- if .Record}}
+{{- if .Steps}}
+    old_scope := picket.known_part(old_scope);
+{{- end}}
+    {{template "record" .}}
+{{- end}}
     RETURN NULL;
 {{- if not .Enforce}}
 EXCEPTION WHEN OTHERS THEN -- observing never fails a write

@@ -1,21 +1,28 @@
--- Takes back whatever default privileges gave away, and leaves to everyone only
--- what a writer calls.
+-- Gives each new object the fence's owner, takes back whatever default privileges gave away,
+-- and leaves to everyone only what a writer calls. An upgrade lists the objects that are not new.
 DO $$
 DECLARE
+    older oid[] := coalesce(nullif(current_setting('picket.older_objects', true), ''), '{}');
+    keeper regrole := (SELECT proowner FROM pg_proc WHERE oid = 'picket.granted'::regproc);
+    o record;
     grantee text;
 BEGIN
-    FOR grantee IN
-        SELECT 'PUBLIC' UNION
-        SELECT a.grantee::regrole::text FROM (
-            SELECT relacl, relowner FROM pg_class WHERE relnamespace = 'picket'::regnamespace UNION ALL
-            SELECT proacl, proowner FROM pg_proc WHERE pronamespace = 'picket'::regnamespace UNION ALL
-            SELECT nspacl, nspowner FROM pg_namespace WHERE nspname = 'picket'
-        ) o (acl, owner), aclexplode(o.acl) a WHERE a.grantee NOT IN (0, o.owner)
+    -- A sequence that belongs to a table goes with it, so the tables come first.
+    FOR o IN
+        SELECT oid, relkind = 'S' AS late, 'TABLE ' || oid::regclass AS name, relowner AS owner, relacl AS acl FROM pg_class
+        WHERE relnamespace = 'picket'::regnamespace AND relkind IN ('r', 'p', 'v', 'S') AND oid <> ALL (older) UNION ALL
+        SELECT oid, false, 'ROUTINE ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)) FROM pg_proc
+        WHERE pronamespace = 'picket'::regnamespace AND oid <> ALL (older) UNION ALL
+        SELECT oid, false, 'SCHEMA picket', NULL, nspacl FROM pg_namespace WHERE nspname = 'picket' AND older = '{}' ORDER BY late
     LOOP
-        EXECUTE format('REVOKE ALL ON ALL TABLES IN SCHEMA picket FROM %1$s; REVOKE ALL ON ALL SEQUENCES IN SCHEMA picket FROM %1$s; '
-            'REVOKE ALL ON ALL FUNCTIONS IN SCHEMA picket FROM %1$s; REVOKE ALL ON SCHEMA picket FROM %1$s', grantee);
+        FOR grantee IN SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END FROM aclexplode(o.acl) a WHERE a.grantee <> a.grantor LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', o.name, grantee);
+        END LOOP;
+        IF o.owner <> keeper THEN
+            EXECUTE format('ALTER %s OWNER TO %s', o.name, keeper);
+        END IF;
     END LOOP;
 END
 $$;
 GRANT USAGE ON SCHEMA picket TO PUBLIC;
-GRANT EXECUTE ON FUNCTION picket.enter, picket.segment, picket.escape TO PUBLIC;
+GRANT EXECUTE ON FUNCTION picket.enter, picket.segment, picket.escape, picket.lock_grant TO PUBLIC;

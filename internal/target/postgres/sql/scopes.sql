@@ -1,36 +1,57 @@
--- What a writer runs that knows of grants with several scopes. An upgrade from
--- format 1 runs this file too. It replaces only functions, so it waits for no writer.
+-- The check of a grant, and what becomes of a write that the guards' short path does not pass.
 
--- The check of a grant with several scopes. If the presented grant is usable, it
--- returns them, one on each line. The caller has run picket.granted, which takes the locks.
+-- The prefixes of the scopes that a grant covers, from the column prefix of its row.
+CREATE OR REPLACE FUNCTION picket.prefixes(prefix text) RETURNS text[] LANGUAGE sql IMMUTABLE
+RETURN CASE prefix WHEN '' THEN ARRAY[''] ELSE string_to_array(replace(prefix, chr(10), '/' || chr(10)), chr(10)) END;
+
+-- In a cascade a row's parent has gone before the row is checked. The segment that came from the
+-- parent is then chr(1), which no value becomes. This returns the scope up to that segment.
+CREATE OR REPLACE FUNCTION picket.known_part(scope text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN starts_with(scope, chr(1)) THEN '/' ELSE split_part(scope, '/' || chr(1), 1) END;
+
+-- Whether a grant covers a scope. Of a row whose parent has gone it need only lie within the known part,
+-- because the parent's own guard has checked the rest.
+CREATE OR REPLACE FUNCTION picket.within(scope text, prefixes text[]) RETURNS boolean LANGUAGE sql STABLE
+RETURN (scope || '/') COLLATE "C" ^@ ANY (prefixes) OR strpos(scope COLLATE "C", chr(1)) > 0
+    AND strpos((chr(10) || array_to_string(prefixes, chr(10))) COLLATE "C", chr(10) || split_part(scope COLLATE "C", chr(1), 1)) > 0;
+
+-- The prefix of the presented grant, if that is usable and has one scope and no budget.
+CREATE OR REPLACE FUNCTION picket.granted(locking boolean) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    presented text COLLATE "C" := current_setting('picket.current_grant', true);
+    claimed bigint := picket.epoch_of(presented);
+    covered text;
+BEGIN
+    IF locking THEN
+    {{template "lock"}}
+    END IF;
+    SELECT g.prefix INTO covered FROM picket.grants g WHERE {{template "usable"}} AND g.generation > 0;
+    RETURN covered;
+END
+$$;
+
+-- The scopes of the presented grant, one on each line, if it is usable. The caller has taken the locks.
 CREATE OR REPLACE FUNCTION picket.granted_scopes() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     presented text COLLATE "C" := current_setting('picket.current_grant', true);
     claimed bigint := picket.epoch_of(presented);
-    scopes text;
 BEGIN
-    SELECT g.scope INTO scopes FROM picket.grants g
-    WHERE g.epoch = claimed AND NOT g.closed AND g.secret_hash = picket.secret_hash(presented)
-        AND (g.login IS NULL OR g.login = session_user) AND clock_timestamp() < g.not_after
-        AND g.xmin = g.stamp AND g.started = pg_postmaster_start_time() AND g.database = picket.database_id()
-        AND g.generation = -pg_sequence_last_value('picket.generation');
-    RETURN scopes;
+    RETURN (SELECT g.scope FROM picket.grants g WHERE {{template "usable"}});
 END
 $$;
 
 -- Says why the check refused a write, in the order of Picket's check. It decides nothing.
-CREATE OR REPLACE FUNCTION picket.diagnose(presented text, scopes text[], OUT code text, OUT detail text) LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION picket.explain(presented text, scopes text[], OUT code text, OUT detail text, OUT outside text) LANGUAGE plpgsql AS $$
 DECLARE
     stop constant text := ' Stop this work and do not retry.';
     claimed bigint := picket.epoch_of(presented);
-    work text := coalesce(left(scopes[1], 512), 'this scope');
+    work text := coalesce(left(picket.known_part(scopes[1]), 512), 'this scope');
     g picket.grants;
-    outside text;
+    stray text[];
 BEGIN
     SELECT * INTO g FROM picket.grants WHERE epoch = claimed AND NOT closed AND xmin = stamp;
-    SELECT coalesce(left(s, 512), 'a row with NULL in a scope column') INTO outside
-    FROM unnest(scopes) s WHERE s IS NULL OR NOT EXISTS (SELECT FROM string_to_table(g.scope, chr(10)) own WHERE picket.covers(own, s));
     g.scope := replace(g.scope, chr(10), ', ');
+    stray := ARRAY(SELECT s FROM unnest(scopes) s WHERE picket.within(s, picket.prefixes(g.prefix)) IS NOT TRUE);
 
     code := 'receiver_sealed';
     detail := 'The database is sealed: it cannot show that it is current, and accepts no fenced write until it is admitted.';
@@ -55,9 +76,11 @@ BEGIN
     ELSIF g.login <> session_user::text THEN
         code := 'executor_mismatch';
         detail := format('The grant with epoch %s was not issued to the login %I.', claimed, session_user) || stop;
-    ELSIF outside IS NOT NULL THEN
+    ELSIF stray <> '{}' THEN
         code := 'out_of_scope';
-        detail := format('The grant covers %s, not %s. Acquire a scope that covers the write.', g.scope, outside);
+        outside := picket.known_part(stray[1]);
+        detail := format('The grant covers %s, not %s. Acquire a scope that covers the write.', g.scope,
+            coalesce(left(outside, 512), 'a row that has NULL in a scope column or no parent row'));
     ELSIF clock_timestamp() >= g.not_after THEN
         code := 'grant_expired';
         detail := format('The lifetime of the grant on %s ended at %s.', g.scope,
@@ -66,36 +89,43 @@ BEGIN
 END
 $$;
 
--- Takes a write that picket.granted did not allow, with its row's scope before and after.
--- Unless a grant with several scopes covers both, it records a rejection and, if
--- enforcing, raises it. picket.enter has no scopes, and resource 0.
-CREATE OR REPLACE FUNCTION picket.reject(scopes text[], resource integer, enforce boolean) RETURNS void LANGUAGE plpgsql AS $$
+-- Rejects a write to the given scopes. picket.enter has no scopes, and resource 0.
+CREATE OR REPLACE FUNCTION picket.refuse(scopes text[], resource integer, enforce boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    prefixes text[] COLLATE "C" := string_to_array(replace(picket.granted_scopes(), chr(10), '/' || chr(10)) || '/', chr(10));
-    presented text;
-    claimed bigint;
-    writable boolean;
+    presented text := current_setting('picket.current_grant', true);
+    claimed bigint := picket.epoch_of(presented);
     why record;
 BEGIN
-    IF (scopes[1] || '/') COLLATE "C" ^@ ANY (prefixes) AND (scopes[cardinality(scopes)] || '/') COLLATE "C" ^@ ANY (prefixes) THEN
-        RETURN;
-    END IF;
-    presented := current_setting('picket.current_grant', true);
-    claimed := picket.epoch_of(presented);
-    writable := current_setting('transaction_read_only') = 'off';
-    IF enforce AND writable AND claimed > 0 AND current_setting('transaction_isolation') <> 'read committed'
+    IF enforce AND current_setting('transaction_read_only') = 'off' AND claimed > 0 AND current_setting('transaction_isolation') <> 'read committed'
         AND NOT EXISTS (SELECT FROM picket.grants WHERE epoch = claimed) THEN
         PERFORM picket.require_fresh_snapshot(claimed);
     END IF;
-    why := picket.diagnose(presented, scopes);
-    IF writable THEN
-        PERFORM picket.note(why.code, claimed, resource, NOT enforce);
+    why := picket.explain(presented, scopes);
+    PERFORM picket.turn_away(why.code, why.detail, why.outside, resource, enforce);
+END
+$$;
+
+-- Decides on one row, given its scope before and after, and the prefix of the usable grant or NULL.
+-- It returns false only in observe mode, which counts against no budget.
+CREATE OR REPLACE FUNCTION picket.allows(prefix text, scopes text[], changed bigint, resource integer, enforce boolean) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    prefixes text[] := picket.prefixes(prefix);
+BEGIN
+    IF (picket.within(scopes[1], prefixes) AND picket.within(scopes[cardinality(scopes)], prefixes)) IS NOT TRUE THEN
+        PERFORM picket.refuse(scopes, resource, enforce);
+        RETURN false;
+    ELSIF enforce THEN
+        PERFORM picket.spend(picket.epoch_of(current_setting('picket.current_grant')), changed, resource);
     END IF;
-    IF enforce THEN
-        RAISE LOG 'picket rejected a write: code=% epoch=% login=%', why.code, claimed, quote_ident(session_user);
-        RAISE USING MESSAGE = format('picket: %s: %s', why.code, why.detail),
-            ERRCODE = CASE why.code WHEN 'receiver_sealed' THEN 'PK503' ELSE 'PK403' END;
-    END IF;
+    RETURN true;
+END
+$$;
+
+-- The guards of formats 1 and 2 call picket.granted, and then this for a write which that did not allow.
+-- They do not say whether the write is a row or a TRUNCATE, so it cannot be counted.
+CREATE OR REPLACE FUNCTION picket.reject(scopes text[], resource integer, enforce boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM picket.allows(ltrim(picket.granted_scopes() || '/', '/'), scopes, NULL, resource, enforce);
 END
 $$;
 
@@ -111,7 +141,7 @@ BEGIN
     IF picket.granted(current_setting('transaction_read_only') = 'off') IS NULL THEN
         several := string_to_array(picket.granted_scopes(), chr(10));
         IF several IS NULL THEN
-            PERFORM picket.reject('{}', 0, true);
+            PERFORM picket.refuse('{}', 0, true);
         END IF;
     END IF;
     IF key IS NULL OR octet_length(key) = 0 THEN

@@ -1,5 +1,5 @@
--- Picket's fence, format 2. Every function either fixes its search_path, is
--- bound when created (RETURN), or can be called only by one that fixes it.
+-- Picket's fence, format 3. Every function either fixes its search_path, is bound when
+-- created (RETURN), names the schema of all that it uses, or can be called only by one that fixes it.
 
 CREATE TABLE picket.state (
     one           boolean PRIMARY KEY DEFAULT true CHECK (one),
@@ -11,7 +11,7 @@ CREATE TABLE picket.state (
     nonce         uuid    NOT NULL DEFAULT gen_random_uuid(),
     closed_reason text -- set by a seal that only an operator lifts
 );
-INSERT INTO picket.state (version) VALUES (2);
+INSERT INTO picket.state (version) VALUES (3);
 
 -- A random number that a crash, a base backup and a promotion all erase.
 CREATE UNLOGGED SEQUENCE picket.generation;
@@ -39,9 +39,9 @@ WHERE xmin = stamp AND started = pg_postmaster_start_time() AND database = picke
 -- A closed grant keeps its row until every write under it has ended. Each row
 -- repeats the admission, so that a writer reads one row and no restore revives it.
 --
--- A grant with several scopes has one on each line of scope, here and in held_grants, and
--- its generation is negated. So picket.granted never accepts it, and nor does format 1's
--- picket.enter, which a transaction that began before an upgrade may still run.
+-- A grant with several scopes has one on each line of scope, here and in held_grants. Such a
+-- grant, and one with a budget, has its generation negated. That sends it down the guards' longer
+-- path, and makes format 1's functions, which a transaction may still run after an upgrade, refuse it.
 CREATE TABLE picket.grants (
     epoch       bigint PRIMARY KEY,
     stamp       xid NOT NULL,
@@ -96,3 +96,15 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- The top bits keep these keys apart from the application's advisory locks.
+CREATE FUNCTION picket.lock_key(epoch bigint) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN x'5040000000000000'::bigint | epoch;
+
+-- The closed grants that remain, and who is using each. A prepared transaction has no pid.
+CREATE VIEW picket.writers AS
+SELECT g.epoch, g.scope, l.pid, l.virtualtransaction AS transaction
+FROM picket.grants g LEFT JOIN pg_locks l
+    ON l.locktype = 'advisory' AND l.granted AND l.objsubid = 1 AND l.database = picket.database_id()::oid
+    AND l.pid IS DISTINCT FROM pg_backend_pid() AND ((l.classid::bigint << 32) | l.objid::bigint) = picket.lock_key(g.epoch)
+WHERE g.closed;

@@ -4,17 +4,20 @@ DO $$
 DECLARE
     object text;
 BEGIN
-    FOR object IN SELECT oid::regprocedure FROM pg_proc WHERE pronamespace = 'picket'::regnamespace AND proname ~ '^guard_[0-9a-f]{24}$' LOOP
+    FOR object IN SELECT oid::regprocedure FROM pg_proc WHERE pronamespace = 'picket'::regnamespace AND proname ~ '^guard_[0-9a-f]{24}(_begin|_bulk)?$' LOOP
         EXECUTE format('DROP FUNCTION %s CASCADE', object);
     END LOOP;
     DROP VIEW IF EXISTS picket.writers, picket.admitted;
     DROP FUNCTION IF EXISTS picket.enter, picket.granted, picket.granted_scopes, picket.reject, picket.require_fresh_snapshot, picket.diagnose, picket.note,
         picket.lock_key, picket.secret_hash, picket.epoch_of, picket.covers, picket.segment, picket.escape, picket.database_id,
         picket.fault, picket.partitions, picket.fingerprint, picket.column_kinds, picket.report, picket.rejections,
-        picket.terminate, picket.await, picket.sweep, picket.seal, picket.install, picket.boot, picket.generation;
-    DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections;
+        picket.terminate, picket.await, picket.sweep, picket.seal, picket.install, picket.boot, picket.generation,
+        picket.lock_grant, picket.hand_over, picket.noted_scope, picket.turn_away, picket.spent_of, picket.spend, picket.prefixes,
+        picket.known_part, picket.within, picket.explain, picket.refuse, picket.allows, picket.parent_fault;
+    DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections,
+        picket.parents, picket.budgets, picket.spent;
     FOR object IN SELECT oid::regclass FROM pg_class
-        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|ring_(head|(what|who|count)_[0-9]+))$' LOOP
+        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|ring_(head|(what|who|count|scope)_[0-9]+))$' LOOP
         EXECUTE format('DROP SEQUENCE %s', object);
     END LOOP;
     DROP SCHEMA picket;

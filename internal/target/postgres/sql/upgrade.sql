@@ -1,28 +1,18 @@
--- Takes Picket's fence from format 1 to format 2. It locks no table against
+-- Takes Picket's fence from an older format to format 3. It locks no table against
 -- writers, and applying it twice does no harm.
 DO $$
 BEGIN
     PERFORM pg_advisory_xact_lock(x'503fffffffffffff'::bigint);
-    IF (SELECT version FROM picket.state) > 2 THEN
+    IF (SELECT version FROM picket.state) > 3 THEN
         RAISE 'picket: the fence has a later format than this script writes';
     END IF;
+    PERFORM set_config('picket.older_objects', ARRAY(SELECT oid FROM pg_class WHERE relnamespace = 'picket'::regnamespace
+        UNION ALL SELECT oid FROM pg_proc WHERE pronamespace = 'picket'::regnamespace)::text, true);
 END
 $$;
 
 {{.}}
--- The new function gets the owner of the others, and nobody else may call it.
-DO $$
-DECLARE
-    grantee text;
-BEGIN
-    EXECUTE format('ALTER FUNCTION picket.granted_scopes OWNER TO %s', (SELECT proowner::regrole FROM pg_proc WHERE oid = 'picket.granted'::regproc));
-    FOR grantee IN SELECT 'PUBLIC' UNION SELECT a.grantee::regrole::text FROM pg_proc f, aclexplode(f.proacl) a
-        WHERE f.oid = 'picket.granted_scopes'::regproc AND a.grantee NOT IN (0, f.proowner) LOOP
-        EXECUTE format('REVOKE ALL ON FUNCTION picket.granted_scopes FROM %s', grantee);
-    END LOOP;
-END
-$$;
-DROP FUNCTION IF EXISTS picket.install, picket.sweep;
+DROP FUNCTION IF EXISTS picket.install, picket.sweep, picket.report, picket.diagnose, picket.note(text, bigint, integer, boolean);
 
 -- This comes last, because a hold needs the same row.
-UPDATE picket.state SET version = 2;
+UPDATE picket.state SET version = 3;
