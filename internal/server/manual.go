@@ -75,6 +75,11 @@ func (m *Manual) Do(ctx context.Context, waitForWitness bool, fn func(*authority
 	return err
 }
 
+// OpenUndo asks for the grant of an undo, as a running undo does.
+func (m *Manual) OpenUndo(ctx context.Context, id auth.Identity, u authority.Undo) (wire.Lease, error) {
+	return m.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.OpenUndo(id, u, ticket) })
+}
+
 // WitnessWanted reports whether the witness's loop has been woken since it was last asked.
 func (m *Manual) WitnessWanted() bool {
 	select {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -47,7 +48,9 @@ type grant struct {
 	action   *action
 	request  wire.AcquireRequest
 	parent   *grant
-	endedBy  string // the rule under which it first had to stop
+	undo     *authority.Undo
+	opener   *authority.Authority // that handed an undo its grant
+	endedBy  string               // the rule under which it first had to stop
 }
 
 func scopesOf(l wire.Lease) []fence.Scope { return l.Also.After(l.Scope) }
@@ -159,7 +162,7 @@ func (w *world) handedOut(s *server, g *grant) *grant {
 	}
 	s.history.answers = with(s.history.answers, req.RequestID, lease.Epoch)
 	for _, h := range s.history.holds {
-		if g.inLine(h.stops) {
+		if g.inLine(h.stops) && !g.passes(h) {
 			w.broken(holdStops, "grant %d left under the hold %d", lease.Epoch, h.epoch)
 		}
 	}
@@ -220,7 +223,7 @@ func (w *world) checkNewGrant(s *server, next *grant) {
 		w.broken(noSelfPromotion, "the claim on %s got a grant that nobody activated", x.name)
 	}
 	for key, e := range s.history.effects {
-		if next.overlaps(key.scope) && e.state == wire.Open {
+		if next.overlaps(key.scope) && e.state == wire.Open && next.undo == nil {
 			w.broken(once, "grant %d left with an effect unresolved", lease.Epoch)
 		}
 	}

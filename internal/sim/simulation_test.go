@@ -84,6 +84,7 @@ var kinds = []*kind{
 	{"several scopes", 14, (*world).acquireSeveral},
 	{"families", 30, (*world).supervise},
 	{"retries", 10, (*world).retry},
+	{"undos", 16, (*world).undo},
 }
 
 var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
@@ -238,6 +239,11 @@ var coverage = map[string]int{
 	"ended: recalled":                        200,
 	"ended: parent_ended":                    500,
 	"retry":                                  200,
+	"undo under a hold":                      200,
+	"undo refused: receiver_held":            10,
+	"restored: ok":                           600,
+	"restored: receiver_held":                60,
+	"ended: interrupted":                     200,
 	"failed read":                            1000,
 	"handover":                               10_000,
 	"document write: ok":                     5000,
