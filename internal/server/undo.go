@@ -90,7 +90,8 @@ func (u *undo) work(ctx context.Context) (err error) {
 	return err
 }
 
-// findScopes sorts the receivers into those that have something to take back and the others, and works out the grant's scopes.
+// findScopes works out the grant's scopes. It returns the receivers that have something to
+// take back, and as idle those whose selected changes need nothing more.
 func (u *undo) findScopes(ctx context.Context) (writing, idle []receiver, err error) {
 	var all []fence.Scope
 	for _, r := range u.receivers {
@@ -99,12 +100,16 @@ func (u *undo) findScopes(ctx context.Context) (writing, idle []receiver, err er
 		if err = r.trouble; err == nil {
 			scopes, err = r.UndoScopes(ctx, u.sel.Selection, fence.MaxGrantScopes)
 		}
+		var counts []wire.ChangeCount
+		if err == nil && len(scopes) == 0 {
+			counts, err = r.CountChanges(ctx, u.sel.Selection)
+		}
 		if err != nil {
 			return nil, nil, r.unreadable(ctx, err)
 		}
 		if all = append(all, scopes...); len(scopes) > 0 {
 			writing = append(writing, r)
-		} else {
+		} else if len(counts) > 0 {
 			idle = append(idle, r)
 		}
 	}
