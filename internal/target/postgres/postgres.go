@@ -69,6 +69,7 @@ func sqlFile(name string) string { return mustRender(name+".sql", nil) }
 // Target is a connection to one database.
 type Target struct {
 	pool     *pgxpool.Pool
+	record   *recorder
 	drain    drainer
 	upgrader upgrader
 	verdicts verdicts
@@ -90,7 +91,12 @@ func open(address string) (target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Target{pool: pool}, nil
+	record, err := newRecorder(config)
+	if err != nil {
+		pool.Close()
+		return nil, err
+	}
+	return &Target{pool: pool, record: record}, nil
 }
 
 // Connect opens one connection with the driver's settings.
@@ -158,17 +164,22 @@ func redact(address string) string {
 
 // Close implements [target.Target].
 func (t *Target) Close() error {
+	t.record.close()
 	t.pool.Close()
 	return nil
 }
 
 // transact runs fn in a transaction.
 func (t *Target) transact(ctx context.Context, fn func(pgx.Tx) error) error {
+	return transactOn(ctx, t.pool, fn)
+}
+
+func transactOn(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
 	options := pgx.TxOptions{BeginQuery: begin}
-	tx, err := t.pool.BeginTx(ctx, options)
+	tx, err := pool.BeginTx(ctx, options)
 	if _, refused := errors.AsType[*pgconn.ConnectError](err); err != nil && !refused && ctx.Err() == nil {
-		t.pool.Reset() // a restart broke every pooled connection
-		tx, err = t.pool.BeginTx(ctx, options)
+		pool.Reset() // a restart broke every pooled connection
+		tx, err = pool.BeginTx(ctx, options)
 	}
 	if err != nil {
 		return err

@@ -55,9 +55,6 @@ func (t *Target) plan(ctx context.Context, p wire.Protection) (plan, error) {
 	if i := slices.IndexFunc(p.ExemptMarked, func(login string) bool { return slices.Contains(p.Exempt, login) }); i >= 0 {
 		return plan{}, fence.Errorf(fence.Invalid, "the login %q is given both as exempt and as exempt when marked; choose one", p.ExemptMarked[i])
 	}
-	if p.Record {
-		return plan{}, fence.Errorf(fence.Invalid, "this Picket cannot keep a record in PostgreSQL")
-	}
 	planned := plan{template: template, protection: p}
 	if err := t.inFence(ctx, func(tx pgx.Tx) error { return planned.resolve(ctx, tx) }); err != nil {
 		return plan{}, err
@@ -87,7 +84,8 @@ func (p *plan) resolve(ctx context.Context, tx pgx.Tx) (err error) {
 			p.sources = append(p.sources, found)
 		}
 	}
-	return nil
+	p.Recording, err = planRecord(ctx, tx, p.protection, p.Columns())
+	return err
 }
 
 // describe resolves a name as the login's own SQL would.

@@ -46,6 +46,8 @@ type plan struct {
 	template   fence.Template
 	// sources has one item for each column of the template.
 	sources []source
+	// Recording is nil unless the protection keeps a record.
+	Recording *recording
 }
 
 func (p plan) statements() (string, error) { return render("protect.sql", p) }
@@ -112,7 +114,7 @@ func (p plan) RowCondition() string {
 // on a table that was renamed.
 func unprotectSQL(resource string) string {
 	return fmt.Sprintf("DROP FUNCTION IF EXISTS picket.%[1]s(), picket.%[1]s_begin(), picket.%[1]s_bulk() CASCADE;\nDELETE FROM picket.protections WHERE resource = %[2]s;\n",
-		guardName(resource), literal(resource))
+		guardName(resource), literal(resource)) + endRecordSQL(resource)
 }
 
 func guardName(resource string) string {

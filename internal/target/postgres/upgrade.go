@@ -41,7 +41,7 @@ type upgrader struct {
 
 // format3Files run both when a fence is created and when one is upgraded. So each must
 // be harmless to run twice, and must lock no table that exists. The last one secures what the others create.
-var format3Files = []string{"check", "rejections", "budgets", "scopes", "inspect", "control", "privileges"}
+var format3Files = []string{"check", "rejections", "budgets", "scopes", "inspect", "control", "record", "privileges"}
 
 func format3SQL() string {
 	var parts []string

@@ -20,16 +20,14 @@ BEGIN
     old_scope := {{.OldScope "OLD" ""}};
     new_scope := {{.NewScope "NEW" ""}};
     IF (plain AND (TG_OP = 'INSERT' OR starts_with(old_scope || '/', prefix)) AND (TG_OP = 'DELETE' OR starts_with(new_scope || '/', prefix))) IS NOT TRUE THEN
+        {{- template "refuse truncate" .}}
         IF NOT picket.allows(prefix, CASE TG_OP WHEN 'UPDATE' THEN ARRAY[old_scope, new_scope] WHEN 'INSERT' THEN ARRAY[new_scope]
             WHEN 'DELETE' THEN ARRAY[old_scope] ELSE ARRAY[{{literal .Prefix}}] END, CASE WHEN TG_OP <> 'TRUNCATE' THEN 1 END, {{.ID}}, {{.Enforce}}) THEN
             RETURN NULL;
         END IF;
     END IF;
 {{- if .Record}}
-{{- if .Steps}}
-    old_scope := picket.known_part(old_scope);
-{{- end}}
-    {{template "record" .}}
+    {{- template "record" .}}
 {{- end}}
     RETURN NULL;
 {{- if not .Enforce}}

@@ -26,3 +26,4 @@ END
 $$;
 GRANT USAGE ON SCHEMA picket TO PUBLIC;
 GRANT EXECUTE ON FUNCTION picket.enter, picket.segment, picket.escape, picket.lock_grant TO PUBLIC;
+GRANT EXECUTE ON FUNCTION picket.own_changes, picket.mark_undone TO PUBLIC; -- they demand the grant of an undo

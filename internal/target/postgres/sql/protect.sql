@@ -90,3 +90,4 @@ DELETE FROM picket.parents WHERE resource = {{literal .Resource}};
 INSERT INTO picket.parents VALUES ({{literal $.Resource}}, {{$i}}, {{literal .Child}}, {{names .ForeignKey}}, {{literal .Schema}}, {{literal .Name}},
     {{names .Columns}}, picket.column_kinds({{literal .Parent}}::regclass, {{names .Columns}}));
 {{- end}}
+{{- template "keep record" .}}

@@ -13,11 +13,13 @@ BEGIN
         picket.fault, picket.partitions, picket.fingerprint, picket.column_kinds, picket.report, picket.rejections,
         picket.terminate, picket.await, picket.sweep, picket.seal, picket.install, picket.boot, picket.generation,
         picket.lock_grant, picket.hand_over, picket.noted_scope, picket.turn_away, picket.spent_of, picket.spend, picket.prefixes,
-        picket.known_part, picket.within, picket.explain, picket.refuse, picket.allows, picket.parent_fault;
+        picket.known_part, picket.within, picket.explain, picket.refuse, picket.allows, picket.parent_fault,
+        picket.row_key, picket.require_fresh_columns, picket.layout, picket.shape_name, picket.shape, picket.settings_needed, picket.dated_text, picket.pinned_text,
+        picket.planned_table, picket.planned_shape, picket.planned_settings, picket.planned_partitions, picket.undoing, picket.own_changes, picket.mark_undone;
     DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections,
-        picket.parents, picket.budgets, picket.spent;
+        picket.parents, picket.budgets, picket.spent, picket.recorded, picket.changes, picket.shapes, picket.transactions, picket.numbering, picket.undos, picket.undone;
     FOR object IN SELECT oid::regclass FROM pg_class
-        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|ring_(head|(what|who|count|scope)_[0-9]+))$' LOOP
+        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|change_id|ring_(head|(what|who|count|scope)_[0-9]+))$' LOOP
         EXECUTE format('DROP SEQUENCE %s', object);
     END LOOP;
     DROP SCHEMA picket;
