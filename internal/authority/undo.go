@@ -69,6 +69,9 @@ func (a *Authority) OpenUndo(id auth.Identity, u Undo, ticket Ticket) {
 }
 
 func (a *Authority) openUndo(c *call, u Undo, ticket Ticket) error {
+	if len(u.Scopes) == 0 {
+		return fence.Errorf(fence.Forbidden, "Taking these changes back would write beyond %v, the prefixes of %s. Use an identity with a wider prefix.", c.id.Scopes, c.id.Name)
+	}
 	for _, scope := range slices.Backward(u.Scopes) {
 		if err := c.allow(scope, wire.Operator); err != nil {
 			return err

@@ -50,7 +50,12 @@ Otherwise it is 3: the hold stands, and the server keeps trying.`,
 		if err != nil {
 			return err
 		}
-		if err := a.emit(hold, func(p *printer) { printHold(p, hold) }); err != nil || hold.Containment == wire.Full {
+		err = a.emit(hold, func(p *printer) {
+			if printHold(p, hold); hold.EndedGrants > 0 {
+				p.line("\nTo see what the ended grants changed: picket changes --epoch %d", hold.Epoch)
+			}
+		})
+		if err != nil || hold.Containment == wire.Full {
 			return err
 		}
 		return withExit(exitPartial, nil)

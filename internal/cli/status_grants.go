@@ -133,6 +133,9 @@ func standing(h wire.Holder) string {
 	} else if n > 0 {
 		also = "also " + h.Also.String()
 	}
+	if h.Undo {
+		return remarks("undoes changes", also)
+	}
 	return remarks(kinship(h.Supervise, h.Parent), also)
 }
 

@@ -20,7 +20,7 @@ import (
 // may have to wait. The first two limits bound that wait, and the third the memory of the plan.
 const (
 	MaxUndoDocuments = 10_000
-	MaxUndoBytes     = 32 << 20
+	MaxUndoBytes     = 16 << 20
 	maxUndoChanges   = 500_000
 )
 

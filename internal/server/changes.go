@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"time"
 
@@ -95,7 +96,7 @@ func (r receiver) addTo(ctx context.Context, list *wire.ChangeList, sel *selecti
 		for i := range changes {
 			changes[i].Target = r.name
 		}
-		if list.Changes, at[r.name] = append(list.Changes, changes...), next; len(changes) == 0 && !count {
+		if list.Changes, at[r.name] = append(list.Changes, changes...), next; len(changes) == 0 {
 			return nil
 		}
 	}
@@ -109,6 +110,9 @@ func (r receiver) addTo(ctx context.Context, list *wire.ChangeList, sel *selecti
 		return nil
 	}
 	counts, err := r.CountChanges(ctx, sel.Selection)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fence.Errorf(fence.TooLarge, "Counting the changes at %s takes more than %v. Select fewer, by scope, epoch or time.", r.name, changesTimeout)
+	}
 	list.Counts = append(list.Counts, r.named(counts)...)
 	return err
 }
