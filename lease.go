@@ -46,6 +46,8 @@ type AcquireOptions struct {
 	Supervise bool
 	// Retry lets AfterEpoch ignore this Job's lower attempts; see [Lease.RetryOf].
 	Retry bool
+	// MaxRows is how many rows and documents the grant may change. It can only lower a policy's limit.
+	MaxRows int64
 }
 
 // Request returns the options as the API takes them.
@@ -53,6 +55,7 @@ func (o AcquireOptions) Request(scope string) wire.AcquireRequest {
 	return wire.AcquireRequest{
 		Scope: scope, RequestID: o.RequestID, TTLMs: millis(o.TTL), WaitMs: millis(o.Wait), LifetimeMs: millis(o.Lifetime),
 		AfterEpoch: o.AfterEpoch, Job: o.Job, Attempt: o.Attempt, Claim: o.Claim, Also: o.Also, Supervise: o.Supervise, Retry: o.Retry,
+		MaxRows: o.MaxRows,
 	}
 }
 

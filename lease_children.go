@@ -22,6 +22,8 @@ type DelegateOptions struct {
 	RequestID string
 	Also      fence.Scopes
 	Supervise bool
+	// MaxRows is how much of the parent's budget the child may spend.
+	MaxRows int64
 }
 
 // Delegate takes part of a supervising lease's scopes as a child, which this
@@ -68,7 +70,7 @@ func (l *Lease) delegate(ctx context.Context, scope, executor string, o Delegate
 	}
 	return l.client.delegate(ctx, wire.DelegateRequest{
 		Scope: scope, Grant: l.Grant(), RequestID: o.RequestID, Executor: executor, Also: o.Also, Supervise: o.Supervise,
-		TTLMs: millis(o.TTL), WaitMs: millis(o.Wait), LifetimeMs: millis(o.Lifetime),
+		TTLMs: millis(o.TTL), WaitMs: millis(o.Wait), LifetimeMs: millis(o.Lifetime), MaxRows: o.MaxRows,
 	})
 }
 

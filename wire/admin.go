@@ -76,6 +76,8 @@ type Policy struct {
 	RequireApproval bool        `json:"require_approval"`
 	Effects         string      `json:"effects" enum:"block,carry"`
 	Rule            string      `json:"rule" enum:"exact,highest"`
+	MaxRows         int64       `json:"max_rows,omitempty" doc:"How many rows and documents one grant may change"`
+	MaxRowsHourly   int64       `json:"max_rows_hourly,omitempty" doc:"An executor that changes more than this in an hour is held"`
 }
 
 // PolicyRequest is POST /v1/policies. A field left out keeps the value now in force at the prefix.
@@ -85,6 +87,8 @@ type PolicyRequest struct {
 	RequireApproval *bool  `json:"require_approval,omitempty"`
 	Effects         string `json:"effects,omitempty"`
 	Rule            string `json:"rule,omitempty"`
+	MaxRows         *int64 `json:"max_rows,omitempty" doc:"0 removes the limit"`
+	MaxRowsHourly   *int64 `json:"max_rows_hourly,omitempty" doc:"0 removes the limit"`
 }
 
 // PolicyList answers GET /v1/policies.

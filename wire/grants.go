@@ -49,6 +49,7 @@ type AcquireRequest struct {
 	Also      fence.Scopes `json:"also,omitzero" doc:"Up to 31 more scopes, none overlapping another"`
 	Supervise bool         `json:"supervise,omitempty" doc:"Reserve the scopes to delegate them; the grant cannot write"`
 	Retry     bool         `json:"retry,omitempty" doc:"Let after_epoch ignore lower attempts of this job that had the same scopes and after_epoch"`
+	MaxRows   int64        `json:"max_rows,omitempty" doc:"How many rows and documents the grant may change; a policy's lower limit still applies"`
 }
 
 // DelegateRequest is POST /v1/delegate. It asks for a child of a supervising
@@ -63,6 +64,7 @@ type DelegateRequest struct {
 	WaitMs     int64        `json:"wait_ms,omitempty" doc:"How long to queue for a scope that another child has"`
 	LifetimeMs int64        `json:"lifetime_ms,omitempty" doc:"A deadline that no renewal extends; never later than the parent's"`
 	Supervise  bool         `json:"supervise,omitempty" doc:"Let the child delegate in turn; it cannot write"`
+	MaxRows    int64        `json:"max_rows,omitempty" doc:"How much of the parent's budget the child may spend"`
 }
 
 // Limits on a family: a supervising grant, and all that descends from it.
@@ -100,6 +102,7 @@ type Lease struct {
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
 	RetryOf   fence.Epoch  `json:"retry_of,omitempty" doc:"The grant of the job's last attempt, whose receipts may exist"`
+	Budget    *Budget      `json:"budget,omitempty"`
 }
 
 // GrantRequest is POST /v1/renew, /v1/release and /v1/credentials.

@@ -163,6 +163,7 @@ type Holder struct {
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
 	Undo      bool         `json:"undo,omitempty" doc:"The grant is an undo's, and its executor the operator"`
+	Budget    *Budget      `json:"budget,omitempty"`
 }
 
 // Waiter is a queued acquire.

@@ -53,7 +53,7 @@ type Target struct {
 	SeenAt         time.Time     `json:"seen_at,omitzero"`
 	Prefixes       []fence.Scope `json:"prefixes"`
 	Protections    []Protection  `json:"protections"`
-	Upgrade        string        `json:"upgrade,omitempty" doc:"What to do so that its fence can take grants with several scopes"`
+	Upgrade        string        `json:"upgrade,omitempty" doc:"What to do so that its fence can take grants with several scopes or a budget"`
 	ApplyAddress   string        `json:"apply_address,omitempty" doc:"The URL as which an undo writes, without secrets"`
 	Record         *Record       `json:"record,omitempty" doc:"Its record of changes, if it keeps one"`
 }

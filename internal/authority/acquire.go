@@ -129,6 +129,7 @@ func validAcquire(req wire.AcquireRequest) error {
 		ValidMillis("ttl_ms", req.TTLMs, wire.MinTTL, wire.MaxTTL),
 		ValidMillis("wait_ms", req.WaitMs, 0, wire.MaxWait),
 		ValidMillis("lifetime_ms", req.LifetimeMs, time.Millisecond, wire.MaxLifetime),
+		validRows("max_rows", req.MaxRows),
 		optionalKey("job", req.Job),
 		optionalKey("claim", req.Claim),
 	)
@@ -196,7 +197,7 @@ func (a *Authority) refusal(w *waiter) error {
 			return err
 		}
 	}
-	if err := cmp.Or(a.epochMoved(w), a.targets.tooOldFor(w)); err != nil {
+	if err := cmp.Or(a.epochMoved(w), a.targets.tooOldFor(w, a.budgeted(w))); err != nil {
 		return err
 	}
 	if w.undo != nil {

@@ -79,6 +79,7 @@ type Authority struct {
 	policies policySet
 	effects  effectSet
 	actions  actionSet
+	budgets  budgetSet
 	tokens   map[string]*token
 	repeats  repeats
 	timers   timers

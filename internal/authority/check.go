@@ -67,7 +67,8 @@ type Permit struct {
 	// Action is set for an approved request, whose receipt is kept under this name.
 	Action string
 
-	call *call
+	call   *call
+	budget fence.Budget
 }
 
 // CheckWrite is the fence of the built-in documents. Highest returns the highest
@@ -106,7 +107,7 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 	if err := g.mayWrite(); err != nil {
 		return Permit{}, err
 	}
-	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c}, nil
+	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c, budget: g.Budget}, nil
 }
 
 func (c *call) checkToken(token *int64, h *hold, highest int64) error {
@@ -142,5 +143,6 @@ func (a *Authority) Wrote(p Permit, revision int64, key, digest string) int64 {
 	if x := a.actions.byName[p.Action]; x != nil {
 		a.moveAction(x, wire.Applied, self, "", "its request was applied")
 	}
+	a.countDocument(p.budget)
 	return seq
 }

@@ -70,7 +70,7 @@ func (a *Authority) Delegate(id auth.Identity, req wire.DelegateRequest, ticket 
 
 func (a *Authority) delegate(c *call, req wire.DelegateRequest, ticket Ticket) (err error) {
 	w := &waiter{call: c, executor: cmp.Or(req.Executor, c.id.Name), logins: c.id.Logins, req: wire.AcquireRequest{
-		RequestID: req.RequestID, TTLMs: req.TTLMs, WaitMs: req.WaitMs, LifetimeMs: req.LifetimeMs, Supervise: req.Supervise,
+		RequestID: req.RequestID, TTLMs: req.TTLMs, WaitMs: req.WaitMs, LifetimeMs: req.LifetimeMs, Supervise: req.Supervise, MaxRows: req.MaxRows,
 	}}
 	w.scopes, err = c.scopes(req.Scope, req.Also)
 	if err = cmp.Or(err, validAcquire(w.req), ValidKey("executor", w.executor, maxExecutor)); err != nil {

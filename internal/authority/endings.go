@@ -208,6 +208,7 @@ func (a *Authority) writeEnding(g *grant, previous []fence.Epoch, reason string)
 	r := g.request()
 	delete(a.grants.byRequest, r)
 	a.remove(kindGrant, epochKey(g.Epoch))
+	a.endPool(g)
 	a.archive(kindEndedGrant, epochKey(g.Epoch), g.ended())
 	if g.ending.Cause != causeNotOpened { // nobody saw that grant, so its request may try again
 		a.archive(kindRequest, r.key(), g.Epoch)

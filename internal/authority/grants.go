@@ -126,7 +126,7 @@ func (a *Authority) lease(g *grant) wire.Lease {
 	if !g.NotAfter.IsZero() {
 		l.RemainingMs = max(1, (g.lastMono - a.now.Mono).Milliseconds())
 	}
-	l.TargetKinds = a.targets.kindsFor(g)
+	l.TargetKinds, l.Budget = a.targets.kindsFor(g), a.budgetView(g)
 	return l
 }
 
@@ -177,7 +177,9 @@ func (a *Authority) Entries(id auth.Identity, req wire.GrantRequest) (_ map[stri
 	entries := map[string]fence.Entry{}
 	for _, t := range a.targets.all {
 		if t.opens(g) {
-			entries[t.Name] = t.entry(g)
+			e := t.entry(g)
+			e.Budget = fence.Budget{} // no target that issues credentials counts
+			entries[t.Name] = e
 		}
 	}
 	return entries, nil

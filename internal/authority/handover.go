@@ -67,6 +67,7 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	if w.parent != nil {
 		w.parent.adopt(g)
 	}
+	a.giveBudget(g, w)
 	if g.Supervise || len(g.scopes) > 1 {
 		a.head.Version = max(a.head.Version, familiesFormat)
 	}

@@ -257,6 +257,7 @@ func (a *Authority) liftHold(h *hold, by, reason string) {
 		a.targets.changed(h.reach(), e.Epoch)
 	}
 	a.remove(kindHold, h.key())
+	a.forgetRate(h.Executor)
 	a.emit(e)
 	a.queue.recheck(h.home())
 }

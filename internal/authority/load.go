@@ -60,6 +60,8 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 		each(source, kindEffect, func(_ string, e *effect) { a.effects.add(e) }),
 		each(source, kindAction, func(_ string, x *action) { a.actions.add(x) }),
 		each(source, kindTarget, func(_ string, t *targetState) { a.targets.put(t, a.Epoch()) }),
+		each(source, kindPool, func(_ string, p *pool) { a.budgets.pools[p.Epoch] = p }),
+		each(source, kindRate, func(executor string, r *rate) { a.budgets.rates[executor] = *r }),
 		each(source, kindGrant, func(_ string, g *grant) { grants = append(grants, g) }),
 	)
 	if err != nil {
@@ -88,6 +90,7 @@ func empty(boot string, seq int64) *Authority {
 		grants: newGrantSet(), queue: newQueue(), holds: newHoldSet(), marks: markSet{newIndex[*mark]()}, policies: policySet{newIndex[wire.Policy]()},
 		effects: effectSet{newOwnedIndex[*effect](), map[string]*effect{}},
 		actions: actionSet{newIndex[*action](), map[string]*action{}},
+		budgets: budgetSet{map[fence.Epoch]*pool{}, map[string]rate{}},
 		tokens:  map[string]*token{}, written: map[recordID]int{}, timers: newTimers(),
 		witness: witnessState{trouble: "the witness has not confirmed this ledger yet"},
 	}

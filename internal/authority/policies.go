@@ -26,9 +26,10 @@ func (s policySet) inForce(scope fence.Scope) wire.Policy {
 
 // strictest returns who decides on a grant. A grant reaches everything beneath its
 // scopes, so asking for a wider one must not avoid a stricter policy there. A child
-// need not satisfy the policies that cover its parent, which has done so.
+// need not satisfy the policies that cover its parent, which has done so. Limits on rows bind it all the same.
 func (s policySet) strictest(scopes []fence.Scope, parent *grant) (policy wire.Policy) {
 	apply := func(p wire.Policy) {
+		policy.MaxRows, policy.MaxRowsHourly = lowerLimit(policy.MaxRows, p.MaxRows), lowerLimit(policy.MaxRowsHourly, p.MaxRowsHourly)
 		if parent != nil && slices.ContainsFunc(parent.scopes, p.Prefix.Covers) {
 			return
 		}
@@ -62,12 +63,16 @@ func (a *Authority) SetPolicy(id auth.Identity, req wire.PolicyRequest) (_ wire.
 	p := wire.Policy{
 		Prefix: prefix, Takeover: cmp.Or(req.Takeover, old.Takeover), Effects: cmp.Or(req.Effects, old.Effects),
 		Rule: cmp.Or(req.Rule, old.Rule), RequireApproval: *cmp.Or(req.RequireApproval, &old.RequireApproval),
+		MaxRows: *cmp.Or(req.MaxRows, &old.MaxRows), MaxRowsHourly: *cmp.Or(req.MaxRowsHourly, &old.MaxRowsHourly),
 	}
 	if err := cmp.Or(validPolicy(p), a.Ready()); err != nil {
 		return wire.Policy{}, err
 	}
 	if old.Prefix != prefix && a.policies.len() >= maxPolicies {
 		return wire.Policy{}, fence.Errorf(fence.TooLarge, "There are %d policies, which is the limit. Delete some first.", maxPolicies)
+	}
+	if p.MaxRows+p.MaxRowsHourly > 0 {
+		a.head.Version = max(a.head.Version, undoFormat)
 	}
 	a.policies.set(prefix, "", p)
 	a.put(kindPolicy, string(prefix), p)
@@ -79,7 +84,12 @@ func validPolicy(p wire.Policy) error {
 	if p.Rule == wire.RuleHighest && (p.RequireApproval || p.Takeover == wire.TakeoverReview) {
 		return fence.Errorf(fence.Invalid, "rule highest takes no grants, so takeover review and require_approval would stop nobody; set takeover auto and require_approval false with it")
 	}
+	if p.Rule == wire.RuleHighest && (p.MaxRows != 0 || p.MaxRowsHourly != 0) {
+		return fence.Errorf(fence.Invalid, "rule highest takes no grants, so max_rows and max_rows_hourly would count nothing; set both to 0 with it")
+	}
 	return cmp.Or(
+		validRows("max_rows", p.MaxRows),
+		validRows("max_rows_hourly", p.MaxRowsHourly),
 		oneOf("takeover", p.Takeover, wire.TakeoverAuto, wire.TakeoverReview),
 		oneOf("effects", p.Effects, wire.EffectsBlock, wire.EffectsCarry),
 		oneOf("rule", p.Rule, wire.RuleExact, wire.RuleHighest),
@@ -105,10 +115,11 @@ func (a *Authority) DeletePolicy(id auth.Identity, text string) (_ wire.Policy, 
 
 func (a *Authority) policyChanged(prefix fence.Scope, by, state string) {
 	p := a.policies.inForce(prefix)
-	a.change(wire.Event{
-		Kind: wire.EventPolicyChanged, Scope: prefix, Actor: by, State: state,
-		Detail: fmt.Sprintf("takeover %s, require_approval %t, effects %s, rule %s", p.Takeover, p.RequireApproval, p.Effects, p.Rule),
-	})
+	detail := fmt.Sprintf("takeover %s, require_approval %t, effects %s, rule %s", p.Takeover, p.RequireApproval, p.Effects, p.Rule)
+	if p.MaxRows+p.MaxRowsHourly > 0 {
+		detail += fmt.Sprintf(", max_rows %d, max_rows_hourly %d", p.MaxRows, p.MaxRowsHourly)
+	}
+	a.change(wire.Event{Kind: wire.EventPolicyChanged, Scope: prefix, Actor: by, State: state, Detail: detail})
 	a.queue.recheckAll(prefix)
 }
 

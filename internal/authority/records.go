@@ -32,6 +32,8 @@ const (
 	kindEffect = "effect"
 	kindAction = "action"
 	kindTarget = "target"
+	kindPool   = "pool"
+	kindRate   = "rate"
 )
 
 // The kinds of record that are only looked up.

@@ -104,11 +104,11 @@ func (s *targetSet) kindsFor(g *grant) (kinds []string) {
 	return kinds
 }
 
-// tooOldFor refuses a request for several scopes if a target among them can hold only one.
-func (s *targetSet) tooOldFor(w *waiter) error {
+// tooOldFor refuses a request with several scopes or a budget if a target in its scopes cannot hold that.
+func (s *targetSet) tooOldFor(w *waiter, budgeted bool) error {
 	for _, t := range s.all {
-		if t.link.upgrade != "" && len(w.scopes) > 1 && !w.req.Supervise && !t.Retired && t.coversAny(w.scopes) {
-			return fence.Errorf(fence.Invalid, "The target %s takes only grants with one scope until its fence is upgraded: %s", t.Name, t.link.upgrade)
+		if t.link.upgrade != "" && (len(w.scopes) > 1 || budgeted) && !w.req.Supervise && !t.Retired && t.coversAny(w.scopes) {
+			return fence.Errorf(fence.Invalid, "The target %s takes only grants with one scope and no budget until its fence is upgraded: %s", t.Name, t.link.upgrade)
 		}
 	}
 	return nil

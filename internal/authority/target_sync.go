@@ -37,6 +37,7 @@ type link struct {
 	refused bool   // its last report was unusable, and asking again at once would get the same
 	round   uint64 // the round with the witness that must end before it is unsealed
 	upgrade string // see [target.Report.Upgrade]
+	counts  bool   // see [target.Report.Counts]
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
 	overdue bool
 
@@ -269,6 +270,7 @@ func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 		l.reset = true
 	}
 	l.seen, l.seenAt, l.trouble, l.upgrade = &r, a.now.Wall, "", clip(r.Upgrade, maxReason)
+	l.counts = r.Counts
 	a.judgeTarget(t, r)
 	if task.changed == t.Changed {
 		t.Obstacles = cleanObstacles(r.Obstacles)

@@ -58,7 +58,7 @@ func (w *world) acquire(who *actor, l line) error {
 		who.request = wire.AcquireRequest{
 			Scope: l.arg(0), RequestID: fmt.Sprint(who.ticket), TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"),
 			Also: fence.ScopesOf(l.args[1:]...), Supervise: l.named["supervise"] != "", Retry: l.named["retry"] != "",
-			LifetimeMs: l.millis("lifetime"), Job: l.named["job"], Attempt: l.number("attempt"), Claim: l.named["claim"],
+			LifetimeMs: l.millis("lifetime"), Job: l.named["job"], Attempt: l.number("attempt"), Claim: l.named["claim"], MaxRows: l.number("rows"),
 		}
 		if owner := w.actors[l.named["claim"]]; owner != nil {
 			who.request.Claim = owner.claim
@@ -82,7 +82,7 @@ func (w *world) delegate(who *actor, l line) error {
 	req := wire.DelegateRequest{
 		Scope: l.arg(0), Also: fence.ScopesOf(l.args[1:]...), Grant: w.grant(who, l), Executor: child.id.Name,
 		RequestID: cmp.Or(l.named["request"], fmt.Sprint(child.ticket)), Supervise: l.named["supervise"] != "",
-		TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"), LifetimeMs: l.millis("lifetime"),
+		TTLMs: l.millis("ttl"), WaitMs: l.millis("wait"), LifetimeMs: l.millis("lifetime"), MaxRows: l.number("rows"),
 	}
 	w.step(func() { w.a.Delegate(who.id, req, child.ticket) })
 	w.settle()
@@ -178,6 +178,9 @@ func (w *world) write(who *actor, l line) error {
 	}
 	permit, err := w.a.CheckWrite(who.id, &write, func(fence.Scope) int64 { return l.number("highest") })
 	if err == nil {
+		err = permit.WithinBudget()
+	}
+	if err == nil {
 		w.a.Wrote(permit, 1, "", "")
 	}
 	return err
@@ -211,6 +214,7 @@ func (w *world) operate(who *actor, l line) (err error) {
 		_, err = w.a.Activate(who.id, req)
 	case "sets":
 		req := wire.PolicyRequest{Prefix: scope, Takeover: l.named["takeover"], Effects: l.named["effects"], Rule: l.named["rule"], RequireApproval: new(l.named["approval"] != "")}
+		req.MaxRows, req.MaxRowsHourly = new(l.number("rows")), new(l.number("hourly"))
 		_, err = w.a.SetPolicy(who.id, req)
 	case "approves":
 		req := wire.ApprovalRequest{Action: l.arg(0), Scope: l.arg(1), Request: request(l, l.arg(1)), TTLMs: cmp.Or(l.millis("ttl"), 600_000), Reason: why, Follows: l.named["follows"]}
@@ -305,6 +309,14 @@ func (w *world) happen(l line) error {
 		t.Perform(authority.Task{Kind: authority.Install, Batch: target.Batch{From: r.Position, Boot: r.Boot, To: fence.Position{Epoch: fence.MaxEpoch - 1}}})
 	case t != nil && l.verb == "lags": // its fence is too old for several scopes
 		t.Upgrade = "apply the script"
+	case t != nil && l.verb == "counts": // "shop counts A 7": so many rows under A's grant, with "busy=yes" if a write may still commit
+		spent, _ := strconv.ParseInt(l.arg(1), 10, 64)
+		pools := map[fence.Epoch]target.PoolCount{w.actors[l.arg(0)].lease.Epoch: {Spent: spent, InUse: l.named["busy"] != ""}}
+		var forget []fence.Epoch
+		w.step(func() { forget = w.a.Metered(l.subject, target.Reading{At: w.a.Epoch(), Pools: pools}) })
+		if len(forget) > 0 {
+			return said("forget")
+		}
 	case t != nil && l.verb == "restarts":
 		t.Restart()
 	case t != nil && l.verb == "closes":

@@ -96,7 +96,7 @@ func (a *Authority) holder(id auth.Identity, g *grant, covered fence.Scope) wire
 	return wire.Holder{
 		Scope: under, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
 		NotAfter: g.NotAfter, Job: g.Job, Attempt: g.Attempt, Action: g.Action,
-		Also: visibleOthers(id, g.scopes, under), Supervise: g.Supervise, Parent: parentOf(g.Ancestors), Undo: g.Undo,
+		Also: visibleOthers(id, g.scopes, under), Supervise: g.Supervise, Parent: parentOf(g.Ancestors), Undo: g.Undo, Budget: a.budgetView(g),
 	}
 }
 

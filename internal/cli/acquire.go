@@ -24,6 +24,7 @@ func termFlags(cmd *cobra.Command, o *picket.AcquireOptions) {
 	durationFlag(flags, &o.Wait, "wait", 0, "how long to queue for a busy scope or for activation, up to 1h")
 	durationFlag(flags, &o.Lifetime, "lifetime", 0, "a deadline that no renewal extends")
 	flags.StringVar(&o.RequestID, "request-id", "", "names the request, so that repeating it returns the same grant (default a random `ID`)")
+	flags.Int64Var(&o.MaxRows, "max-rows", 0, "let the grant change at most `N` rows and documents; a policy's lower limit still applies")
 	flags.BoolVar(&o.Supervise, "supervise", false, "reserve the scopes to delegate them; this grant cannot write")
 }
 
@@ -81,7 +82,7 @@ func (a *app) emitGrant(lease wire.Lease, env bool, more ...runner.Variable) err
 		}
 		p.fields("Scope", lease.Scope, "Also", lease.Also, "Epoch", lease.Epoch, "Grant", string(lease.Grant),
 			"Supervises", unlessZero(lease.Supervise), "Parent", unlessZero(lease.Parent), "Retry of", unlessZero(lease.RetryOf),
-			"Lease ends", lease.ExpiresAt, "Lifetime ends", lease.NotAfter)
+			"Lease ends", lease.ExpiresAt, "Lifetime ends", lease.NotAfter, "Budget", budgetText(lease.Budget))
 		section(p, lease.Carried, "Unknown effects that pass to this grant:", effectHeader, effectRow)
 	})
 }

@@ -21,7 +21,7 @@ func init() { register(groupWork, newDelegate, newRecall) }
 func delegation(parent fence.Grant, executor string, r wire.AcquireRequest) wire.DelegateRequest {
 	return wire.DelegateRequest{
 		Scope: r.Scope, Also: r.Also, Grant: parent, Executor: executor, RequestID: r.RequestID,
-		TTLMs: r.TTLMs, WaitMs: r.WaitMs, LifetimeMs: r.LifetimeMs, Supervise: r.Supervise,
+		TTLMs: r.TTLMs, WaitMs: r.WaitMs, LifetimeMs: r.LifetimeMs, Supervise: r.Supervise, MaxRows: r.MaxRows,
 	}
 }
 

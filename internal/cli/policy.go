@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +28,9 @@ func newPolicySet(a *app) *cobra.Command {
 	choiceFlag(cmd, &request.Effects, "effects", "an unknown effect blocks the next grant, or passes to it", wire.EffectsBlock, wire.EffectsCarry)
 	choiceFlag(cmd, &request.Rule, "rule", "documents take Picket's grants, or another lock service's tokens", wire.RuleExact, wire.RuleHighest)
 	cmd.Flags().BoolVar(&requireApproval, "require-approval", false, "grant only requests that carry a claim; =false turns it off")
-	cmd.MarkFlagsOneRequired("takeover", "effects", "rule", "require-approval")
+	numberFlag(cmd.Flags(), &request.MaxRows, "max-rows", "let one grant change at most `N` rows and documents; 0 for no limit")
+	numberFlag(cmd.Flags(), &request.MaxRowsHourly, "max-rows-hourly", "hold an executor that changes more than `N` in an hour; 0 for no limit")
+	cmd.MarkFlagsOneRequired("takeover", "effects", "rule", "require-approval", "max-rows", "max-rows-hourly")
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
 		request.Prefix = args[0]
 		if cmd.Flags().Changed("require-approval") {
@@ -36,7 +40,11 @@ func newPolicySet(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.emit(policy, func(p *printer) { printPolicies(p, policy) })
+		return a.emit(policy, func(p *printer) {
+			if printPolicies(p, policy); policy.MaxRows+policy.MaxRowsHourly > 0 {
+				p.line("\nThe limits apply to new grants. PostgreSQL targets and the built-in documents each count by themselves; other targets do not count.")
+			}
+		})
 	})
 	return cmd
 }
@@ -69,11 +77,22 @@ func newPolicyDelete(a *app) *cobra.Command {
 
 func printPolicies(p *printer, policies ...wire.Policy) {
 	list(p, policies, "No policies: everywhere takeover is auto, effects block and the rule is exact.",
-		"PREFIX TAKEOVER APPROVAL EFFECTS RULE", func(policy wire.Policy) row {
+		"PREFIX TAKEOVER APPROVAL EFFECTS RULE MAX-ROWS HOURLY", func(policy wire.Policy) row {
 			approval := "optional"
 			if policy.RequireApproval {
 				approval = "required"
 			}
-			return row{policy.Prefix, policy.Takeover, approval, policy.Effects, policy.Rule}
+			return row{policy.Prefix, policy.Takeover, approval, policy.Effects, policy.Rule, unlessZero(policy.MaxRows), unlessZero(policy.MaxRowsHourly)}
 		})
+}
+
+func budgetText(b *wire.Budget) string {
+	if b == nil {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d rows spent", b.Spent, b.MaxRows)
+	if len(b.Uncounted) > 0 {
+		text += "; not counted at " + strings.Join(b.Uncounted, ", ")
+	}
+	return text
 }

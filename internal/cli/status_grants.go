@@ -136,7 +136,7 @@ func standing(h wire.Holder) string {
 	if h.Undo {
 		return remarks("undoes changes", also)
 	}
-	return remarks(kinship(h.Supervise, h.Parent), also)
+	return remarks(kinship(h.Supervise, h.Parent), also, budgetText(h.Budget))
 }
 
 func kinship(supervise bool, parent fence.Epoch) string {

@@ -153,7 +153,7 @@ func prefixSummary(prefixes []fence.Scope) string {
 
 func printUpgrade(p *printer, t wire.Target) {
 	if t.Upgrade != "" {
-		p.line("\n%s takes no grant with several scopes until its fence is upgraded: %s", t.Name, t.Upgrade)
+		p.line("\n%s takes no grant with several scopes or a budget until its fence is upgraded: %s", t.Name, t.Upgrade)
 	}
 }
 

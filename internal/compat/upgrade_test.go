@@ -178,7 +178,7 @@ func TestTheFirstFormatWorksUntilItIsUpgraded(t *testing.T) {
 
 	// Someone has begun to apply the script and not committed, so the server's own attempts meet a lock.
 	abandoned := f.connect("postgres")
-	unfinished, _, _ := strings.Cut(postgres.Driver.UpgradeScript(), "UPDATE picket.state")
+	unfinished, _, _ := strings.Cut(postgres.Driver.UpgradeScript(), "UPDATE picket.state SET version")
 	must(abandoned.Exec(ctx, unfinished))(t)
 	f.sql(allowUpgrade)
 	testserver.Eventually(t, "an attempt", func() bool { return strings.Contains(f.advice(), "another session") })

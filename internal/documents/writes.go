@@ -160,6 +160,9 @@ func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
 			return w.repeat(permit, receipt)
 		}
 	}
+	if err := permit.WithinBudget(); err != nil { // a repeat, above, changes nothing and costs nothing
+		return wire.Written{}, err
+	}
 	var current *wire.Revision
 	latest, exists := st.Tx.Latest(permit.Path, change.NeedsBody())
 	if exists {

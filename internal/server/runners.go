@@ -150,6 +150,7 @@ func (r *runner) run(ctx context.Context) {
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
 	keeping.Go(func() { r.keepRecord(ctx) })
+	keeping.Go(func() { r.keepMeter(ctx) })
 	tick := time.NewTicker(r.s.cfg.Poll)
 	defer tick.Stop()
 	for poll, failed := true, false; ; {
@@ -224,6 +225,10 @@ func (r *runner) perform(ctx context.Context, task authority.Task, reconnect boo
 	if err != nil {
 		return authority.Outcome{Err: err}
 	}
+	_, counts := t.(target.Meter)
+	if !counts {
+		task.Batch.Open = withoutBudgets(task.Batch.Open)
+	}
 	switch task.Kind {
 	case authority.Observe:
 		o.Report, o.Err = t.Observe(ctx, task.Batch.Watch)
@@ -235,6 +240,7 @@ func (r *runner) perform(ctx context.Context, task authority.Task, reconnect boo
 		o.Receipt, o.Err = target.Receipt(ctx, t, task.Scope, task.Key)
 	case authority.Idle:
 	}
+	o.Report.Counts = counts
 	return o
 }
 

@@ -48,7 +48,7 @@ func (t *Target) Perform(task authority.Task) (o authority.Outcome) {
 		}
 	case authority.Observe, authority.Idle:
 	}
-	o.Report = target.Report{Owner: t.Owner, Position: t.state.position, Boot: strconv.Itoa(t.boots), Seal: t.seal, Obstacles: t.Obstacles, Upgrade: t.Upgrade}
+	o.Report = target.Report{Owner: t.Owner, Position: t.state.position, Boot: strconv.Itoa(t.boots), Seal: t.seal, Obstacles: t.Obstacles, Upgrade: t.Upgrade, Counts: true}
 	return o
 }
 

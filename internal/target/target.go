@@ -168,6 +168,8 @@ type Report struct {
 	// Upgrade is set while the installed fence is too old for grants with several scopes or a budget, and says
 	// what a person must do. If it is sent such a grant anyway, it opens the first scope alone, or with a budget nothing.
 	Upgrade string
+	// Counts says that the target is a [Meter]. The server sets it.
+	Counts bool
 	// Rejections are those after the watch's cursor, at most MaxRejections.
 	Rejections []Rejection
 	Cursor     string

@@ -51,7 +51,7 @@ func (t *Target) swapAll(ctx context.Context, batch target.Batch) error {
 // handOver applies an everyday batch in one round trip, and says whether the closed grants are gone too. If it
 // is not done, for whatever reason, the batch goes the long way, where the compare-and-swap tells what happened.
 func (t *Target) handOver(ctx context.Context, batch target.Batch) (done, drained bool) {
-	if !batch.Routine || batch.Reset || t.upgrader.needed || len(batch.Open)+len(batch.Close) > sweepStep || slices.ContainsFunc(batch.Open, budgeted) ||
+	if !batch.Routine || batch.Reset || t.upgrader.needed || len(batch.Open)+len(batch.Close) > sweepStep ||
 		t.last.holdsAt != batch.From || t.last.report.Boot != batch.Boot || !slices.Equal(t.last.holds, batch.Holds) {
 		return false, false
 	}

@@ -23,6 +23,12 @@ const (
 	stressHolds   = 300
 )
 
+// stressWrites meet both kinds of trigger, with one row and with many.
+var stressWrites = []string{
+	"INSERT INTO writes VALUES ($1, $2)", "INSERT INTO writes SELECT $1, $2 FROM generate_series(1, 50)",
+	"INSERT INTO parts SELECT $1, $2 FROM generate_series(1, 5)", "INSERT INTO parts_all VALUES ($1, $2)",
+}
+
 // term is one grant's time as the owner of a scope.
 type term struct {
 	grant fence.Grant
@@ -35,7 +41,7 @@ type term struct {
 }
 
 // stress has writers race holds. A write is late if it is not there when its
-// grant's hold returns full, and is there afterwards.
+// grant's hold returns full, or its successor is granted, and is there afterwards.
 type stress struct {
 	*database
 	site    *site
@@ -60,9 +66,11 @@ func TestNoWriteCommitsAfterAHold(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &stress{site: newSite(t), database: newDatabase(t, c.version.shared(t))}
-			s.exec(s.owner, "CREATE TABLE writes (child int, epoch bigint); CREATE INDEX ON writes (epoch)")
+			s.exec(s.owner, `CREATE TABLE writes (child int, epoch bigint); CREATE TABLE parts (LIKE writes) PARTITION BY RANGE (child);
+				CREATE TABLE parts_all PARTITION OF parts DEFAULT; CREATE INDEX ON writes (epoch); CREATE INDEX ON parts (epoch)`)
 			s.site.picket("target", "add", "shop", s.url(s.owner))
 			s.site.picket("protect", "shop", "writes", "--scope", "stress/{child}")
+			s.site.picket("protect", "shop", "parts", "--scope", "stress/{child}")
 			for _, remove := range c.remove {
 				remove(s.database)
 			}
@@ -88,7 +96,7 @@ func (s *stress) run(holds int) (late int) {
 	}
 	reader := s.connect(superuser)
 	count := func(t *term) (rows int) {
-		s.must(reader.QueryRow(s.ctx, "SELECT count(*) FROM writes WHERE epoch = $1", t.grant.Epoch()).Scan(&rows))
+		s.must(reader.QueryRow(s.ctx, "SELECT count(*) FROM (TABLE writes UNION ALL TABLE parts) t WHERE epoch = $1", t.grant.Epoch()).Scan(&rows))
 		return rows
 	}
 	for round := range holds {
@@ -103,6 +111,13 @@ func (s *stress) run(holds int) (late int) {
 			first.doze.Store(true)
 			first.stall.Store(true)
 			testserver.Eventually(s.t, "two writers to pause", func() bool { return !first.doze.Load() && !first.stall.Load() })
+		}
+		if round%10 == 9 { // a handover without a hold, which takes the driver's short way
+			must(s.site.agent.Release(s.ctx, wire.GrantRequest{Scope: scope, Grant: first.grant}))
+			s.grant(children[0])
+			first.rows, s.ended = count(first), append(s.ended, first)
+			close(first.held)
+			continue
 		}
 		hold := must(s.site.admin.Hold(s.ctx, wire.HoldRequest{Scope: scope, Reason: "stress", WaitMs: new(int64(60000))}))
 		if !full(hold) {
@@ -157,7 +172,7 @@ func (s *stress) write(ctx context.Context, i int) {
 					pause(testserver.Patience)
 				}
 				pause(time.Duration(random.IntN(3)) * 15 * time.Millisecond) // with a snapshot, and no lock yet
-				if _, err := tx.Exec(s.ctx, "INSERT INTO writes VALUES ($1, $2)", child, t.grant.Epoch()); err != nil {
+				if _, err := tx.Exec(s.ctx, stressWrites[random.IntN(len(stressWrites))], child, t.grant.Epoch()); err != nil {
 					return err
 				}
 				if level == 0 && t.stall.CompareAndSwap(true, false) {

@@ -126,7 +126,8 @@ func openGrants(ctx context.Context, tx pgx.Tx, entries []fence.Entry) error {
 	if _, err = tx.Exec(ctx, mustRender("open", "$1::jsonb"), string(encoded)); err != nil || !slices.ContainsFunc(entries, budgeted) {
 		return err
 	}
-	return openBudgets(ctx, tx, string(encoded))
+	_, err = tx.Exec(ctx, mustRender("open budgets", "$1::jsonb"), string(encoded))
+	return err
 }
 
 // splitScopes reads the column scope of a grant, which has one on each line.

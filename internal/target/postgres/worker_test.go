@@ -4,8 +4,9 @@ import "testing"
 
 func TestWithGrantOption(t *testing.T) {
 	for options, kept := range map[string]string{
-		"":                              "",
-		"-c picket.current_grant=1.old": "",
+		"":                                      "",
+		"-c picket.current_grant=1.old":         "",
+		"-c picket.unfenced=on -c work_mem=1MB": "-c work_mem=1MB ",
 		`-c search_path=a,\ b  -cpicket.current_grant=1.old --picket.current-grant=2.old -c work_mem=1MB`: `-c search_path=a,\ b -c work_mem=1MB `,
 		`-c application_name=x\ picket.current_grant=y\`:                                                  `-c application_name=x\ picket.current_grant=y `,
 	} {

@@ -66,6 +66,9 @@ BEGIN
     IF opened IS NOT NULL THEN
         {{template "open" "opened"}};
     END IF;
+    IF opened @? '$[*].budget' THEN
+        {{template "open budgets" "opened"}};
+    END IF;
     IF ended = '{}' THEN
         RETURN true;
     END IF;

@@ -40,3 +40,10 @@ FROM picket.admission a, jsonb_to_recordset({{.}}) e(epoch bigint, secret_hash t
 ON CONFLICT (epoch) DO UPDATE SET (stamp, started, database, generation, closed, secret_hash, not_after, scope, executor, login) = (excluded.stamp,
     excluded.started, excluded.database, excluded.generation, false, excluded.secret_hash, excluded.not_after, excluded.scope, excluded.executor, excluded.login)
 {{- end}}
+
+{{/* Stores the budgets of those entries. A grant's own pool comes first, since it is the first to run out. */}}
+{{define "open budgets" -}}
+INSERT INTO picket.budgets SELECT e.epoch, array_agg(p.epoch ORDER BY p.epoch DESC), array_agg(p.rows ORDER BY p.epoch DESC)
+FROM jsonb_to_recordset({{.}}) e(epoch bigint, budget jsonb), jsonb_to_recordset(e.budget) p(epoch bigint, rows bigint)
+WHERE p.epoch > 0 GROUP BY e.epoch ON CONFLICT DO NOTHING
+{{- end}}
