@@ -83,10 +83,10 @@ func (s selection) transactions(first int64) string {
 	some := "EXISTS (SELECT FROM picket.changes o WHERE " + fmt.Sprintf(inTxn, "o") + " AND %s)"
 	if s.Scope != "" && s.Scope != fence.Root {
 		where = append(where, fmt.Sprintf("high_scope >= %s AND low_scope < %s", literal(string(s.Scope)+"/"), literal(string(s.Scope)+"0")))
-		caused = fmt.Sprintf(some, "NOT o.nested AND NOT o.orphan AND "+s.inScope("o"))
+		caused = "(t.nested OR t.orphan) AND " + fmt.Sprintf(some, "NOT o.nested AND NOT o.orphan AND "+s.inScope("o"))
 	}
 	if under("", s.Within...) != "true" {
-		orphans = fmt.Sprintf(some, "NOT o.orphan") + " AND NOT " + fmt.Sprintf(some, "NOT o.orphan AND NOT "+s.visible("o"))
+		orphans = "t.orphan AND " + fmt.Sprintf(some, "NOT o.orphan") + " AND NOT " + fmt.Sprintf(some, "NOT o.orphan AND NOT "+s.visible("o"))
 	}
 	return fmt.Sprintf("(SELECT *, %s AS caused, %s AS orphans FROM picket.transactions t WHERE %s ORDER BY number OFFSET 0) t",
 		caused, orphans, strings.Join(where, " AND "))
@@ -131,13 +131,14 @@ func (t *Target) Changes(ctx context.Context, s target.Selection, after string, 
 			c.old_row, c.new_row, c.omitted, coalesce(%[2]s, 0),
 			sum(coalesce(octet_length(c.old_row), 0) + coalesce(octet_length(c.new_row), 0)) OVER (ORDER BY t.number, c.id) AS bytes
 		FROM %[3]s, LATERAL (SELECT * FROM picket.changes c WHERE %[4]s AND c.id > CASE t.number WHEN %[5]d THEN %[6]d ELSE 0 END AND %[7]s
-			ORDER BY c.id LIMIT %[8]d) c ORDER BY t.number, c.id LIMIT %[8]d) page`,
-		layoutOf, undoneBy, picked.transactions(number), fmt.Sprintf(inTxn, "c"), number, id, picked.picks(), limit)
+			ORDER BY c.id LIMIT %[8]d) c ORDER BY t.number, c.id LIMIT %[8]d) page
+		WHERE bytes - coalesce(octet_length(old_row), 0) - coalesce(octet_length(new_row), 0) < %[9]d`,
+		layoutOf, undoneBy, picked.transactions(number), fmt.Sprintf(inTxn, "c"), number, id, picked.picks(), limit, pageBytes)
 	var bytes int64
 	err = t.inRecord(ctx, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, query)
 		defer rows.Close()
-		for known := (layouts{}); bytes < pageBytes && rows.Next(); {
+		for known := (layouts{}); rows.Next(); {
 			var c wire.Change
 			var layoutText string
 			var before, after *string
@@ -150,7 +151,6 @@ func (t *Target) Changes(ctx context.Context, s target.Selection, after string, 
 			}
 			page = append(page, c)
 		}
-		rows.Close()
 		return rows.Err()
 	})
 	if err != nil {

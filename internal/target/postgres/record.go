@@ -77,11 +77,11 @@ func (t *Target) inRecord(ctx context.Context, fn func(pgx.Tx) error) error {
 // blocks, so that no transaction is too large for it.
 func summarySQL(xid, epoch, firstID, lastID string) string {
 	return fmt.Sprintf(`SELECT min(first_id) AS first_id, coalesce(sum(changes), 0)::bigint AS changes, max(time) AS time, min(executor) AS executor,
-		min(low_scope) AS low_scope, max(high_scope) AS high_scope, bool_or(unlisted) AS unlisted,
+		min(low_scope) AS low_scope, max(high_scope) AS high_scope, bool_or(unlisted) AS unlisted, bool_or(nested) AS nested, bool_or(orphan) AS orphan,
 		coalesce(string_agg(hash, '' ORDER BY first_id), '') AS hashes
 	FROM (
 		SELECT min(id) AS first_id, count(*) AS changes, max(time) AS time, min(executor) AS executor, bool_or(shape ^@ '{') AS unlisted,
-			min(least(old_scope || '/', new_scope || '/')) AS low_scope, max(greatest(old_scope || '/', new_scope || '/')) AS high_scope,
+			bool_or(nested) AS nested, bool_or(orphan) AS orphan, min(least(old_scope || '/', new_scope || '/')) AS low_scope, max(greatest(old_scope || '/', new_scope || '/')) AS high_scope,
 			sha256(string_agg(sha256(convert_to(format('%%s %%s %%s %%s %%s %%L %%L %%L %%L %%L %%L %%L', id, epoch, time, nested, orphan, executor,
 				coalesce((SELECT layout FROM picket.shapes s WHERE s.shape = r.shape AND length(r.shape) < 20), shape),
 				old_scope, new_scope, old_row, new_row, omitted), 'UTF8')), '' ORDER BY id)) AS hash

@@ -35,6 +35,8 @@ SET LOCAL row_security = off; SET LOCAL synchronous_commit = on; SET LOCAL jit =
 SET LOCAL array_nulls = on; SET LOCAL client_min_messages = error; SET CONSTRAINTS ALL DEFERRED;` + pinSettings
 	// undoAttempts is how often an undo begins when it keeps meeting other people's locks.
 	undoAttempts = 3
+	// rowMoved is the SQLSTATE with which locking a row fails, if someone moves it to another partition meanwhile.
+	rowMoved = "40001"
 	// skipRounds bounds how often leaving transactions out may bring new conflicts to light.
 	skipRounds = 50
 )
@@ -84,7 +86,7 @@ func (t *Target) Undo(ctx context.Context, u target.Undo) (part wire.UndoPart, e
 	defer conn.Close(ctx)
 	for range undoAttempts {
 		part, err = t.undoOnce(ctx, conn, picked, u)
-		if state := pgconnect.State(err); state != lockNotAvailable && state != deadlockDetected && !errors.Is(err, errOvertaken) {
+		if state := pgconnect.State(err); state != lockNotAvailable && state != deadlockDetected && state != rowMoved && !errors.Is(err, errOvertaken) {
 			return part, pgfence.Translate(err)
 		}
 	}

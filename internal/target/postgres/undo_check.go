@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5"
 )
 
 const noteConflicts = "INSERT INTO pg_temp.picket_conflicts (txn, slot, tbl, detail, fields) "
@@ -50,33 +48,6 @@ func (w *workspace) readRows(ctx context.Context, t *recordedTable) error {
 			SELECT min(n) FROM pg_temp.picket_changes WHERE tbl = %[1]d AND NOT outside AND coalesce(old_sum, new_sum) IS NOT NULL GROUP BY slot) ORDER BY c.n OFFSET 0) s
 		LEFT JOIN LATERAL (SELECT ARRAY[%[2]s]::text[] AS fields, t.tableoid AS rel, t.ctid AS tid FROM %[3]s t WHERE %[4]s OFFSET 0 %[5]s) r ON %[6]s`,
 		t.number, joined(t.Columns, ", ", func(_ int, c presentColumn) string { return c.text() }), t.from(), t.hasKey("s.fields"), lock, sameText)
-}
-
-// writes is what a plan or a step does to one table.
-type writes struct {
-	*recordedTable
-	inserts, deletes bool
-	updated          []int // positions
-}
-
-func (ws writes) updates(columns []string) bool {
-	return slices.ContainsFunc(ws.positions(columns), func(p int) bool {
-		return slices.Contains(ws.updated, p) || ws.Columns[p-1].Derived && ws.updated != nil
-	})
-}
-
-// writesOf sums up picket_plan or picket_step.
-func (w *workspace) writesOf(ctx context.Context, relation string) ([]writes, error) {
-	rows, _ := w.tx.Query(ctx, `SELECT tbl, bool_or(inserts), bool_or(deletes), array_agg(DISTINCT position) FILTER (WHERE position IS NOT NULL) FROM (
-		SELECT DISTINCT tbl, now IS NULL AS inserts, goal IS NULL AS deletes, CASE WHEN now IS NOT NULL AND goal IS NOT NULL THEN changed END AS changed FROM `+relation+`
-	) kinds LEFT JOIN unnest(changed) position ON true GROUP BY tbl ORDER BY tbl`)
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (ws writes, err error) {
-		var table int
-		if err = row.Scan(&table, &ws.inserts, &ws.deletes, &ws.updated); err == nil {
-			ws.recordedTable = w.tables[table]
-		}
-		return ws, err
-	})
 }
 
 // check makes the plan afresh, and notes its conflicts: first with what others have written
@@ -155,7 +126,8 @@ const unplanned = `NOT EXISTS (SELECT FROM pg_temp.picket_now picket_n JOIN pg_t
 // the columns, so that the least is left out.
 func (w *workspace) blame(t *recordedTable, columns []string, detail, slots string) string {
 	return fmt.Sprintf(`%s SELECT DISTINCT ON (slot) txn, slot, tbl, %s, coalesce(new, old) FROM %s
-		WHERE tbl = %d AND slot IN (%s) AND NOT EXISTS (SELECT FROM pg_temp.picket_conflicts k WHERE k.slot = c.slot AND k.txn NOT IN (SELECT txn FROM pg_temp.picket_skipped))
+		WHERE tbl = %d AND slot IN (%s) AND NOT EXISTS (SELECT FROM pg_temp.picket_conflicts k WHERE k.slot = c.slot
+			AND NOT EXISTS (SELECT FROM pg_temp.picket_skipped s WHERE s.txn = k.txn))
 		ORDER BY slot, %s DESC, n ON CONFLICT DO NOTHING`,
 		noteConflicts, literal(detail), w.taken(), t.number, slots, touches("old", "new", t.positions(columns)))
 }
@@ -212,14 +184,14 @@ func (w *workspace) leftChildren(t *recordedTable, k foreignKey) string {
 // lostChildren notes the changes whose cascade reached rows that the undo cannot put back.
 func (w *workspace) lostChildren(t *recordedTable, k foreignKey) []string {
 	parent := t.positions(k.Parent.Columns)
-	// The second slot of a change of key has no op, and a row that the worker made had no children before.
 	cascading := fmt.Sprintf(`FROM %s WHERE tbl = %d AND old IS NOT NULL AND CASE op WHEN 'delete' THEN %t ELSE %t AND %s END`,
 		w.taken(), t.number, k.OnDelete, k.OnUpdate, touches("old", "new", parent))
 	detail := fmt.Sprintf("its cascade (%s) may have changed rows of %s, which ", identifier(k.Name), k.Child.Name)
+	// A row that the worker made had no children before.
 	statements := []string{fmt.Sprintf(`%s SELECT txn, slot, tbl, %s, old %s AND (%t OR id < %d)
-		AND slot NOT IN (SELECT slot FROM pg_temp.picket_moves(1, %d, true) GROUP BY slot HAVING min(txn) = min(txn) FILTER (WHERE old IS NULL))
-		AND slot IN (SELECT slot FROM pg_temp.picket_moves(1, %[6]d, true)) ON CONFLICT DO NOTHING`,
-		noteConflicts, literal(detail+"kept no record of that"), cascading, k.Child.Resource == "", k.Child.Since, w.selected)}
+		AND NOT EXISTS (SELECT FROM (SELECT DISTINCT ON (slot) slot, op, nested FROM %s ORDER BY slot, n) first
+			WHERE first.slot = c.slot AND first.op = 'insert' AND NOT first.nested) ON CONFLICT DO NOTHING`,
+		noteConflicts, literal(detail+"kept no record of that"), cascading, k.Child.Resource == "", k.Child.Since, w.taken())}
 	if child := w.loadedTable(k.Child); child != nil {
 		refers := joined(child.positions(k.Child.Columns), " AND ", func(i, p int) string { return fmt.Sprintf("o.old[%d] = c.old[%d]", p, parent[i]) })
 		statements = append(statements, fmt.Sprintf(`%s SELECT txn, slot, tbl, %s, old %s

@@ -53,10 +53,16 @@ func (w *workspace) table(ctx context.Context, resource string) (*recordedTable,
 	}
 	t.resource, t.number = resource, len(w.tables)
 	w.tables = append(w.tables, t)
-	return t, w.exec(ctx, "INSERT INTO pg_temp.picket_tables VALUES (%d, %s, %s, %s)", t.number,
-		arrayLiteral(t.where(func(c presentColumn) bool { return c.Ignored })),
-		arrayLiteral(t.where(func(c presentColumn) bool { return c.Derived })),
-		arrayLiteral(t.where(func(c presentColumn) bool { return c.Scoping })))
+	return t, w.listTables(ctx)
+}
+
+func (w *workspace) listTables(ctx context.Context) error {
+	return w.exec(ctx, "%s", joined(w.tables, "; ", func(_ int, t *recordedTable) string {
+		return fmt.Sprintf("INSERT INTO pg_temp.picket_tables VALUES (%d, %s, %s, %s) ON CONFLICT DO NOTHING", t.number,
+			arrayLiteral(t.where(func(c presentColumn) bool { return c.Ignored })),
+			arrayLiteral(t.where(func(c presentColumn) bool { return c.Derived })),
+			arrayLiteral(t.where(func(c presentColumn) bool { return c.Scoping })))
+	}))
 }
 
 func (w *workspace) fitting(ctx context.Context, layoutText string) (*fitting, error) {

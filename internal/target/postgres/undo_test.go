@@ -240,6 +240,12 @@ func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
 			b.create("", "lines", "notes")
 			b.refuses("rows of public.lines, which kept no record")
 		},
+		"a cascade whose parent was put back": func(b *books) {
+			b.create(orderTables, "orders")
+			b.restores(`INSERT INTO orders VALUES (3), (4)`, `DELETE FROM orders WHERE id = 3`)
+			b.work(`DELETE FROM orders WHERE id = 1; INSERT INTO orders VALUES (1, 3)`)
+			b.refuses("rows of public.lines, which kept no record")
+		},
 		"a cascade that the undo itself would cause": func(b *books) {
 			b.create(`CREATE TABLE items (id int PRIMARY KEY, serial int GENERATED ALWAYS AS IDENTITY); CREATE TABLE tags (item int REFERENCES items ON DELETE CASCADE);
 				INSERT INTO items VALUES (1); INSERT INTO tags VALUES (1)`, "items")
@@ -274,6 +280,15 @@ func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
 			b.person(`UPDATE items SET note = 'mine' WHERE id = 1`)
 			b.undo()
 			b.wantValue(`SELECT string_agg(t::text, ' ' ORDER BY id) FROM items t`, "(1,10,mine,3) (2,20,b,0) (3,30,,0)")
+		},
+		"what its own triggers wrote is taken back after a second attempt too": func(b *books) {
+			b.create(itemsTable+versionTrigger+`CREATE TABLE log (id serial PRIMARY KEY);
+				CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO log DEFAULT VALUES; RETURN NULL; END $$;
+				CREATE TRIGGER note AFTER DELETE ON items FOR EACH ROW EXECUTE FUNCTION note()`, "items", "log")
+			b.work(`UPDATE items SET qty = 0 WHERE id = 1`, `INSERT INTO items VALUES (4)`)
+			b.refuses("writes outside the scopes of the undo")
+			b.plan(target.Undo{Selection: b.worked(), SkipConflicts: true, Grant: b.open(fence.Root)})
+			b.wantContents("(1,0,a,1) (2,20,b,0) (3,30,,0) | ")
 		},
 		"a trigger that forbids it, run as the apply login": func(b *books) {
 			b.create(itemsTable+`CREATE FUNCTION forbid() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE '% may not delete', current_user; END $$;

@@ -1,11 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/picket/picket/internal/pgconnect"
 )
@@ -17,57 +17,60 @@ const (
 	replayFailures = 5000
 )
 
-// errInexact means that picket_step holds rows which would not stay as the plan has them.
-var errInexact = errors.New("some rows would not stay as they were restored")
+// inexactRows are the conflicts, as JSON, of rows that would not stay as the plan has them.
+type inexactRows string
+
+func (inexactRows) Error() string { return "some rows would not stay as they were restored" }
 
 // write carries out the plan, by the first way that works. If rows will not stay restored, it
 // changes nothing, notes their conflicts and returns true.
 func (w *workspace) write(ctx context.Context) (conflicts bool, err error) {
 	// What users' triggers did is first left to those triggers, for otherwise it would be done twice.
 	type way struct{ replay, withNested bool }
-	ways := []way{{false, false}, {true, false}}
+	ways := []way{{}}
 	if w.nested {
-		ways = []way{{false, false}, {false, true}, {true, false}, {true, true}}
+		ways = append(ways, way{withNested: true})
 	}
-	var first error
-	var inexact string
-	for _, way := range ways {
-		if way.replay && inexact != "" {
-			break
-		}
+	var failures []error
+	for i := 0; i < len(ways); i++ {
+		this := ways[i]
 		w.written = 0
 		w.progress("writing", 0, w.selected)
 		err := w.try(ctx, func() (err error) {
 			switch {
-			case way.replay:
-				err = w.replay(ctx, way.withNested)
-			case way.withNested == w.nested:
+			case this.replay:
+				err = w.replay(ctx, this.withNested)
+			case this.withNested == w.nested:
 				err = w.step(ctx, "SELECT * FROM pg_temp.picket_plan", false)
 			default:
 				err = w.step(ctx, rewind(1, w.selected, false), false)
 			}
-			if err == nil {
-				err = w.mend(ctx)
+			if err != nil {
+				return err
 			}
-			if errors.Is(err, errInexact) {
-				inexact, err = w.inexact(ctx)
-				err = errors.Join(errInexact, err)
-			}
-			return err
+			return w.mend(ctx)
 		})
-		if _, refused := errors.AsType[refusal](err); refused || err == nil || !ofOrder(err) && inexact == "" {
+		if !ofTheTables(err) {
 			return false, err
 		}
-		if first == nil {
-			first = err
+		if failures = append(failures, err); ofOrder(err) && !this.replay {
+			ways = append(ways, way{replay: true, withNested: this.withNested})
 		}
 	}
-	if inexact == "" {
-		return false, first
+	rows, found := errors.AsType[inexactRows](errors.Join(failures...))
+	if !found {
+		return false, failures[0]
 	}
 	_, err = w.tx.Exec(ctx, `INSERT INTO pg_temp.picket_conflicts (txn, slot, tbl, detail, fields)
-		SELECT txn, slot, tbl, detail, fields FROM jsonb_populate_recordset(NULL::pg_temp.picket_conflicts, $1::jsonb) ON CONFLICT DO NOTHING`, inexact)
+		SELECT txn, slot, tbl, detail, fields FROM jsonb_populate_recordset(NULL::pg_temp.picket_conflicts, $1::jsonb) ON CONFLICT DO NOTHING`, string(rows))
 	return true, err
+}
+
+// ofTheTables reports whether the tables' rules or triggers stopped a write, so that another way may be tried.
+func ofTheTables(err error) bool {
+	_, refused := causeOf(err)
+	_, inexact := errors.AsType[inexactRows](err)
+	return refused || inexact
 }
 
 // ofOrder reports whether a statement failed in a way that another order of the same writes might avoid.
@@ -80,14 +83,18 @@ func (w *workspace) try(ctx context.Context, fn func() error) error {
 	if err := w.exec(ctx, "SAVEPOINT picket"); err != nil {
 		return err
 	}
+	known := len(w.tables)
 	failure := fn()
 	if failure == nil {
 		return w.exec(ctx, "RELEASE picket")
+	} else if !ofTheTables(failure) {
+		return failure
 	}
-	if err := w.exec(ctx, "ROLLBACK TO picket; RELEASE picket"); err != nil && (ofOrder(failure) || errors.Is(failure, errInexact)) {
-		return err
+	err := w.exec(ctx, "ROLLBACK TO picket; RELEASE picket")
+	if err == nil && len(w.tables) > known { // a trigger wrote to another table, which the rollback has unlisted
+		err = w.listTables(ctx)
 	}
-	return failure
+	return cmp.Or(err, failure)
 }
 
 func rewind(low, high int64, withNested bool) string {
@@ -151,7 +158,7 @@ func (w *workspace) mend(ctx context.Context) error {
 			deferred = false
 			err = w.perform(ctx, "SET CONSTRAINTS ALL IMMEDIATE")
 		case round == mendRounds:
-			return errInexact
+			return w.inexact(ctx)
 		default:
 			round++
 			err = w.writeStep(ctx, false)
@@ -162,8 +169,8 @@ func (w *workspace) mend(ctx context.Context) error {
 	}
 }
 
-// inexact returns, as JSON, conflicts for the rows in picket_step. It refuses if the worker changed none of them.
-func (w *workspace) inexact(ctx context.Context) (conflicts string, err error) {
+// inexact returns the rows in picket_step as [inexactRows], or a refusal if the worker changed none of them.
+func (w *workspace) inexact(ctx context.Context) error {
 	var names [][]string
 	for _, t := range w.tables {
 		names = append(names, []string{})
@@ -175,8 +182,8 @@ func (w *workspace) inexact(ctx context.Context) (conflicts string, err error) {
 		return fmt.Sprintf("(%d, ARRAY[%s]::text[])", i, joined(list, ", ", func(_ int, name string) string { return literal(name) }))
 	})
 	var table int
-	var detail string
-	err = w.tx.QueryRow(ctx, `WITH causes AS (
+	var conflicts, detail string
+	err := w.tx.QueryRow(ctx, `WITH causes AS (
 		SELECT s.slot, s.tbl, coalesce(s.goal, s.now) AS fields, CASE WHEN s.now IS NULL OR s.goal IS NULL
 			THEN 'one of your triggers adds or removes such a row again whenever the undo writes'
 			ELSE format('one of your triggers changes %s again whenever the undo writes; if that is as it should be, protect the table with --ignore for it',
@@ -184,10 +191,13 @@ func (w *workspace) inexact(ctx context.Context) (conflicts string, err error) {
 		FROM pg_temp.picket_step s JOIN (VALUES `+lists+`) t (tbl, names) USING (tbl)
 	) SELECT coalesce((SELECT jsonb_agg(k)::text FROM (SELECT DISTINCT ON (c.txn) c.txn, causes.* FROM causes JOIN `+w.taken()+` USING (slot) LIMIT 1000) k), ''),
 		tbl, detail FROM causes LIMIT 1`).Scan(&conflicts, &table, &detail)
-	if err == nil && conflicts == "" {
-		err = refusal{Resource: w.tables[table].resource, Detail: detail}
+	switch {
+	case err != nil:
+		return err
+	case conflicts == "":
+		return refusal{Resource: w.tables[table].resource, Detail: detail}
 	}
-	return conflicts, err
+	return inexactRows(conflicts)
 }
 
 // step makes the rows that a query returns what it says. If ordered, it updates the newest first.
@@ -294,48 +304,4 @@ func (w *workspace) perform(ctx context.Context, statements string) error {
 		return errOvertaken
 	}
 	return nil
-}
-
-// replaced is the condition that a row of a step must be deleted and inserted, because no UPDATE can set its identity.
-func (ws writes) replaced() string {
-	if identities := ws.where(func(c presentColumn) bool { return c.Identity }); slices.ContainsFunc(identities, func(p int) bool { return slices.Contains(ws.updated, p) }) {
-		return "changed && " + arrayLiteral(identities)
-	}
-	return "false"
-}
-
-// rows is a FROM item s with some of the table's rows in the step, the newest first.
-func (ws writes) rows(where string) string {
-	return fmt.Sprintf("(SELECT * FROM pg_temp.picket_step WHERE tbl = %d AND %s ORDER BY n DESC OFFSET 0) s", ws.number, where)
-}
-
-func (ws writes) deleteSQL() []string {
-	if !ws.deletes && ws.replaced() == "false" {
-		return nil
-	}
-	return []string{fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", ws.from(), ws.rows("now IS NOT NULL AND (goal IS NULL OR "+ws.replaced()+")"), ws.hasKey("s.now"))}
-}
-
-func (ws writes) updateSQL() []string {
-	var sets []string
-	for _, p := range ws.updated {
-		if c := ws.Columns[p-1]; !c.Identity {
-			sets = append(sets, fmt.Sprintf("%[1]s = CASE WHEN %[2]d = ANY (s.changed) THEN %[3]s ELSE t.%[1]s END", identifier(c.Name), p, ws.value("s.goal", p)))
-		}
-	}
-	if sets == nil {
-		return nil
-	}
-	return []string{fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", ws.from(), strings.Join(sets, ", "),
-		ws.rows("now IS NOT NULL AND goal IS NOT NULL AND changed <> '{}' AND NOT "+ws.replaced()), ws.hasKey("s.now"))}
-}
-
-func (ws writes) insertSQL() []string {
-	if !ws.inserts && ws.replaced() == "false" {
-		return nil
-	}
-	written := ws.where(func(c presentColumn) bool { return !c.Derived })
-	return []string{fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s", ws.resource,
-		joined(written, ", ", func(_, p int) string { return identifier(ws.Columns[p-1].Name) }),
-		joined(written, ", ", func(_, p int) string { return ws.value("s.goal", p) }), ws.rows("goal IS NOT NULL AND (now IS NULL OR "+ws.replaced()+")"))}
 }

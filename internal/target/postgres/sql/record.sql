@@ -44,6 +44,8 @@ CREATE TABLE IF NOT EXISTS picket.transactions (
     time       timestamptz NOT NULL,
     salt       uuid NOT NULL,
     digest     bytea NOT NULL,
+    nested     boolean NOT NULL, -- these two say whether any of its changes is so
+    orphan     boolean NOT NULL,
     executor   text NOT NULL,
     low_scope  text COLLATE "C" NOT NULL, -- the least and greatest of its rows' scopes, each with a final slash
     high_scope text COLLATE "C" NOT NULL,
@@ -77,23 +79,24 @@ BEGIN
 END
 $$;
 
--- Raises serialization_failure if the table was altered after this transaction's snapshot,
--- in which the catalogs would then show columns that its rows no longer have.
-CREATE OR REPLACE FUNCTION picket.require_fresh_columns(rel oid) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- The table that a guard protects. This raises serialization_failure if the table was altered after the
+-- transaction's snapshot, in which the catalogs would then show columns that its rows no longer have.
+CREATE OR REPLACE FUNCTION picket.guarded_table(guard regproc) RETURNS oid LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    mine xid8;
+    rel oid := (SELECT t.tgrelid FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid
+        WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = guard AND d.classid = 'pg_trigger'::regclass AND t.tgparentid = 0 ORDER BY t.oid LIMIT 1);
+    mine xid8 := pg_current_xact_id();
 BEGIN
     IF current_setting('transaction_isolation') = 'read committed' AND rel IS NOT NULL THEN
-        RETURN;
-    END IF;
-    mine := pg_current_xact_id();
-    IF rel IS NULL OR EXISTS (
+        RETURN rel;
+    ELSIF rel IS NULL OR EXISTS (
         SELECT FROM (SELECT xmax FROM pg_class WHERE oid = rel UNION ALL SELECT xmax FROM pg_attribute WHERE attrelid = rel) entry (replaced),
             LATERAL (SELECT (mine::text::bigint + age(mine::xid) - age(replaced))::text::xid8) theirs (id)
         WHERE CASE WHEN replaced <> '0'::xid THEN NOT pg_visible_in_snapshot(id, pg_current_snapshot()) AND pg_xact_status(id) = 'committed' END
     ) THEN
         RAISE serialization_failure USING MESSAGE = 'picket: the table was altered after this transaction began; retry the transaction';
     END IF;
+    RETURN rel;
 END
 $$;
 
@@ -101,7 +104,6 @@ $$;
 CREATE OR REPLACE FUNCTION picket.layout(resource text, omitted name[], root oid, rel oid) RETURNS text LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
-    PERFORM picket.require_fresh_columns(root);
     RETURN (SELECT jsonb_build_object('resource', resource, 'table', root::bigint, 'key', picket.row_key(root), 'omitted', omitted,
             'columns', jsonb_agg(jsonb_build_object('name', a.attname, 'number', r.attnum, 'type', format_type(a.atttypid, a.atttypmod))
                 || CASE a.attgenerated WHEN 'v' THEN '{"virtual": true}'::jsonb ELSE '{}' END ORDER BY a.attnum))
@@ -155,8 +157,7 @@ $$;
 -- which PostgreSQL makes it again whenever the table is altered. Only guards may call them.
 CREATE OR REPLACE FUNCTION picket.planned_table(guard regproc) RETURNS oid LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-    RETURN (SELECT t.tgrelid FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid
-        WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = guard AND d.classid = 'pg_trigger'::regclass AND t.tgparentid = 0 ORDER BY t.oid LIMIT 1);
+    RETURN picket.guarded_table(guard);
 END
 $$;
 CREATE OR REPLACE FUNCTION picket.planned_shape(resource text, omitted name[], root oid) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$

@@ -20,6 +20,7 @@ CREATE TEMP TABLE picket_now (slot uuid PRIMARY KEY, tbl integer, fields text[],
 -- What slots are to hold in the end, and what the next statement is to make of them.
 CREATE TEMP TABLE picket_plan (slot uuid, tbl integer, n bigint, now text[], goal text[], changed integer[]);
 CREATE TEMP TABLE picket_step (LIKE picket_plan);
+CREATE INDEX ON pg_temp.picket_plan (slot);
 
 CREATE TEMP TABLE picket_conflicts (
     n bigint GENERATED ALWAYS AS IDENTITY, txn bigint, slot uuid, tbl integer, detail text,
