@@ -8,6 +8,7 @@ type Coverage struct {
 	Gaps      int         `json:"gaps" doc:"Ways around the fence in the hold's reach, by each target's latest audit. Full containment does not close them"`
 	Findings  []TargetGap `json:"findings,omitempty" doc:"The first of those gaps, for a caller who may audit"`
 	Unaudited []string    `json:"unaudited,omitempty" doc:"Targets in its reach with no finished audit of their present protections"`
+	Marked    bool        `json:"marked,omitempty" doc:"A table in its reach exempts a login when marked, and a worker that uses that login can mark itself"`
 	Unknown   bool        `json:"unknown,omitempty" doc:"It ended no grant, and Picket knew nothing of its scope or executor, so the name may be mistyped"`
 	Nearest   string      `json:"nearest,omitempty" doc:"In the reply to an unknown hold, the known scope or executor with the most similar name"`
 }

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/picket/picket/fence"
@@ -34,6 +35,9 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 		} else {
 			waiting = append(waiting, fmt.Sprintf("%s (%s)", r.Name, r.State))
 		}
+		c.Marked = c.Marked || slices.ContainsFunc(t.Protections, func(p wire.Protection) bool {
+			return len(p.ExemptMarked) > 0 && slices.ContainsFunc(h.reach(), prefixOf(p).Overlaps)
+		})
 		if t.addGaps(&c, h.reach(), listed); t.audited() {
 			audits = append(audits, r.Name+" at "+timestamp(t.audit.found.began.Wall))
 		} else {
@@ -51,6 +55,7 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 	say(h.Ended > 0, "Drained: no write under a grant that it ended is still in flight there.")
 	say(len(waiting) > 0, "Not confirmed: %s.", someOf(waiting))
 	say(c.Gaps > 0, "Gaps: a worker can get around the fence, in ways that this hold does not close. The latest audits found %d in its reach.", c.Gaps)
+	say(c.Marked, "Marked sessions: a login that is exempt when marked still writes then, and a worker that shares it can mark itself.")
 	say(len(audits) > 0, "Last audited: %s.", someOf(audits))
 	say(len(c.Unaudited) > 0, "Not audited, so there may be gaps: %s.", someOf(c.Unaudited))
 	say(true, "Nothing else is covered: not what is unprotected, not exempt logins or administrators, and not calls to other services.")

@@ -114,6 +114,7 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 	}
 	task := Task{Target: name, Batch: target.Batch{Watch: t.watch()}, added: t.Added, changed: t.Changed}
 	l := &t.link
+	task.Batch.Holding = !t.acknowledged(min(a.holds.newest, l.wanted))
 	if l.installing { // its outcome was lost, and with it the changes that it carried
 		l.installing, l.seen, l.reset = false, nil, true
 	}

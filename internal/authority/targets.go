@@ -188,7 +188,7 @@ func (a *Authority) TakeOverTarget(id auth.Identity, conn Connection) error {
 		return err
 	}
 	t, _ := a.targets.get(conn.Name)
-	a.targetChanged(t, wire.Event{Kind: wire.EventTargetChanged, Actor: id.Name, State: wire.Pending, Detail: "taken over as a copy of another installation's target"})
+	a.targetChanged(t, wire.Event{Kind: wire.EventAdmitted, Actor: id.Name, Detail: "taken over as a copy of another installation's target"})
 	a.readmit(t)
 	a.noteAcks(t)
 	return nil

@@ -132,6 +132,8 @@ func containment(h wire.Hold) string {
 		return "full, but with " + plural(h.Coverage.Gaps, "gap")
 	case len(h.Coverage.Unaudited) > 0:
 		return "full, but not audited"
+	case h.Coverage.Marked:
+		return "full, but not for marked sessions"
 	}
 	return "full"
 }

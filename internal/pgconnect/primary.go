@@ -27,7 +27,13 @@ func PrimaryOnly(config *pgconn.Config) {
 		case err != nil || asked == nil:
 			return err
 		}
-		return asked(ctx, conn)
+		err := asked(ctx, conn)
+		if errors.Is(err, pgconn.ErrReadOnlyConnection) {
+			// A primary with default_transaction_read_only still takes BEGIN READ WRITE. This
+			// call's error makes pgx come back to it if no other host is better.
+			return pgconn.ValidateConnectTargetSessionAttrsPreferStandby(ctx, conn)
+		}
+		return err
 	}
 	another := func(f *pgconn.FallbackConfig) bool { return f.Host != config.Host || f.Port != config.Port }
 	if config.ConnectTimeout == 0 && slices.ContainsFunc(config.Fallbacks, another) {

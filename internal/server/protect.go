@@ -71,6 +71,7 @@ func (s *Server) Protect(ctx context.Context, id auth.Identity, name string, req
 
 // install plans the wanted protections and installs them, and then removes those under their tables' old names.
 func (r *protecting) install(ctx context.Context, wanted []replacement, req wire.ProtectRequest) (wire.Protected, error) {
+	asked := len(wanted) + len(r.failures)
 	var planned []wire.Protection
 	renamed := map[string]wire.Protection{}
 	for _, w := range wanted {
@@ -104,7 +105,7 @@ func (r *protecting) install(ctx context.Context, wanted []replacement, req wire
 	if err == nil {
 		_, err = r.apply(ctx, oldNames, true, req)
 	}
-	return r.finish(done, len(wanted), err)
+	return r.finish(done, asked, err)
 }
 
 func (r *protecting) warn(check, resource, detail, fix string) {
@@ -206,7 +207,9 @@ func (r *protecting) change(ctx context.Context, protections []wire.Protection, 
 		refusal = fence.Errorf(fence.Unavailable, "Nothing was protected, because the target %s is %s: %s.", name, view.State, view.Detail)
 		failures = slices.Repeat([]error{refusal}, len(protections))
 	default:
-		failures = target.ProtectAll(ctx, r.target, protections)
+		for _, p := range protections {
+			failures = append(failures, r.target.Protect(ctx, p))
+		}
 	}
 	byResult := map[string][]wire.Protection{}
 	for i, p := range protections {

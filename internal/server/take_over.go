@@ -55,13 +55,16 @@ func (s *Server) adopt(ctx context.Context, id auth.Identity, name string) (wire
 	if err != nil {
 		return wire.Target{}, targetError(name, err)
 	}
-	wanted := make([]replacement, len(all))
+	var wanted []replacement
 	for i, old := range all {
-		p, err := authority.ValidProtection(added(current[i], wire.ProtectRequest{}))
-		if err != nil {
-			return wire.Target{}, err
+		if old.Scope == "" {
+			r.failures = append(r.failures, failure{old.Resource, fence.Errorf(fence.Invalid,
+				"%s has the fence's triggers, but their settings did not come with the copy. Protect it with --scope.", old.Resource)})
+		} else if p, err := authority.ValidProtection(added(current[i], wire.ProtectRequest{})); err != nil {
+			r.failures = append(r.failures, failure{old.Resource, err})
+		} else {
+			wanted = append(wanted, replacement{Protection: p, old: old, current: current[i], repair: true})
 		}
-		wanted[i] = replacement{Protection: p, old: old, current: current[i], repair: true}
 	}
 	reply, err := r.install(ctx, wanted, wire.ProtectRequest{})
 	if err != nil {

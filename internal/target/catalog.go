@@ -8,7 +8,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// Catalog is a target whose resources are tables that it can list, follow through renames, and protect many at a time.
+// Catalog is a target whose resources are tables that it can list, follow through renames and advise on.
 type Catalog interface {
 	// Tables lists the tables that a pattern such as public.* names and that can have a protection of their own.
 	// The resources of all of them, and of any that were dropped, begin with prefix.
@@ -16,8 +16,6 @@ type Catalog interface {
 	// Follow returns each protection with the names that its table, columns and logins have now.
 	// It leaves out the logins that no longer exist.
 	Follow(ctx context.Context, protections []wire.Protection) ([]wire.Protection, error)
-	// ProtectAll is Protect for each of several protections, with an error or nil for each.
-	ProtectAll(ctx context.Context, protections []wire.Protection) []error
 	// Warnings says what may surprise whoever installs some planned protections, where others are in place.
 	Warnings(ctx context.Context, planned, others []wire.Protection) ([]wire.Finding, error)
 	// Suggest proposes a scope for each table that has none of the protections.
@@ -35,24 +33,12 @@ type Table struct {
 type Copyable interface {
 	// TakeOver binds a copy of another owner's target to owner, with no grant and at the zero position.
 	// It changes nothing unless it can show that this is a copy, for which it may need to read the
-	// original at its URL. It reports false, and changes nothing, if the target is nobody else's.
+	// original at its URL. It reports false, and changes nothing, if the target is owner's already.
 	TakeOver(ctx context.Context, owner Owner, original string) (taken bool, err error)
-	// Installed returns the protections that the fence has, as far as it knows their settings.
+	// Installed returns the protections that the fence has. One whose settings it does not know has no scope.
 	Installed(ctx context.Context) ([]wire.Protection, error)
 	// CheckOwner returns an error if the target is another owner's.
 	CheckOwner(ctx context.Context, owner Owner) error
-}
-
-// ProtectAll asks a [Catalog]. Any other target is given one protection after another.
-func ProtectAll(ctx context.Context, t Target, protections []wire.Protection) []error {
-	if catalog, ok := t.(Catalog); ok {
-		return catalog.ProtectAll(ctx, protections)
-	}
-	failures := make([]error, len(protections))
-	for i, p := range protections {
-		failures[i] = t.Protect(ctx, p)
-	}
-	return failures
 }
 
 // Follow asks a [Catalog]. At any other target the names stay as they are.

@@ -121,6 +121,8 @@ type Watch struct {
 	Protections []wire.Protection
 	// Cursor is that of the last report that the ledger recorded.
 	Cursor string
+	// Holding says that a hold may be waiting for this call.
+	Holding bool
 }
 
 // Batch moves a target from one position to another, which may be the same.

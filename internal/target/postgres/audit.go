@@ -24,21 +24,15 @@ func (t *Target) Audit(ctx context.Context, protections []wire.Protection) ([]wi
 	}
 	findings := s.findings(protections)
 	err = t.inFence(ctx, func(tx pgx.Tx) error {
-		query := func(resource, file string, args ...any) error {
-			f := wire.Finding{Resource: resource}
-			rows, _ := tx.Query(ctx, sqlFile(file), args...)
-			_, err := pgx.ForEachRow(rows, []any{&f.Severity, &f.Check, &f.Detail, &f.Fix}, func() error {
-				findings = append(findings, f)
-				return nil
-			})
-			return err
-		}
-		for _, p := range protections {
-			if err := query(p.Resource, "audit", p.Resource, append([]string{}, p.Exempt...)); err != nil {
+		listed := asJSON(append([]wire.Protection{}, protections...))
+		for _, file := range []string{"audit", "audit_database"} {
+			found, err := queryFindings(ctx, tx, sqlFile("audit_subjects")+sqlFile(file), listed)
+			if findings = append(findings, found...); err != nil {
 				return err
 			}
 		}
-		if err := query("", "audit_database", exemptEverywhere(protections)); err != nil {
+		warned, err := installedWarnings(ctx, tx, protections)
+		if findings = append(findings, warned...); err != nil {
 			return err
 		}
 		altered, err := alteredFunctions(ctx, tx)
@@ -46,6 +40,15 @@ func (t *Target) Audit(ctx context.Context, protections []wire.Protection) ([]wi
 		return err
 	})
 	return findings, err
+}
+
+// queryFindings runs a query whose columns are a resource, a severity, a check, a detail and a fix.
+func queryFindings(ctx context.Context, tx pgx.Tx, query string, args ...any) ([]wire.Finding, error) {
+	rows, _ := tx.Query(ctx, query, args...)
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (f wire.Finding, err error) {
+		err = row.Scan(&f.Resource, &f.Severity, &f.Check, &f.Detail, &f.Fix)
+		return f, err
+	})
 }
 
 // findings compares the ledger's protections with the installed ones.
@@ -63,31 +66,35 @@ func (s snapshot) findings(protections []wire.Protection) (findings []wire.Findi
 		if p.Mode == wire.Observe {
 			add(wire.Gap, "observe", "The table is in observe mode, which rejects nothing.", "Run picket protect again with --mode enforce.")
 		}
-		for _, login := range p.Exempt {
-			add(wire.Note, "exempt", fmt.Sprintf("The login %s writes without a grant, even under a hold.", login), "Let no worker use it.")
+	}
+	findings = append(findings, exemptions(protections, func(p wire.Protection) []string { return p.Exempt }, "exempt",
+		"The login %s writes without a grant, even under a hold.", "Let no worker use it.")...)
+	return append(findings, exemptions(protections, func(p wire.Protection) []string { return p.ExemptMarked }, "exempt_marked",
+		"The login %s writes without a grant while it sets picket.unfenced to on. Any of its sessions can, so this guards against accidents only.",
+		"To bind a worker that may be hostile, give it a login of its own.")...)
+}
+
+// exemptions returns a note for each exempt login and table, or one for a login that is exempt on many.
+func exemptions(protections []wire.Protection, logins func(wire.Protection) []string, check, detail, fix string) (findings []wire.Finding) {
+	const few = 3
+	tables := map[string][]string{}
+	for _, p := range protections {
+		for _, login := range logins(p) {
+			tables[login] = append(tables[login], p.Resource)
 		}
 	}
-	for _, resource := range slices.Sorted(maps.Keys(s.Protections)) {
-		if !slices.ContainsFunc(protections, func(p wire.Protection) bool { return p.Resource == resource }) {
-			findings = append(findings, wire.Finding{
-				Severity: wire.Note, Check: "unlisted", Resource: resource,
-				Detail: "The table has the fence's triggers, but the ledger does not list it, so grants may not reach it.",
-				Fix:    "Run picket protect for it.",
-			})
+	for _, login := range slices.Sorted(maps.Keys(tables)) {
+		f := wire.Finding{Severity: wire.Note, Check: check, Detail: fmt.Sprintf(detail, login), Fix: fix}
+		if n := len(tables[login]); n > few {
+			f.Detail += fmt.Sprintf(" That applies to %d tables, which picket target show lists.", n)
+			findings = append(findings, f)
+			continue
+		}
+		for _, f.Resource = range tables[login] {
+			findings = append(findings, f)
 		}
 	}
 	return findings
-}
-
-func exemptEverywhere(protections []wire.Protection) []string {
-	logins := []string{}
-	for i, p := range protections {
-		if i == 0 {
-			logins = append(logins, p.Exempt...)
-		}
-		logins = slices.DeleteFunc(logins, func(login string) bool { return !slices.Contains(p.Exempt, login) })
-	}
-	return logins
 }
 
 var plpgsqlFunction = regexp.MustCompile(`(?s)CREATE (?:OR REPLACE )?FUNCTION picket\.(\w+)\([^;]*?AS \$\$(.*?)\$\$;`)

@@ -43,7 +43,7 @@ func TestAuditFindsEachPrivilegeAroundTheFence(t *testing.T) {
 			{"GRANT OWNER TO WORKER", "ALTER TABLE drafts DISABLE TRIGGER picket_fence_update; " + update17, "REVOKE OWNER FROM WORKER", []string{"owner", "owner", "fence_writable"}},
 			{"GRANT pg_write_all_data TO WORKER", "DELETE FROM picket.grants", "REVOKE pg_write_all_data FROM WORKER", []string{"fence_writable"}},
 			{"SET ROLE OWNER; CREATE TABLE old_drafts () INHERITS (drafts); INSERT INTO old_drafts VALUES (1)",
-				"DELETE FROM old_drafts", "DROP TABLE old_drafts", []string{"inheritance"}},
+				"DELETE FROM old_drafts", "DROP TABLE old_drafts", []string{"inheritance", "unprotected"}},
 		} {
 			s.exec(superuser, names.Replace(c.setUp))
 			s.accepts("", "BEGIN; "+c.bypass+"; ROLLBACK")
@@ -71,7 +71,7 @@ func TestAuditFindsOwnersOfWhatContainsTheTable(t *testing.T) {
 			CREATE TABLE top.orders (id int) PARTITION BY RANGE (id);
 			CREATE TABLE store.recent PARTITION OF top.orders FOR VALUES FROM (0) TO (100) PARTITION BY RANGE (id);
 			CREATE TABLE leaf.latest PARTITION OF store.recent FOR VALUES FROM (0) TO (10);
-			GRANT USAGE ON SCHEMA top, store, leaf TO PUBLIC`)
+			GRANT USAGE ON SCHEMA top, store, leaf TO PUBLIC; REVOKE ALL ON top.orders FROM `+s.worker)
 		s.protect(wire.Protection{Resource: "store.recent", Scope: "orders/{id}", Exempt: []string{s.app}})
 		for _, c := range []struct {
 			object, bypass string
@@ -80,7 +80,7 @@ func TestAuditFindsOwnersOfWhatContainsTheTable(t *testing.T) {
 			{"SCHEMA store", "DROP TABLE store.recent", []string{"owner"}},
 			{"SCHEMA leaf", "DROP TABLE leaf.latest", []string{"owner"}},
 			{"SCHEMA top", "DROP TABLE top.orders", []string{"owner"}},
-			{"TABLE top.orders", "ALTER TABLE top.orders DETACH PARTITION store.recent", []string{"owner"}},
+			{"TABLE top.orders", "ALTER TABLE top.orders DETACH PARTITION store.recent", []string{"owner", "unprotected"}},
 			{"DATABASE " + s.name, "DROP TABLE drafts", []string{"owner", "owner"}},
 		} {
 			s.exec(superuser, fmt.Sprintf("ALTER %s OWNER TO %s", c.object, s.worker))

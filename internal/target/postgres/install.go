@@ -14,6 +14,13 @@ import (
 
 // Install implements [target.Target].
 func (t *Target) Install(ctx context.Context, batch target.Batch) (target.Report, error) {
+	return t.unblocked(ctx, batch.Watch, func(ctx context.Context) (target.Report, error) { return t.install(ctx, batch) })
+}
+
+func (t *Target) install(ctx context.Context, batch target.Batch) (target.Report, error) {
+	if batch.Unseal {
+		t.tryToMendPrivileges(ctx)
+	}
 	// No trigger can hold a grant to one request, so such a grant stays closed.
 	if approved := func(e fence.Entry) bool { return e.Request != nil }; slices.ContainsFunc(batch.Open, approved) {
 		batch.Open = slices.DeleteFunc(slices.Clone(batch.Open), approved)

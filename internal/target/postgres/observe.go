@@ -37,6 +37,7 @@ type snapshot struct {
 	ClosedReason *string `json:"closed_reason"`
 	Admitted     bool
 	Closing      bool
+	Rewritten    bool // the table of grants was, which makes writers refuse its rows
 	Waiting      bool // some session waits for a lock
 	Protections  map[string]verdict
 	Ring         ring
@@ -58,7 +59,7 @@ func (s snapshot) fault(p wire.Protection) string { return s.Protections[p.Resou
 
 // Observe implements [target.Target].
 func (t *Target) Observe(ctx context.Context, watch target.Watch) (target.Report, error) {
-	report, err := t.observe(ctx, watch, false, false)
+	report, err := t.unblocked(ctx, watch, func(ctx context.Context) (target.Report, error) { return t.observe(ctx, watch, false, false) })
 	if err == nil {
 		t.renewTriggers(ctx, watch.Protections)
 	}
@@ -110,7 +111,7 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing, thoro
 	report.Rejections, report.Cursor = s.Ring.since(seen, watch.Protections)
 	if s.ClosedReason != nil {
 		report.Seal, report.SealReason = target.Closed, *s.ClosedReason
-	} else if !s.Admitted {
+	} else if !s.Admitted || s.Rewritten {
 		report.Seal, report.SealReason = target.Restarted, "the database is new, or was restarted, restored, copied or promoted"
 	}
 	if t.last.report = report; !s.Closing {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	orderTables = `CREATE TABLE orders (id int PRIMARY KEY, store text, UNIQUE (id, store));
+	parentTables = `CREATE TABLE orders (id int PRIMARY KEY, store text, UNIQUE (id, store));
 		CREATE TABLE lines (id int PRIMARY KEY, order_id int REFERENCES orders ON DELETE CASCADE ON UPDATE CASCADE, n int)%s;
 		CREATE TABLE notes (line int REFERENCES lines ON DELETE CASCADE, body text);`
 	orderRows = `INSERT INTO orders VALUES (1, 'a/b'), (2, 'c'), (3, NULL); INSERT INTO lines VALUES (10, 1), (20, 2), (30, 3), (40, NULL);
@@ -22,9 +22,9 @@ const (
 
 // protectOrders makes three generations of tables. Partitions give lines a row trigger in place of statement triggers.
 func (s *shop) protectOrders(partitioned bool) {
-	tables := fmt.Sprintf(orderTables, "")
+	tables := fmt.Sprintf(parentTables, "")
 	if partitioned {
-		tables = fmt.Sprintf(orderTables, " PARTITION BY HASH (id); CREATE TABLE lines_0 PARTITION OF lines FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+		tables = fmt.Sprintf(parentTables, " PARTITION BY HASH (id); CREATE TABLE lines_0 PARTITION OF lines FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
 	}
 	s.exec(s.owner, tables+orderRows)
 	s.protect(wire.Protection{Resource: "orders", Scope: "stores/{store}/{id}"})

@@ -48,18 +48,23 @@ const (
 
 // The SQLSTATEs that the driver tells apart.
 const (
-	undefinedTable   = "42P01"
-	undefinedSchema  = "3F000"
-	lockNotAvailable = "55P03"
-	deadlockDetected = "40P01"
-	dependentObjects = "2BP01"
+	undefinedTable        = "42P01"
+	undefinedSchema       = "3F000"
+	lockNotAvailable      = "55P03"
+	deadlockDetected      = "40P01"
+	dependentObjects      = "2BP01"
+	notSupported          = "0A000"
+	unknownDatabase       = "3D000"
+	invalidLogin          = "28000"
+	invalidPassword       = "28P01"
+	insufficientPrivilege = "42501"
 )
 
 // begin fixes whatever a role's or database's defaults could change. The idle
 // timeout frees the fence's rows if the authority itself is paused.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog, pg_temp;
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE; SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL statement_timeout = '30s'; SET LOCAL lock_timeout = '5s'; SET LOCAL idle_in_transaction_session_timeout = '10s';
-SET LOCAL jit = off; SET LOCAL quote_all_identifiers = off`
+SET LOCAL jit = off; SET LOCAL quote_all_identifiers = off; SET LOCAL bytea_output = hex`
 
 //go:embed sql/*.sql
 var files embed.FS
@@ -78,6 +83,8 @@ type Target struct {
 
 var _ interface {
 	target.Approver
+	target.Catalog
+	target.Copyable
 	target.Pruner
 	target.Scripter
 } = (*Target)(nil)
@@ -181,7 +188,9 @@ func transactOn(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) 
 		pool.Reset() // a restart broke every pooled connection
 		tx, err = pool.BeginTx(ctx, options)
 	}
-	if err != nil {
+	if pgconnect.State(err) == notSupported { // READ WRITE, on a standby behind a pooler
+		return errStandby
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback(ctx) }()

@@ -53,6 +53,10 @@ func (t *probe) with(ctx context.Context, use func(*pgx.Conn) error) error {
 		return err
 	}
 	defer conn.Close(ctx)
+	// Behind a pooler the setting would reach other clients, so it is changed only where it is in the way.
+	if _, err := conn.Exec(ctx, `SELECT pg_catalog.set_config('default_transaction_read_only', 'off', false) WHERE pg_catalog.current_setting('default_transaction_read_only') = 'on'`); err != nil {
+		return err
+	}
 	err = pgfence.Translate(use(conn))
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "42501" {
 		return fence.Errorf(fence.Forbidden, "%s", e.Message)

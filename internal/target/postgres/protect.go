@@ -131,7 +131,7 @@ func (t *Target) Protect(ctx context.Context, p wire.Protection) error {
 	}
 	renewable := s.Protections[planned.Resource].Outdated && planned.Owned && planned.Format == currentFormat
 	if s.fault(planned.protection) == "" && !renewable {
-		return nil
+		return t.mendGuards(ctx, planned)
 	}
 	if !planned.Owned {
 		return fence.Errorf(fence.Invalid, "only the owner of %s can install its triggers. Make Picket's login a member of %s, "+

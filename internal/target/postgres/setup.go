@@ -28,7 +28,7 @@ func schemaSQL() string { return sqlFile("tables") + "\n" + format3SQL() }
 
 // asScript wraps statements for someone else to run.
 func asScript(statements string) string {
-	return "BEGIN;\nSET LOCAL search_path = pg_catalog, pg_temp;\nSET LOCAL client_encoding = 'UTF8';\n" + ddlLockTimeout + "\n" + statements + "\nCOMMIT;\n"
+	return "BEGIN READ WRITE;\nSET LOCAL search_path = pg_catalog, pg_temp;\nSET LOCAL client_encoding = 'UTF8';\n" + ddlLockTimeout + "\n" + statements + "\nCOMMIT;\n"
 }
 
 func setupScript(address string) (string, error) {
@@ -36,8 +36,11 @@ func setupScript(address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	login := identifier(config.ConnConfig.User)
-	return asScript(fmt.Sprintf("CREATE SCHEMA picket AUTHORIZATION %[1]s;\nSET LOCAL ROLE %[1]s;\n\n%s", login, schemaSQL())), nil
+	login := config.ConnConfig.User
+	join := fmt.Sprintf("BEGIN\n    IF NOT pg_has_role(%s, 'USAGE') THEN\n        GRANT %s TO CURRENT_USER;\n    END IF;\n"+
+		"EXCEPTION WHEN insufficient_privilege THEN -- the next statement says what is missing\nEND\n", literal(login), identifier(login))
+	return asScript(fmt.Sprintf("-- An administrator who is no superuser must be a member of Picket's login, also after creating it.\nDO %s;\n"+
+		"CREATE SCHEMA picket AUTHORIZATION %[2]s;\nSET LOCAL ROLE %[2]s;\n\n%s", dollars(join), identifier(login), schemaSQL())), nil
 }
 
 // preflight is what Setup has to know before it changes anything.
@@ -52,6 +55,7 @@ type preflight struct {
 	OwnsSchema      bool
 	Occupied        bool
 	Installed       bool
+	SuperuserOwns   bool
 }
 
 func (p preflight) check() error {
@@ -64,6 +68,8 @@ func (p preflight) check() error {
 		return fence.Errorf(fence.Invalid, "%v", errStandby)
 	case p.Occupied && !p.Installed:
 		return fence.Errorf(fence.Invalid, "the database has a schema picket that is not Picket's fence; rename it")
+	case p.Installed && p.SuperuserOwns && !p.OwnsSchema:
+		return fence.Errorf(fence.Invalid, "the schema picket belongs to the superuser %s, as after a restore with --no-owner. Restore it again, with --role %s too.", p.SchemaOwner, p.Login)
 	}
 	var missing []string
 	if p.SchemaOwner == "" && !p.CanCreate {
@@ -81,21 +87,38 @@ func (p preflight) check() error {
 	return nil
 }
 
-// Setup implements [target.Target].
-func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
+// readPreflight returns an error if the fence cannot be set up or used.
+func readPreflight(ctx context.Context, tx pgx.Tx) (preflight, error) {
+	rows, _ := tx.Query(ctx, sqlFile("preflight"))
+	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[preflight])
+	if err != nil {
+		return found, err
+	}
+	return found, found.check()
+}
+
+// setUp runs a transaction that creates the fence or changes its owner, if the login has the rights for that.
+func (t *Target) setUp(ctx context.Context, fn func(pgx.Tx, preflight) error) error {
 	err := t.transact(ctx, func(tx pgx.Tx) error {
 		// Two setups take turns. No epoch has this key.
 		if _, err := tx.Exec(ctx, `SET LOCAL synchronous_commit = on; SELECT pg_advisory_xact_lock(x'503fffffffffffff'::bigint)`); err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, sqlFile("preflight"))
-		found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[preflight])
+		found, err := readPreflight(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if err := found.check(); err != nil {
-			return err
-		}
+		return fn(tx, found)
+	})
+	if errors.Is(err, pgconnect.ErrStandby) || errors.Is(err, errStandby) {
+		return fence.Errorf(fence.Invalid, "%v", err)
+	}
+	return err
+}
+
+// Setup implements [target.Target].
+func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
+	return t.setUp(ctx, func(tx pgx.Tx, found preflight) error {
 		if !found.Installed {
 			statements := schemaSQL()
 			if found.SchemaOwner == "" {
@@ -105,12 +128,14 @@ func (t *Target) Setup(ctx context.Context, owner target.Owner) error {
 				return fmt.Errorf("creating the schema picket: %w", err)
 			}
 		}
-		return bind(ctx, tx, owner)
+		if _, err := restoreState(ctx, tx); err != nil {
+			return err
+		}
+		if err := bind(ctx, tx, owner); err != nil {
+			return err
+		}
+		return mendPrivileges(ctx, tx)
 	})
-	if errors.Is(err, pgconnect.ErrStandby) {
-		return fence.Errorf(fence.Invalid, "%v", err)
-	}
-	return err
 }
 
 func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {
@@ -125,14 +150,20 @@ func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {
 		return err
 	}
 	if bound != owner {
-		return fence.Errorf(fence.Invalid, "this database is already the target %q of the ledger %s. Remove it there, or run: picket target uninstall URL", bound.Name, bound.Ledger)
+		return fence.Errorf(fence.Invalid, "this database is already the target %q of the ledger %s. If it is a copy, add it with --take-over-copy. "+
+			"Otherwise remove it there, or run: picket target uninstall URL", bound.Name, bound.Ledger)
 	}
 	return nil
 }
 
 // Uninstall implements [target.Target].
 func (t *Target) Uninstall(ctx context.Context) error {
-	err := t.alter(ctx, "a protected table", sqlFile("uninstall"))
+	// Without its row, a fence from a dump of the schema alone would count as absent.
+	err := t.transact(ctx, func(tx pgx.Tx) error { return errOf(restoreState(ctx, tx)) })
+	if state := pgconnect.State(err); err != nil && state != undefinedTable && state != undefinedSchema {
+		return err
+	}
+	err = t.alter(ctx, "a protected table", sqlFile("uninstall"))
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == dependentObjects {
 		return fence.Errorf(fence.Invalid, "nothing was removed, because objects that are not Picket's depend on the schema picket: %s", e.Detail)
 	}

@@ -91,3 +91,5 @@ INSERT INTO picket.parents VALUES ({{literal $.Resource}}, {{$i}}, {{literal .Ch
     {{names .Columns}}, picket.column_kinds({{literal .Parent}}::regclass, {{names .Columns}}));
 {{- end}}
 {{- template "keep record" .}}
+
+{{template "settings.sql" .}}

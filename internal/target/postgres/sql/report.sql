@@ -7,6 +7,7 @@ SELECT jsonb_build_object(
     'closed_reason', s.closed_reason,
     'admitted', EXISTS (SELECT FROM picket.admitted),
     'closing', EXISTS (SELECT FROM picket.grants WHERE closed),
+    'rewritten', (SELECT NOT xmin = stamp FROM picket.grants WHERE NOT closed ORDER BY epoch LIMIT 1),
     'waiting', EXISTS (SELECT FROM pg_locks WHERE NOT granted AND locktype <> 'advisory'),
     'protections', (SELECT jsonb_object_agg(p.resource, jsonb_build_object('digest', p.digest, 'fault', picket.fault(p), 'child', t.child, 'outdated', t.outdated))
         FROM picket.protections p LEFT JOIN LATERAL (
