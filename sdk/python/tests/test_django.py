@@ -8,7 +8,7 @@ import sys
 import psycopg
 import pytest
 from django.core.exceptions import ImproperlyConfigured
-from django.db import OperationalError, connections, models, transaction
+from django.db import IntegrityError, OperationalError, connections, models, transaction
 from django.test.utils import CaptureQueriesContext
 from django.views.debug import ExceptionReporter
 
@@ -83,6 +83,25 @@ def test_the_grant_is_in_no_statement_log_or_report(alias, client, operator, nam
     assert lease.grant.reveal().partition(".")[2] not in repr(
         [running, log.captured_queries, frames]
     )
+
+
+@pytest.mark.parametrize("alias", MARKED)
+def test_only_the_marked_write_without_a_grant(alias, name):
+    save(alias, name, "alone")
+    with transaction.atomic(alias):
+        with contextlib.suppress(IntegrityError), transaction.atomic(alias):
+            Shared.objects.using(alias).create(id=name)
+        save(alias, name, "after a savepoint")
+    with connections[alias].cursor() as cursor:
+        cursor.execute(
+            "/* tag */ -- note\n update shared SET title = title || '!' WHERE id = %s", [name]
+        )
+        cursor.execute("VACUUM shared")  # which no transaction may surround
+    # PgBouncer has one server connection, so a mark that stayed on it would show here.
+    for unmarked in ("default", "pgbouncer"):
+        with rejected("grant_required"):
+            save(unmarked, name)
+    assert title(name) == "after a savepoint!"
 
 
 def test_the_mark_keeps_other_options_and_never_passes_pgbouncer_for_a_session():
