@@ -55,6 +55,7 @@ type step struct {
 	Also      []string `json:"also,omitempty"`
 	Supervise bool     `json:"supervise,omitempty"`
 	Retry     bool     `json:"retry,omitempty"`
+	MaxRows   int64    `json:"max_rows,omitempty"`
 	Child     string   `json:"child,omitempty"`
 	Executor  string   `json:"executor,omitempty"`
 

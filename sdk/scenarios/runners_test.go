@@ -160,7 +160,7 @@ func (g *goRunner) acquire(ctx context.Context, client *picket.Client, s step) (
 	options := picket.AcquireOptions{
 		TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs),
 		Job: s.Job, Attempt: s.Attempt, Claim: load[wire.Claim](g, s.Action).Claim,
-		Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise, Retry: s.Retry,
+		Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise, Retry: s.Retry, MaxRows: s.MaxRows,
 	}
 	if s.After != "" {
 		options.AfterEpoch = new(load[*picket.Lease](g, s.After).Epoch())
@@ -203,7 +203,7 @@ func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) 
 	if s.IfAbsent {
 		options = append(options, picket.IfAbsent())
 	}
-	terms := picket.DelegateOptions{TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs), Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise}
+	terms := picket.DelegateOptions{TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs), Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise, MaxRows: s.MaxRows}
 	switch s.Do {
 	case "delegate":
 		return g.keep(s.By, s.Child)(lease.Delegate(context.WithoutCancel(ctx), s.Scope, terms))

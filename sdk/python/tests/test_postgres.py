@@ -403,3 +403,16 @@ def test_one_transaction_writes_under_two_scopes_of_a_child(client, operator, na
             database.execute("UPDATE drafts SET title = 'late' WHERE id = %s", [name])
     assert child.ended.is_set()
     assert title(name) == "both"
+
+
+def test_a_write_over_the_budget_is_final(client, name):
+    insert = "INSERT INTO drafts SELECT unnest(%s::text[]), 'saved'"
+    rows = [name, name + "x"]
+    with client.own(f"drafts/{name}", also=[f"drafts/{name}x"], max_rows=1) as lease:
+        with psycopg.connect(URL) as database:
+            with pytest.raises(picket.FencedError, match="over_budget"):
+                with picket.psycopg.transaction(database, lease):
+                    database.execute(insert, [rows])
+            with picket.psycopg.transaction(database, lease):
+                database.execute(insert, [rows[:1]])
+    assert [title(row) for row in rows] == ["saved", None]

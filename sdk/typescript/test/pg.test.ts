@@ -194,3 +194,15 @@ test("one transaction writes under two scopes of a child", async () => {
   expect(child.signal.aborted).toBe(true);
   expect([await titleOf(first), await titleOf(second)]).toEqual(["both", "both"]);
 });
+
+test("a write over the budget is final", async () => {
+  const ids = [unique(), unique()] as const;
+  const also = [`drafts/${ids[1]}`];
+  await using lease = await client.acquire(`drafts/${ids[0]}`, { also, maxRows: 1 });
+  const run = (id: string) => transaction(pool, lease, (db) => save(db, id, "saved"));
+  await run(ids[0]);
+  const error = await failure(run(ids[1]));
+  expect(error).toBeInstanceOf(FencedError);
+  expect(error.code).toBe("over_budget");
+  expect(await Promise.all(ids.map(titleOf))).toEqual(["saved", undefined]);
+});
