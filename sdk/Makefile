@@ -17,6 +17,7 @@ lint: $(MODULES)
 	cd .. && ruff check . && ruff format --check . && biome ci --error-on-warnings .
 	cd python && mypy --strict src ../../examples/langgraph/agent.py ../../examples/celery/tasks.py
 	cd python && mypy --strict src ../../examples/supervisor
+	cd python && mypy --strict --allow-subclassing-any --allow-untyped-decorators src ../../examples/django
 	cd typescript && tsc --noEmit
 
 build: typescript/dist/index.js scenarios/mcp/node_modules/.package-lock.json

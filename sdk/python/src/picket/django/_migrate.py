@@ -1,100 +1,117 @@
-"""Makes the target's protections match those that the applied migrations declare."""
+"""Makes a target's protections match those that the applied migrations declare."""
 
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
-from weakref import WeakKeyDictionary
 
+from django.apps import apps
 from django.core.management import CommandError
 from django.db import connections, router
 from django.db.migrations.loader import MigrationLoader
 
 from .. import _bridge
-from .._errors import PicketError
+from .._errors import PicketError, RefusedError
 from .._sync import Client
 from .._transport import Call, post
 from . import _settings
 from ._connections import has_fence, send
 from .operations import DECLARATION, ProtectRest
 
-# Tables are named as Picket names them.
-_NAMES = """SELECT ARRAY(SELECT format('%I.%I', nspname, relname)
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p'))"""
-_NAME = """SELECT format('%%I.%%I', nspname, relname)
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = %s::regclass"""
 
-# The tables that each connection had before the migrate that is running.
-_tables_before: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()
-
-
-def before(using: str, **_signal: object) -> None:
-    connection = connections[using]
-    # A test database is not the one that TARGET names.
-    if _settings.of(using).target and not _settings.was_redirected(connection):
-        _tables_before[connection] = _tables(connection)
-
-
-def after(using: str, verbosity: int, stdout: Any = None, **_signal: object) -> None:
-    """Django sends this signal once for each app, and also after a flush."""
+def after_migrate(sender: Any, using: str, verbosity: int, **signal: Any) -> None:
+    # Django sends the signal for each app that has models, and with no plan after a flush.
+    last = [app for app in apps.get_app_configs() if app.models_module][-1]
+    if sender is not last or "plan" not in signal:
+        return
     connection, target = connections[using], _settings.of(using).target
-    tables = _tables_before.pop(connection, None)
-    if tables is None or not target or not (requests := declared(connection)):
+    if not target or _settings.was_redirected(connection):  # TARGET is not a test database
+        return
+    declared = Declared(connection, target)
+    if not declared.models and not declared.rest:
         return
     try:
         if not has_fence(connection):
             raise ValueError(f"this database has no fence; run: picket target add {target} URL")
-        with Client(timeout=120) as client:
-            count = apply(client, target, requests, gone=tables - _tables(connection))
+        with Client(timeout=300) as client:
+            report = declared.apply(client)
     except (PicketError, ValueError) as error:
         raise CommandError(
             f"The migrations were applied, but not their protections: {error}\n"
-            "Run migrate again once that is mended, with an operator's token in PICKET_TOKEN."
+            "Mend that and run migrate again, with an admin's token in PICKET_TOKEN."
         ) from error
     if verbosity:
-        print(f"Picket protects {count} tables of the target {target}.", file=stdout)
+        print(*report, sep="\n", file=signal.get("stdout"))
 
 
-def _tables(connection: Any) -> set[str]:
-    return set(send(connection, _NAMES))
+class Declared:
+    """The protections that one database's applied migrations declare, as requests to Picket."""
 
+    def __init__(self, connection: Any, target: str) -> None:
+        self._connection, self._target = connection, target
+        self._route = f"/v1/targets/{quote(target, safe='')}"
+        self._report: list[str] = []
+        loader = MigrationLoader(connection)
+        applied = sorted(loader.graph.nodes.keys() & loader.applied_migrations.keys())
+        self.models = dict(self._models(loader.project_state(applied)))
+        self.rest = {
+            f"{operation.schema}.*": operation.request
+            for app, name in applied
+            for operation in loader.graph.nodes[app, name].operations
+            if isinstance(operation, ProtectRest) and router.allow_migrate(connection.alias, app)
+        }
 
-def declared(connection: Any) -> list[dict[str, object]]:
-    """Return the requests to protect: first the models, and then the other tables."""
-    settings = _settings.of(connection.alias)
-    marked = settings.marked
-    if marked is None and settings.mark:
-        marked = [send(connection, "SELECT session_user::text")]
-    logins = {"exempt": settings.exempt or None, "exempt_marked": marked or None}
-    loader = MigrationLoader(connection)
-    applied = sorted(loader.graph.nodes.keys() & loader.applied_migrations.keys())
-    rest = {
-        operation.schema: {"resource": f"{operation.schema}.*", **operation.request}
-        for app, name in applied
-        for operation in loader.graph.nodes[app, name].operations
-        if isinstance(operation, ProtectRest) and router.allow_migrate(connection.alias, app)
-    }
-    models = _models(connection, loader.project_state(applied))
-    return [request | logins for request in (*models, *rest.values())]
+    def _models(self, state: Any) -> Iterator[tuple[str, dict[str, object]]]:
+        for (app, name), model_state in state.models.items():
+            if request := model_state.options.get(DECLARATION):
+                model = state.apps.get_model(app, name)
+                if router.allow_migrate_model(self._connection.alias, model):
+                    yield self._resource(model._meta.db_table), request
 
+    def _resource(self, table: str) -> str:
+        """Name a table with its schema, since Picket's login may have another search path."""
+        identify = "SELECT (pg_identify_object('pg_class'::regclass, %s::regclass, 0)).identity"
+        return str(send(self._connection, identify, self._connection.ops.quote_name(table)))
 
-def _models(connection: Any, state: Any) -> Iterator[dict[str, object]]:
-    for (app, name), model_state in state.models.items():
-        if request := model_state.options.get(DECLARATION):
-            model = state.apps.get_model(app, name)
-            if router.allow_migrate_model(connection.alias, model):
-                table = connection.ops.quote_name(model._meta.db_table)
-                yield {"resource": send(connection, _NAME, table), **request}
+    def apply(self, client: Client) -> list[str]:
+        """Send the requests, and return the lines to show. It can be repeated after a failure."""
+        settings = _settings.of(self._connection.alias)
+        marked = settings.marked
+        if marked is None and settings.mark:
+            marked = [send(self._connection, "SELECT session_user::text")]
+        logins = {"exempt": settings.exempt, "exempt_marked": marked}
+        for resource, request in self.models.items():
+            self._protect(client, resource, **request, **logins)
+        for resource in self._protected(client):
+            if send(self._connection, "SELECT to_regclass(%s) IS NULL", resource):
+                self._follow(client, resource)
+        for tables, request in self.rest.items():
+            self._protect(client, tables, **request, **logins)
+            self._protect(client, tables)  # repairs one that was dropped and made again
+        total = (
+            f"Picket protects {len(self._protected(client))} tables of the target {self._target}."
+        )
+        return [*dict.fromkeys(self._report), total]
 
+    def _follow(self, client: Client, resource: str) -> None:
+        """Move a protection to its table's new name, or remove it if Picket finds no table."""
+        try:
+            self._protect(client, resource)
+        except RefusedError as error:
+            if "there is no table" not in error.detail:
+                raise
+            call(client, post(f"{self._route}/unprotect", resource=resource))
 
-def apply(client: Client, target: str, requests: list[dict[str, object]], gone: set[str]) -> int:
-    """Protect, and then unprotect the names that are gone, so that a renamed table stays fenced."""
-    route = f"/v1/targets/{quote(target, safe='')}"
-    for request in requests:
-        call(client, post(f"{route}/protect", **request))
-    protected = {p["resource"] for p in call(client, Call("GET", route))["protections"]}
-    for resource in sorted(protected & gone):
-        call(client, post(f"{route}/unprotect", resource=resource))
-    return len(protected - gone)
+    def _protect(self, client: Client, resource: str, **fields: object) -> None:
+        reply = call(client, post(f"{self._route}/protect", resource=resource, **fields))
+        self._report += [f"Picket removed from {what}" for what in reply.get("removed", ())]
+        self._report += [
+            f"Picket warns of {w.get('resource')}: {w['detail']} {w.get('fix', '')}".rstrip()
+            for w in reply.get("warnings", ())
+            if w["check"] != "renamed"  # which _follow mends
+        ]
+
+    def _protected(self, client: Client) -> list[str]:
+        return [p["resource"] for p in call(client, Call("GET", self._route))["protections"]]
 
 
 def call(client: Client, request: Call) -> Any:

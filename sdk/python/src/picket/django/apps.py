@@ -3,7 +3,7 @@
 from django.apps import AppConfig
 from django.db import connections
 from django.db.backends.signals import connection_created
-from django.db.models.signals import post_migrate, pre_migrate
+from django.db.models.signals import post_migrate
 
 from . import _connections, _migrate, _settings
 
@@ -17,5 +17,4 @@ class PicketConfig(AppConfig):
             _settings.load(alias, connections.settings[alias])
             _connections.set_startup_options(alias, connections.settings[alias])
         connection_created.connect(_connections.watch)
-        pre_migrate.connect(_migrate.before)
-        post_migrate.connect(_migrate.after)
+        post_migrate.connect(_migrate.after_migrate)

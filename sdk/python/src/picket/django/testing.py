@@ -83,7 +83,7 @@ def installation(*, fence: bool = True) -> Iterator[None]:
             for connection in tested if fence else ():
                 target = str(_settings.of(connection.alias).target)
                 _migrate.call(admin, post("/v1/targets", name=target, url=_url(connection)))
-                _migrate.apply(admin, target, _migrate.declared(connection), gone=set())
+                _migrate.Declared(connection, target).apply(admin)
         post_migrate.connect(_forget_receipts)
         stack.callback(post_migrate.disconnect, _forget_receipts)
         yield
