@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/picket/picket/internal/testserver"
-	"github.com/picket/picket/wire"
 )
 
 // postgres has a token check as one would write it by hand: one prepared statement.
@@ -54,51 +52,4 @@ func (p *postgres) writer() (write, supersede work) {
 	return write, func(ctx context.Context) error {
 		return exec(ctx, conn, "UPDATE drafts SET token = 2 WHERE path = $1", path)
 	}
-}
-
-// bareTrigger is the least that any fence must do for a row. It checks nothing.
-const bareTrigger = `CREATE FUNCTION bare() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-	DECLARE
-		claimed bigint := split_part(current_setting('picket.current_grant'), '.', 1);
-		scratch text := pg_advisory_xact_lock_shared(claimed);
-	BEGIN
-		SELECT scope INTO scratch FROM picket.grants WHERE epoch = claimed;
-		RETURN NULL;
-	END $$;
-	CREATE TRIGGER bare AFTER UPDATE ON bare FOR EACH ROW EXECUTE FUNCTION bare()`
-
-// BenchmarkProtectedTable updates one row a transaction, in a table with Picket's fence and in one without.
-func BenchmarkProtectedTable(b *testing.B) {
-	const connections, rowsEach = 16, 1000
-	s, p := newSite(b), newPostgres(b)
-	owner, worker, app := p.NewRole(b, "IN ROLE pg_signal_backend"), p.NewRole(b), p.NewRole(b)
-	database := p.NewDatabase(b, "OWNER "+owner)
-	for _, table := range []string{"plain", "fenced", "bare"} {
-		p.SQL(b, database, fmt.Sprintf(`SET ROLE %s; CREATE TABLE %s (store int, id int, body text, PRIMARY KEY (store, id));
-			INSERT INTO %[2]s SELECT store, id FROM generate_series(0, %d) store, generate_series(0, %d) id;
-			GRANT SELECT, UPDATE ON %[2]s TO %[5]s, %[6]s`, owner, table, connections, rowsEach, worker, app))
-	}
-	s.Expect(b, 0, "target", "add", "shop", p.URL(owner, database))
-	s.Expect(b, 0, "protect", "shop", "public.fenced", "--scope", "stores/{store}/{id}", "--exempt", app)
-	p.SQL(b, database, "SET ROLE "+owner+"; "+bareTrigger)
-	c := s.client(s.workerToken)
-	grants := make([]string, connections)
-	for store := range grants {
-		grants[store] = string(must(c.AcquireGrant(b.Context(), wire.AcquireRequest{Scope: fmt.Sprint("stores/", store), TTLMs: hourMs})).Grant)
-	}
-	updater := func(table, login string, granted bool) []work {
-		return clients(connections, func(store int) work {
-			settings := map[string]string{}
-			if granted {
-				settings["picket.current_grant"] = grants[store]
-			}
-			conn, sql := p.connect(p.URL(login, database), settings), "UPDATE "+table+" SET body = $3 WHERE store = $1 AND id = $2"
-			return func(ctx context.Context) error { return exec(ctx, conn, sql, store, rand.IntN(rowsEach), value) }
-		})
-	}
-	compare(b,
-		contender{name: "protected", clients: updater("fenced", worker, true)},
-		contender{name: "protected, exempt login", clients: updater("fenced", app, false)},
-		contender{name: "a bare lock and look-up", clients: updater("bare", worker, true)},
-		contender{name: "unfenced", clients: updater("plain", worker, false)})
 }
