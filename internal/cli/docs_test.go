@@ -90,6 +90,10 @@ func TestTheCommandsOnUndoRun(t *testing.T) {
 	runPage(t, "../../docs/undo.md", "~ drafts/1 revision 2\n    - /price: 12\n    + /price: 0\n", `{"title":"Ripe pears","price":12}`, `{"title": "Plums", "price": 30}`)
 }
 
+func TestTheCommandsOnBudgetsRun(t *testing.T) {
+	runPage(t, "../../docs/budgets.md", "applied: drafts/2", "over_budget", "stopped", "changed 3 rows and documents within an hour")
+}
+
 // runPage runs every sh block of a page in order, in one shell, beside a new server. Their output must have each of want.
 func runPage(t *testing.T, path string, want ...string) {
 	needProcesses(t)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -141,6 +142,29 @@ func TestAServerUpgradesAPostgreSQLFenceUnderLoad(t *testing.T) {
 		}
 		f.serve()
 	})
+}
+
+func TestAnOlderTablesTriggersAreRenewed(t *testing.T) {
+	f := newOldFence(t)
+	request := wire.AcquireRequest{Scope: "drafts/2", MaxRows: 1}
+	f.refused("a budget", errOf(f.as("agent").AcquireGrant(t.Context(), request)), fence.Invalid)
+	f.sql(postgres.Driver.UpgradeScript())
+	testserver.Eventually(t, "the upgrade", func() bool { return f.advice() == "" })
+	outdated := func() bool {
+		return slices.ContainsFunc(must(f.as("admin").Audit(t.Context(), "shop"))(t).Findings, func(x wire.Finding) bool { return x.Check == "outdated" })
+	}
+	if !outdated() {
+		t.Error("the audit does not name the older triggers")
+	}
+	grant := f.acquire("agent", request)
+	f.refused("a write that cannot be counted", errOf(f.target.write(t, nil, grant, "")), fence.OverBudget)
+	f.stop()
+	f.sql(allowUpgrade)
+	f.serve()
+	testserver.Eventually(t, "new triggers", func() bool { return !outdated() })
+	f.writeTarget(grant, "first")
+	f.refused("a second write", errOf(f.target.write(t, nil, grant, "")), fence.OverBudget)
+	f.wantFormat("3")
 }
 
 func TestATeamAppliesTheUpgradeItselfUnderLoad(t *testing.T) {
