@@ -22,8 +22,10 @@ BEGIN
             EXECUTE format('ALTER %s OWNER TO %s', o.name, keeper);
         END IF;
     END LOOP;
+    IF older = '{}' THEN
+        GRANT USAGE ON SCHEMA picket TO PUBLIC;
+    END IF;
 END
 $$;
-GRANT USAGE ON SCHEMA picket TO PUBLIC;
 GRANT EXECUTE ON FUNCTION picket.enter, picket.segment, picket.escape, picket.lock_grant TO PUBLIC;
 GRANT EXECUTE ON FUNCTION picket.own_changes, picket.mark_undone TO PUBLIC; -- they demand the grant of an undo
