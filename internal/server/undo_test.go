@@ -13,6 +13,7 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/documents"
+	"github.com/picket/picket/internal/ledger/postgres"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -99,6 +100,15 @@ func equal[T comparable](t *testing.T, got, want T) {
 
 func TestAnUndoRestoresDocumentsUnderTheHoldAndCanBeUndone(t *testing.T) {
 	r := newRig(t)
+	undoAndRedo(t, r, func() { r.restart(func() {}) })
+}
+
+func TestAnUndoRestoresDocumentsInAPostgreSQLLedger(t *testing.T) {
+	testserver.Slow(t, "it starts PostgreSQL")
+	undoAndRedo(t, newRigOn(t, "", must(postgres.Create(t.Context(), testserver.Postgres(t).URL("postgres", "postgres")))(t)), func() {})
+}
+
+func undoAndRedo(t *testing.T, r *rig, restart func()) {
 	r.edit(r.b, "d", "d/1", `{ "price": 1.50, "tags": ["a"] }`, "d/2", `{"price":2,"note":{"x":1}}`, "d/3", `3`)
 	lease := r.own(r.a, "d")
 	r.writeAll(r.a, lease, "d/1", `+{"price":0}`, "d/1", `+{"tags":null}`, "d/2", `+{"price":0,"note":{"y":2}}`, "d/3", "", "d/4", `4`)
@@ -119,7 +129,7 @@ func TestAnUndoRestoresDocumentsUnderTheHoldAndCanBeUndone(t *testing.T) {
 	equal(t, r.events(wire.EventUndone)[0].Count, 5)
 	equal(t, r.changes(r.op, wire.ChangeQuery{Scope: "d/3"}), "insert d/3, delete d/3 undone, insert d/3")
 
-	r.restart(func() {})
+	restart()
 	equal(t, r.undo(wire.UndoRequest{Executor: "a"}, wire.UndoDone, 0).Parts[0].Already, 5)
 	r.undo(wire.UndoRequest{Executor: r.op.Name}, wire.UndoDone, 0)
 	r.has(restored...)
@@ -358,4 +368,16 @@ func TestUndoingOneOfTwoWritersLeavesTheOthersWork(t *testing.T) {
 			t.Fatalf("seed %d: after undoing the undo got %v, want %v", seed, got, spoiled)
 		}
 	}
+}
+
+func TestARejectedWriteHasItsPlaceBetweenRevisions(t *testing.T) {
+	r := newRig(t)
+	stale := r.own(r.a, "d")
+	r.writeAll(r.a, stale, "d", `1`)
+	must(r.Release(r.ctx, r.a, wire.GrantRequest{Scope: "d", Grant: stale.Grant}))(t)
+	want(t, r.write(r.a, put(stale, `2`, "")), fence.StaleOrUnknownEpoch)
+	r.edit(r.b, "d", "d", `3`)
+	revisions := must(r.Revisions(r.ctx, r.op, "d", 0, 0))(t).Revisions
+	between := must(r.Events(r.ctx, r.op, wire.EventQuery{Scope: "d", Kind: wire.EventRejected, After: revisions[1].Seq, Before: revisions[0].Seq}))(t).Events
+	equal(t, len(between) == 1 && between[0].Operation == "PUT" && between[0].SubmittedEpoch == stale.Epoch, true)
 }
