@@ -252,11 +252,15 @@ func (w *world) protect(who *actor, l line) (err error) {
 		w.targets[name] = sim.NewTarget(target.Owner{Ledger: ledgerID, Name: name})
 		w.step(func() { err = w.a.AddTarget(who.id, authority.Connection{Name: name, Kind: "model"}) })
 	}
-	p := wire.Protection{Resource: "table of " + l.arg(0), Scope: l.arg(0), Mode: cmp.Or(l.named["mode"], wire.Enforce)}
-	p.Record, p.ExemptMarked = l.named["record"] != "", strings.Fields(l.named["marked"])
-	w.step(func() { err = cmp.Or(err, w.a.BeginProtection(who.id, name, p)) })
+	var all []wire.Protection
+	for scope := range strings.SplitSeq(l.arg(0), ",") {
+		p := wire.Protection{Resource: "table of " + scope, Scope: scope, Mode: cmp.Or(l.named["mode"], wire.Enforce)}
+		p.Record, p.ExemptMarked = l.named["record"] != "", strings.Fields(l.named["marked"])
+		all = append(all, p)
+	}
+	w.step(func() { err = cmp.Or(err, w.a.BeginProtection(who.id, name, all...)) })
 	if w.settle(); l.named["interrupted"] == "" {
-		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected, p) })
+		w.step(func() { w.a.EndProtection(who.id, name, authority.Protected, all...) })
 	}
 	return err
 }

@@ -70,6 +70,9 @@ func holdSubject(h wire.Hold) string {
 	return string(h.Scope)
 }
 
+// maxResourceRows is how many resources a receiver may have before a hold lists only those that have not acknowledged.
+const maxResourceRows = 20
+
 // printHold keeps four facts apart: the request, each acknowledgement, the last
 // stale rejection and what is outstanding. None stands in for another.
 func printHold(p *printer, h wire.Hold) {
@@ -108,6 +111,9 @@ func printHold(p *printer, h wire.Hold) {
 		}
 		rows = append(rows, row{r.Name, r.Kind, r.State, r.AcknowledgedAt, rejectedAt, r.Detail})
 		for _, resource := range r.Resources {
+			if len(r.Resources) > maxResourceRows && resource.State == wire.Acknowledged {
+				continue
+			}
 			rows = append(rows, row{"  " + resource.Name, nil, resource.State, nil, nil, resource.Detail})
 		}
 	}

@@ -41,8 +41,11 @@ func TestAHoldNamesTheGapsInItsReach(t *testing.T) {
 	must(db.Exec("ALTER TABLE drafts ADD code; CREATE UNIQUE INDEX by_code ON drafts (code)"))(t)
 	r.clock.Advance(time.Minute)
 	r.holdOn(r.op, "drafts")
-	testserver.Eventually(t, "the gap", func() bool { return r.coverage(r.op, "drafts").Gaps > 0 })
+	testserver.Eventually(t, "the next audit", func() bool { return !slices.Contains(r.coverage(r.op, "drafts").Summary, clean.Summary[2]) })
 	hold := r.holdOn(r.op, "drafts/17")
+	if hold.Coverage.Gaps == 0 {
+		t.Fatalf("the hold knows of no gap: %+v", hold.Coverage)
+	}
 	testserver.Equal(t, "containment", hold.Containment, wire.Full)
 	testserver.Equal(t, "the gap", hold.Coverage.Findings[0].Target+" "+hold.Coverage.Findings[0].Resource, "shop drafts")
 	testserver.Contains(t, strings.Join(hold.Coverage.Summary, " "), "a worker can get around the fence")

@@ -240,7 +240,7 @@ func (s *Server) Suggest(ctx context.Context, id auth.Identity, name string) (wi
 	if !ok {
 		return wire.Suggestions{}, fence.Errorf(fence.Invalid, "Picket suggests scopes only for a PostgreSQL target, and %s is a %s one.", name, view.Kind)
 	}
-	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, protectTimeout)
 	defer cancel()
 	suggestions, err := catalog.Suggest(ctx, view.Protections)
 	return wire.Suggestions{Target: name, Suggestions: append([]wire.Suggestion{}, suggestions...)}, targetError(name, err)

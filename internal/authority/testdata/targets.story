@@ -119,6 +119,17 @@ hold is -> partial shop:pending
 op protects drafts at=shop
 hold is -> full
 
+= each table of an interrupted change keeps holds partial until it is done
+op protects drafts,orders,stock at=shop interrupted=yes
+server restarts
+op holds stock
+hold is -> partial shop:pending
+op protects other at=shop -> unreconciled
+op protects drafts at=shop
+hold is -> partial shop:pending
+op protects orders,stock at=shop
+hold is -> full
+
 = a hold on an executor waits for the targets too
 op protects drafts at=shop
 A acquires drafts/17

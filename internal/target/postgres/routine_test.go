@@ -85,6 +85,7 @@ var chores = []chore{
 		ALTER DATABASE $db SET session_replication_role = replica; ALTER DATABASE $db SET default_transaction_isolation = serializable; ALTER DATABASE $db SET search_path = ''`, endSessions}, mend: []string{addAgain, repairAll}},
 	{name: "An event trigger", do: []string{"CREATE FUNCTION frozen() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'frozen'; END $$; CREATE EVENT TRIGGER frozen ON ddl_command_start EXECUTE FUNCTION frozen()"}, mend: []string{addAgain, repairAll}},
 	{name: "A publication", do: []string{"CREATE PUBLICATION feed FOR ALL TABLES"}, says: "FOR TABLES IN SCHEMA"},
+	{name: "Moving to a new server", do: []string{repairAll + " --exempt postgres"}, act: (*office).replicate, mend: []string{addAgain}},
 	{name: "A subscription", act: (*office).subscribe, says: "--exempt postgres", mend: []string{repairAll + " --exempt postgres", "DROP SUBSCRIPTION feed"}},
 	{name: "Dump and restore", act: func(o *office) { o.replaceByDump() }},
 	{name: "Dump and restore", act: func(o *office) { o.replaceByDump("--no-acl") }, mend: []string{"GRANT SELECT, UPDATE ON drafts, lines, stock TO $worker, $app"}},
@@ -111,7 +112,7 @@ type office struct {
 // a person, Picket must first have said so.
 func TestRoutineAdministration(t *testing.T) {
 	t.Parallel()
-	s, shared := newSite(t), versions[0].private(t, "wal_level=logical", "allow_in_place_tablespaces=on")
+	s, shared := newSite(t), versions[0].private(t, "wal_level=logical", "wal_retrieve_retry_interval=50ms", "allow_in_place_tablespaces=on")
 	manual := string(must(os.ReadFile("../../../docs/postgres-admin.md")))
 	for i, c := range chores {
 		t.Run(c.name, func(t *testing.T) {
@@ -258,6 +259,19 @@ func (o *office) subscribe() {
 	source := o.server.NewDatabase(o.t)
 	o.server.SQL(o.t, source, "CREATE TABLE drafts (id int PRIMARY KEY, store int); CREATE PUBLICATION feed FOR TABLE drafts")
 	o.exec(superuser, fmt.Sprintf("CREATE SUBSCRIPTION feed CONNECTION '%s' PUBLICATION feed WITH (create_slot = false, enabled = false, slot_name = NONE)", o.server.URL(superuser, source)))
+}
+
+// replicate copies the database by logical replication, and then switches to the copy.
+func (o *office) replicate() {
+	moved := o.dumpInto("_moved", "--schema-only")
+	o.run("CREATE PUBLICATION move FOR ALL TABLES", "SELECT pg_create_logical_replication_slot('move', 'pgoutput')")
+	moved.exec(superuser, fmt.Sprintf("CREATE SUBSCRIPTION move CONNECTION '%s' PUBLICATION move WITH (create_slot = false)", o.url(superuser)))
+	testserver.Eventually(o.t, "every table", func() bool {
+		return moved.value("SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel") == "true"
+	})
+	moved.exec(superuser, "DROP SUBSCRIPTION move")
+	o.run(`\postgres DROP DATABASE $db (FORCE)`)
+	o.name = moved.name
 }
 
 // upgrade replaces the oldest server by the newest, at the same port.

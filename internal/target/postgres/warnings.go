@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,6 +14,9 @@ import (
 func (t *Target) Warnings(ctx context.Context, planned, others []wire.Protection) (findings []wire.Finding, err error) {
 	read := map[string][]reads{}
 	for _, p := range planned {
+		if !strings.Contains(p.Scope, "{") {
+			continue
+		}
 		found, err := t.plan(ctx, p)
 		if err != nil {
 			return nil, err
