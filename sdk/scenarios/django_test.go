@@ -71,6 +71,11 @@ func TestDjangoExample(t *testing.T) {
 		want(sources, strings.Split(code, "\n")...)
 	}
 
+	// One login for everything, marked in each transaction, with a Picket for each process.
+	write(t, dir, "shop/alone.py", "from .settings import *\nDATABASES['default']['PICKET'] = {'TARGET': 'shop', 'MARK': 'transaction'}\n")
+	env = append(env, "PGUSER=migrator")
+	want(shell("python manage.py test --settings shop.alone --parallel 2"), "Ran 6 tests", "OK\n")
+
 	// Renames, a new table, a replaced one and a data migration, first without an admin's token.
 	write(t, dir, "orders/migrations/0003_later.py", read(t, "testdata/later_migration.py"))
 	want(shell(`! PICKET_TOKEN=$AGENT_TOKEN python manage.py migrate`), "0003_later... OK", "but not their protections")
@@ -79,7 +84,7 @@ func TestDjangoExample(t *testing.T) {
 		t.Fatalf("after the migration the protections are %v", got)
 	}
 	want(shell(`PICKET_TOKEN=$AGENT_TOKEN picket run stores/south -- psql -U webapp shop -c "UPDATE orders_line SET quantity = 3 WHERE quantity = 4"
-		picket hold / --reason Test; picket resume / --reason Test`), "UPDATE 1", "full")
+		picket audit shop; picket hold / --reason Test; picket resume / --reason Test`), "UPDATE 1", "0 gaps", "Containment: full")
 	shell("python manage.py migrate orders 0002")
 	if got := protections(); got["orders_draft"] != "stores/{store}/{id}" {
 		t.Fatalf("after going back the protections are %v", got)

@@ -12,8 +12,13 @@ DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": "shop",
-        "USER": "webapp",
-        "PICKET": {"TARGET": "shop", "MARK": None if os.environ.get("AGENT") else "connection"},
+        "USER": os.environ.get("PGUSER", "webapp"),
+        "PICKET": {
+            "TARGET": "shop",
+            "MARK": None if os.environ.get("AGENT") else "connection",
+            "MARKED": ["webapp"],
+            "EXEMPT": ["migrator"],
+        },
     }
 }
 

@@ -12,8 +12,8 @@ class Migration(migrations.Migration):
     operations = (
         migrations.RenameField("Draft", "store", "shop"),
         migrations.AlterField("Draft", "shop", models.TextField()),
-        Protect("Draft", "stores/{shop}/{id}"),
-        Protect("Line", "stores/{draft_id->shop}/{draft_id}"),
+        Protect("Draft", "stores/{shop}/{id}", record=True),
+        Protect("Line", "stores/{draft_id->shop}/{draft_id}", record=True),
         migrations.RenameModel("Draft", "Order"),
         migrations.CreateModel("Note", [("id", models.BigAutoField(primary_key=True))]),
         migrations.RunSQL(

@@ -1,5 +1,6 @@
 """Makes a target's protections match those that the applied migrations declare."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -16,6 +17,10 @@ from .._transport import Call, post
 from . import _settings
 from ._connections import has_fence, send
 from .operations import DECLARATION, ProtectRest
+
+# True of a table's name once the table is renamed, dropped, or dropped and made again.
+_LOST_ITS_TRIGGERS = """SELECT NOT EXISTS (SELECT FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid
+    WHERE tgrelid = to_regclass(%s) AND pronamespace = 'picket'::regnamespace)"""
 
 
 def after_migrate(sender: Any, using: str, verbosity: int, **signal: Any) -> None:
@@ -40,7 +45,7 @@ def after_migrate(sender: Any, using: str, verbosity: int, **signal: Any) -> Non
             "Mend that and run migrate again, with an admin's token in PICKET_TOKEN."
         ) from error
     if verbosity:
-        print(*report, sep="\n", file=signal.get("stdout"))
+        signal.get("stdout", sys.stdout).write("\n".join(report) + "\n")
 
 
 class Declared:
@@ -82,18 +87,17 @@ class Declared:
         for resource, request in self.models.items():
             self._protect(client, resource, **request, **logins)
         for resource in self._protected(client):
-            if send(self._connection, "SELECT to_regclass(%s) IS NULL", resource):
+            if send(self._connection, _LOST_ITS_TRIGGERS, resource):
                 self._follow(client, resource)
         for tables, request in self.rest.items():
             self._protect(client, tables, **request, **logins)
-            self._protect(client, tables)  # repairs one that was dropped and made again
         total = (
             f"Picket protects {len(self._protected(client))} tables of the target {self._target}."
         )
         return [*dict.fromkeys(self._report), total]
 
     def _follow(self, client: Client, resource: str) -> None:
-        """Move a protection to its table's new name, or remove it if Picket finds no table."""
+        """Repair a protection, which follows a rename, or remove it if Picket finds no table."""
         try:
             self._protect(client, resource)
         except RefusedError as error:
