@@ -77,6 +77,20 @@ func TestRolesAndOtherSites(t *testing.T) {
 	worker.put(draft, `2`, fence.ReceiverHeld)
 }
 
+// isSound checks a page with hostile text on a narrow screen.
+func (b *tab) isSound(page string) {
+	b.shoot("narrow-" + page)
+	faults, err := evaluate[[]string](b, `() => Object.entries({
+		"has markup": document.querySelector("main :is(img, script, b)"),
+		"has a hidden character": /[\u001b\r\u200b\u202e\u2066]/.test(document.documentElement.outerHTML),
+		"scrolls sideways": document.documentElement.scrollWidth > innerWidth,
+		"shows a missing value": /undefined|\bnull\b|NaN|\[object/.test(document.body.textContent),
+	}).filter(([, is]) => is).map(([fault]) => fault)`)
+	if err != nil || len(faults) > 0 {
+		b.t.Errorf("%s %q (%v)", page, faults, err)
+	}
+}
+
 func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	s, b := start(t)
 	const markup = `<img src=x onerror=alert(1)>"'&amp;`
@@ -93,21 +107,9 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	b.do(chromedp.EmulateViewport(390, 800))
 	b.scheme("dark")
 	b.signIn(s.Token)
-	check := func(page string) {
-		b.shoot("narrow-" + page)
-		faults, err := evaluate[[]string](b, `() => Object.entries({
-			"has markup": document.querySelector("main :is(img, script, b)"),
-			"has a hidden character": /[\u001b\r\u200b\u202e\u2066]/.test(document.documentElement.outerHTML),
-			"scrolls sideways": document.documentElement.scrollWidth > innerWidth,
-			"shows a missing value": /undefined|\bnull\b|NaN|\[object/.test(document.body.textContent),
-		}).filter(([, is]) => is).map(([fault]) => fault)`)
-		if err != nil || len(faults) > 0 {
-			t.Errorf("%s %q (%v)", page, faults, err)
-		}
-	}
 	const shown = markup + "U+202Egnp.exeU+200B"
 	b.see("tr", shown)
-	check("Owners")
+	b.isSound("Owners")
 	b.visit("#/scope?scope=" + url.QueryEscape(scope))
 	b.see("main h1", "a?b#c%2F d/"+shown)
 	b.click("Hold " + strings.NewReplacer("\u202e", "[U+202E]", "\u200b", "[U+200B]").Replace(scope))
@@ -115,11 +117,11 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	worker.put(lease, `1`, fence.ReceiverHeld)
 	b.see(`[data-fact="Asked for"]`, shown)
 	b.see(`[data-fact="Open effects"]`, "U+001B[2JU+000Aforged line")
-	check("Scope")
+	b.isSound("Scope")
 	b.click("revision 1")
 	b.see("pre", `"<script>alert(1)</script>U+202E": [ {}, "a, {b}" ]`)
-	check("Document")
-	b.everyPage(check)
+	b.isSound("Document")
+	b.everyPage(b.isSound)
 
 	t.Log("the browser does not get to resolve a scope into another")
 	b.visit("#/scope?scope=a/../b")

@@ -19,6 +19,8 @@ import (
 
 const hour = 3_600_000
 
+func TestMain(m *testing.M) { testserver.Main(m) }
+
 // site is a server, with a browser at its sign-in page.
 type site struct {
 	*testserver.PicketServer

@@ -37,13 +37,14 @@ let clockOffset = 0;
 /** The time by the server's clock, which is the one that ends leases. */
 export const serverNow = () => Date.now() + clockOffset;
 
-async function request(method, path, { body, headers, timeout, read = readJSON } = {}) {
+/** With a signal, the request has no timeout. */
+async function request(method, path, { body, headers, timeout, signal, read = readJSON } = {}) {
   try {
     const response = await fetch(path, {
       method,
       body,
       headers: { "Picket-Session-Key": session.key ?? "", ...headers },
-      signal: timeout ? AbortSignal.timeout(timeout) : undefined,
+      signal: signal ?? (timeout ? AbortSignal.timeout(timeout) : undefined),
     });
     const time = response.headers.get("Picket-Time");
     if (time && path === "v1/status") clockOffset = Number(time) - Date.now();
@@ -88,12 +89,16 @@ export const get = (route, query, options) =>
 export const getScope = async (scope) => get(`scopes/${segments(scope)}`);
 
 /** Sends an object, or text that is already JSON. */
-export const post = (route, body) =>
+export const post = (route, body, options) =>
   request("POST", `v1/${route}`, {
     body: typeof body === "string" ? body : JSON.stringify(body),
     headers: { "Content-Type": "application/json" },
     timeout: CHANGE_TIMEOUT_MS,
+    ...options,
   });
+
+/** The server answers a request that repeats an id as it answered the first. */
+export const requestID = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** Signs in with a token, or without one with the client certificate. */
 export async function signIn(token) {

@@ -1,6 +1,6 @@
 // The operator's decisions. Each export is a button, or nothing if the role does not allow it.
 
-import { getScope, may, Problem, post, segments } from "./api.js";
+import { getScope, may, Problem, post, requestID, segments } from "./api.js";
 import { announce, ask, complain, show } from "./dialog.js";
 import { h, render } from "./dom.js";
 import {
@@ -79,7 +79,7 @@ const withView = (scope, shown, open) => async () => {
 
 function askHold({ title, content, subject, decide = (send) => send() }) {
   // The same for each try, so that a lost answer cannot place a second hold.
-  const requestID = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const id = requestID();
   ask({
     title,
     verb: title,
@@ -90,7 +90,7 @@ function askHold({ title, content, subject, decide = (send) => send() }) {
         post("hold", {
           ...subject(values),
           reason: values.reason,
-          request_id: requestID,
+          request_id: id,
           expect_epoch: values.anyway ? undefined : epoch,
           wait_ms: HOLD_WAIT_MS,
         }),

@@ -9,6 +9,7 @@ const TABS = {
   "": "Overview",
   scopes: "Scopes",
   holds: "Holds",
+  changes: "Changes",
   effects: "Effects",
   actions: "Actions",
   targets: "Targets",

@@ -1,15 +1,17 @@
 // Routes to a view, and keeps it live.
 //
 // A view has a title, a tab, load(query, status), which returns the page's content, and
-// optionally tools(query), which returns the controls that set the query.
+// optionally tools(query), which returns the controls that set the query. One that shows
+// a snapshot says so, and each of its addresses is then a page of its own.
 
 import { adoptSession, get, serverNow, session } from "./api.js";
 import { announce } from "./dialog.js";
 import { h, render } from "./dom.js";
 import { drawFrame } from "./frame.js";
-import { heading, href, problem, tickCountdowns } from "./parts.js";
+import { address, heading, href, problem, tickCountdowns } from "./parts.js";
 import { askToSignIn } from "./signin.js";
 import { actions } from "./views/actions.js";
+import { changes } from "./views/changes.js";
 import { documents, documentView } from "./views/documents.js";
 import { effects } from "./views/effects.js";
 import { evidence } from "./views/evidence.js";
@@ -18,12 +20,15 @@ import { overview } from "./views/overview.js";
 import { scope } from "./views/scope.js";
 import { scopes } from "./views/scopes.js";
 import { targets } from "./views/targets.js";
+import { undo } from "./views/undo.js";
 
 const VIEWS = new Map(
   Object.entries({
     scopes,
     scope,
     holds,
+    changes,
+    undo,
     effects,
     actions,
     targets,
@@ -54,9 +59,8 @@ const wake = () => woken.resolve();
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 function readRoute() {
-  const [, name = "", search = ""] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
-  state.route = { name, query: Object.fromEntries(new URLSearchParams(search)), refused: false };
-  state.view = VIEWS.get(name) ?? overview;
+  state.route = { ...address(), refused: false };
+  state.view = VIEWS.get(state.route.name) ?? overview;
   wake();
 }
 
@@ -68,7 +72,7 @@ function navigate() {
   tools.replaceChildren(...(view.tools ? [heading(view.title), toolbar(view, route)] : []));
   announce();
   drawFrame(state);
-  if (subject(before) === subject(route)) return;
+  if (subject(before) === subject(route) && !view.snapshot) return;
   // Another scope's buttons must not stay under this address while it loads.
   page.replaceChildren(h("p", { class: "quiet" }, "Loading…"));
   scrollTo(0, 0);

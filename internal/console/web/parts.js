@@ -1,9 +1,18 @@
 // Small pieces that the views share.
 
-import { queryString, serverNow } from "./api.js";
+import { Problem, queryString, serverNow } from "./api.js";
 import { h } from "./dom.js";
 
 export const href = (page, query) => `#/${page}${queryString(query)}`;
+
+/**
+ * The page and the query in the address bar. A filter is there as soon as it is left, before the
+ * page has been drawn for it, so a button that acts on the filter reads it from here.
+ */
+export function address() {
+  const [, page = "", search = ""] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
+  return { name: page, query: Object.fromEntries(new URLSearchParams(search)) };
+}
 
 export function go(page, query) {
   location.hash = href(page, query);
@@ -26,8 +35,9 @@ export const quiet = (...text) => h("span", { class: "quiet" }, text);
 
 export const note = (...text) => h("p", { class: "quiet" }, text);
 
-export const count = (n, one, many = `${one}s`) =>
-  `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+export const number = (n) => n.toLocaleString("en");
+
+export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 
 export const list = (items) => items.map((item, i) => [i > 0 && ", ", item]);
 
@@ -53,10 +63,10 @@ export const button = (label, onclick, { about, kind } = {}) =>
 
 const TONES = {
   good: ["full", "acknowledged", "ready", "done", "applied"],
-  busy: ["open", "active", "approved", "claimed"],
+  busy: ["open", "active", "approved", "claimed", "planned", "running"],
   stop: ["held"],
   warn: ["partial", "pending", "unknown", "observing", "unreachable", "obstructed", "gap"],
-  bad: ["sealed", "missing", "rejected"],
+  bad: ["sealed", "missing", "rejected", "refused"],
 };
 const SIGNS = { good: "✓", busy: "●", stop: "■", warn: "▲", bad: "✕", idle: "○" };
 
@@ -70,6 +80,15 @@ export function badge(state, label = state) {
     label,
   );
 }
+
+/** The one thing to know on a page, with what to do about it. */
+export const callout = (tone, title, ...content) =>
+  h(
+    "div",
+    { class: `callout ${tone}` },
+    h("h2", { role: "status" }, h("span", { "aria-hidden": "true" }, `${SIGNS[tone]} `), title),
+    content,
+  );
 
 /** Times are in UTC, as in the evidence and the logs. The date is left out today. */
 export function clockTime(at) {
@@ -162,6 +181,22 @@ export const field = (label, control, hint) =>
 
 export const input = (name, properties) =>
   h("input", { name, autocomplete: "off", spellcheck: "false", ...properties });
+
+// A browser's own control for a time has no value until all of it is filled in.
+export const timeField = (label, name, value) =>
+  field(`${label} (UTC)`, input(name, { value, placeholder: "YYYY-MM-DD hh:mm" }));
+
+/** Turns the text of a time field into a time for the server. A date alone is the start of that day. */
+export function utc(text) {
+  if (!text) return undefined;
+  const [, day, minute = "00:00", second = ":00"] =
+    text.match(/^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(:\d\d)?)?$/) ?? [];
+  if (day) return `${day}T${minute}${second}Z`;
+  throw new Problem(
+    "invalid",
+    `${text} is not a time. Write one as 2031-05-04 or 2031-05-04 03:00.`,
+  );
+}
 
 /** Options map each value to its label. */
 export const select = (name, options, chosen) =>

@@ -1,12 +1,12 @@
 // Documents, and each revision beside its evidence.
 
-import { get, segments } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
+import { indent } from "../json.js";
 import {
   badge,
   facts,
   heading,
-  href,
   link,
   listQuery,
   name,
@@ -18,8 +18,8 @@ import {
   time,
 } from "../parts.js";
 import { eventsTable } from "./evidence.js";
+import { bodyOf, history, REVISIONS } from "./history.js";
 
-const REVISIONS = 20;
 const EVENTS = 20;
 const SHOWN_CHARS = 100_000;
 
@@ -54,18 +54,9 @@ export const documentView = {
   tab: "documents",
   async load(query) {
     const { path } = query;
-    const page = await get("revisions", { path, before: query.before, limit: REVISIONS });
+    const page = await get("revisions", { path, before: query.before, limit: REVISIONS + 1 });
     const revisions = page.revisions ?? [];
     const chosen = await choose(path, revisions, Number(query.revision));
-    const to = (r) =>
-      h(
-        "a",
-        {
-          href: href("document", { ...query, revision: r.revision }),
-          "aria-current": r === chosen && "true",
-        },
-        `Revision ${r.revision}`,
-      );
     return [
       heading(
         name(path),
@@ -73,22 +64,8 @@ export const documentView = {
       ),
       h(
         "div",
-        { class: "beside" },
-        section(
-          "Revisions",
-          table(
-            revisions,
-            (r) => r.revision,
-            {
-              Revision: (r) => [to(r), " ", r.deleted && badge("deleted")],
-              Executor: (r) => name(r.executor),
-              Epoch: authority,
-              Written: (r) => time(r.time),
-            },
-            "There is no such document.",
-          ),
-          pager("document", { path, before: query.before }, page.next, "before"),
-        ),
+        { class: "beside even" },
+        section("History", await history(query, revisions, chosen)),
         chosen
           ? await revision(chosen)
           : revisions.length > 0 && note("That revision is not kept."),
@@ -108,7 +85,7 @@ async function choose(path, revisions, number) {
 
 async function revision(r) {
   const [text, { events: from }, { events: grants }] = await Promise.all([
-    r.deleted ? null : body(r),
+    bodyOf(r),
     get("events", { scope: r.path, after: r.seq - 1, limit: EVENTS }),
     get("events", { scope: r.path, kind: "granted", before: r.seq, newest: true, limit: EVENTS }),
   ]);
@@ -125,7 +102,11 @@ async function revision(r) {
       `Revision ${r.revision}`,
       r.deleted
         ? note("This revision deleted the document.")
-        : h("pre", { tabindex: 0 }, text.slice(0, SHOWN_CHARS)),
+        : h(
+            "pre",
+            { tabindex: 0 },
+            text.length > SHOWN_CHARS ? text.slice(0, SHOWN_CHARS) : indent(text),
+          ),
       text?.length > SHOWN_CHARS &&
         note("Only the start is shown. For all of it: ", name("picket doc get")),
     ),
@@ -149,38 +130,4 @@ async function revision(r) {
         note(link("evidence", { scope: r.path }, "See later events")),
     ),
   );
-}
-
-// A revision never changes, and may be 1 MiB: it is not fetched again on each look.
-let last = {};
-
-async function body(r) {
-  const id = `${r.seq} ${r.time} ${r.path}`;
-  if (last.id !== id) {
-    const text = await get(
-      `documents/${segments(r.path)}`,
-      { revision: r.revision },
-      { read: (response) => response.text() },
-    );
-    last = { id, text: text.length > SHOWN_CHARS ? text : indent(text) };
-  }
-  return last.text;
-}
-
-/** Indents JSON without parsing it, which would round numbers and reorder keys. */
-function indent(json) {
-  let depth = 0;
-  const line = () => `\n${"  ".repeat(depth)}`;
-  return json.replace(/"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
-    if (token === "{" || token === "[") {
-      depth++;
-      return token + line();
-    }
-    if (token === "}" || token === "]") {
-      depth--;
-      return line() + token;
-    }
-    if (token === ",") return token + line();
-    return token === ":" ? ": " : token.trim();
-  });
 }

@@ -2,8 +2,10 @@ import { get, session } from "../api.js";
 import { announce, complain } from "../dialog.js";
 import { h } from "../dom.js";
 import {
+  address,
   badge,
   button,
+  count,
   facts,
   field,
   input,
@@ -15,9 +17,18 @@ import {
   section,
   table,
   time,
+  timeField,
+  utc,
 } from "../parts.js";
 
 const PAGE = 50;
+
+const filterOf = ({ scope, actor, since, until }) => ({
+  scope,
+  actor,
+  since: utc(since),
+  until: utc(until),
+});
 
 export const evidence = {
   title: "Evidence",
@@ -26,17 +37,11 @@ export const evidence = {
     field("Overlapping scope", input("scope", { value: query.scope, placeholder: "/" })),
     field("Actor", input("actor", { value: query.actor })),
     field("Kind", input("kind", { value: query.kind, placeholder: "rejected" })),
-    field("Since (UTC)", input("since", { type: "datetime-local", value: query.since })),
-    field("Until (UTC)", input("until", { type: "datetime-local", value: query.until })),
+    timeField("Since", "since", query.since),
+    timeField("Until", "until", query.until),
   ],
   async load(query, status) {
-    const utc = (local) => local && `${local}:00Z`;
-    const filter = {
-      scope: query.scope,
-      actor: query.actor,
-      since: utc(query.since),
-      until: utc(query.until),
-    };
+    const filter = filterOf(query);
     const { events } = await get("events", {
       ...filter,
       kind: query.kind,
@@ -71,13 +76,14 @@ function handOver(filter, status) {
         `picket evidence verify evidence.jsonl --public-key picket.pub --witness WITNESS${filtered ? " --filtered" : ""}`,
       ),
     }),
-    button("Download evidence", () => download(filter), { kind: "primary" }),
+    button("Download evidence", download, { kind: "primary" }),
   );
 }
 
-async function download(filter) {
+async function download() {
   announce("Preparing the export…");
   try {
+    const filter = filterOf(address().query);
     // Saved only once it is whole, so a cut-off export never reaches an auditor.
     const blob = await get("evidence", filter, { timeout: 0, read: (response) => response.blob() });
     const url = URL.createObjectURL(blob);
@@ -87,6 +93,13 @@ async function download(filter) {
   } catch (error) {
     complain(error);
   }
+}
+
+const CHANGED = ["recorded", "undone"];
+
+function counted({ kind, count: n }) {
+  if (CHANGED.includes(kind)) return count(n ?? 0, "change");
+  return n > 1 && (kind === "held" ? `ended ${n} grants` : `${n} times`);
 }
 
 function parts(e) {
@@ -101,7 +114,7 @@ function parts(e) {
     e.parent && `child of epoch ${e.parent}`,
     e.retry_of && `retry of epoch ${e.retry_of}`,
     e.submitted_epoch && `submitted epoch ${e.submitted_epoch}`,
-    e.count > 1 && (e.kind === "held" ? `ended ${e.count} grants` : `${e.count} times`),
+    counted(e),
     e.reported && "reported by the client",
     e.detail,
     e.outstanding && `outstanding: ${e.outstanding.join(", ")}`,
@@ -137,6 +150,8 @@ export const eventsTable = (events) =>
         [
           e.revision &&
             link("document", { path: e.scope, revision: e.revision }, `revision ${e.revision}`),
+          CHANGED.includes(e.kind) &&
+            link("changes", { epoch: e.grant_epoch ?? e.epoch }, "this grant's changes"),
           ...parts(e),
         ]
           .filter(Boolean)

@@ -5,7 +5,9 @@ import { holdExecutor, resolveAction, resolveEffect, resume } from "../decisions
 import { h } from "../dom.js";
 import {
   badge,
+  buttons,
   count,
+  href,
   link,
   list,
   listQuery,
@@ -18,6 +20,7 @@ import {
   table,
   time,
 } from "../parts.js";
+import { hourBefore } from "./changes.js";
 
 export const holds = {
   title: "Holds",
@@ -63,8 +66,10 @@ export function holdCard(hold, shown) {
       ),
       gaps > 0 && badge("unknown", `${count(gaps, "gap")} in the fence`),
       work.length > 0 && badge("unknown", `${count(work.length, "outcome")} not known`),
+      hold.coverage?.unknown && badge("unknown", "May have stopped nothing"),
       resume(hold, shown),
     ),
+    whatChanged(hold),
     h(
       "div",
       { class: "four" },
@@ -99,9 +104,56 @@ export function holdCard(hold, shown) {
       ),
       fact("Open effects", work.length ? workList(work) : note("None recorded.")),
     ),
-    hold.coverage && note(hold.coverage.summary.join(" ")),
+    hold.coverage && coverage(hold.coverage),
   );
 }
+
+/** Leads to the changes of the grants that a hold ended. Those that ended before it are found by time. */
+function whatChanged(hold) {
+  const { scope, executor } = hold;
+  const all = [...(hold.earlier ?? []), hold];
+  const to = (query, ...label) => h("a", { class: "button", href: href("changes", query) }, label);
+  const ended = (each) =>
+    to(
+      { epoch: each.epoch },
+      each.ended_grants === 1 ? "under the grant" : `under the ${each.ended_grants} grants`,
+      each === hold ? " that it ended" : [" ended at ", time(each.requested_at)],
+    );
+  const undoing = (item) => link("undo", { id: item.id }, "An undo is running");
+  return h(
+    "div",
+    { class: "next" },
+    buttons(
+      h("strong", null, "See what changed"),
+      all.filter((each) => each.ended_grants > 0).map(ended),
+      to({ scope, executor, since: hourBefore(all[0].requested_at) }, "since an hour before it"),
+      hold.outstanding.filter((item) => item.kind === "undo").map(undoing),
+    ),
+  );
+}
+
+/** The hold's own words, which are the server's. */
+const coverage = ({ summary, gaps, findings = [] }) =>
+  h(
+    "div",
+    { class: "coverage" },
+    h("h4", null, "What it covers"),
+    summary.map((sentence) => h("p", null, sentence)),
+    findings.map((f) =>
+      h(
+        "p",
+        null,
+        badge("gap"),
+        " ",
+        name(f.target),
+        f.resource && [" ", name(f.resource)],
+        ": ",
+        f.detail,
+      ),
+    ),
+    gaps > 0 &&
+      h("p", null, link("targets", {}, "Audit the targets"), " for all gaps and their fixes."),
+  );
 
 function holdTitle({ scope, executor }) {
   if (executor) return ["Executor ", name(executor), " is held"];
@@ -181,6 +233,7 @@ const workList = (work) => [
 function resolve(item) {
   if (item.kind === "effect") return resolveEffect({ ...item, description: item.detail });
   if (item.kind === "action") return resolveAction({ ...item, action: item.id });
+  if (item.kind === "undo") return link("undo", { id: item.id }, "See its progress");
   return item.kind === "target" && link("targets", {}, "See the target");
 }
 

@@ -6,12 +6,14 @@ import { h } from "../dom.js";
 import {
   badge,
   buttons,
+  count,
   countdown,
   grantsIn,
   link,
   list,
   name,
   note,
+  number,
   quiet,
   scopeLink,
   scopesOf,
@@ -31,8 +33,22 @@ const work = (of) => [
 /** Says where a holder or a waiter stands in its family. */
 export const kinship = (of) => [
   of.supervise && [" ", badge("supervises")],
+  of.undo && [" ", badge("undoes changes")],
   of.parent && quiet(` child of epoch ${of.parent}`),
 ];
+
+/** A column for a table of grants, or none if no grant has a budget. Holder returns a row's. */
+export const budgetColumn = (rows, holder) =>
+  rows.some((row) => holder(row)?.budget) && { Budget: (row) => spent(holder(row)?.budget) };
+
+const spent = (budget) =>
+  budget && [
+    h("progress", { "aria-hidden": "true", max: budget.max_rows, value: budget.spent }),
+    ` ${number(budget.spent)} of ${count(budget.max_rows, "row")} `,
+    budget.spent >= budget.max_rows && badge("held", "spent"),
+    budget.uncounted &&
+      h("p", null, badge("gap", "not counted"), " at ", list(budget.uncounted.map(name))),
+  ];
 
 export const otherScopes = (holder) =>
   holder.also && note("also ", some(holder.also, scopeLink, SHOWN_ALSO));
@@ -81,8 +97,10 @@ export function ownersTable(view, limit) {
           countdown(owner.expires_at),
           owner.not_after && quiet(", at most until ", time(owner.not_after)),
         ]),
+        ...budgetColumn(rows, (row) => !row.more && row.owner),
         "": ofGrant((owner) =>
           buttons(
+            link("changes", { epoch: owner.epoch }, "Its changes"),
             owner.scope !== view.scope && holdScope(owner.scope),
             holdExecutor(owner.executor),
           ),

@@ -1,7 +1,19 @@
-import { get, getScope } from "../api.js";
+import { get, getScope, serverNow } from "../api.js";
 import { holdScope } from "../decisions.js";
 import { h } from "../dom.js";
-import { badge, buttons, heading, link, name, note, pager, quiet, section } from "../parts.js";
+import {
+  badge,
+  buttons,
+  count,
+  heading,
+  link,
+  name,
+  note,
+  pager,
+  quiet,
+  section,
+} from "../parts.js";
+import { hourBefore } from "./changes.js";
 import { eventsTable } from "./evidence.js";
 import { holdCard, outstandingTable, partialFirst } from "./holds.js";
 import { cutShort, ownersTable, waitersTable } from "./owners.js";
@@ -31,6 +43,7 @@ export const scope = {
         quiet(`Epoch ${view.epoch}`),
         buttons(
           link("scopes", within, "Scopes beneath"),
+          link("changes", { ...within, since: hourBefore(serverNow()) }, "Recent changes"),
           link("documents", within, "Documents"),
           !holds.some((hold) => hold.scope === view.scope) && holdScope(view.scope, view),
         ),
@@ -69,4 +82,6 @@ const policy = (p) =>
     name(p.prefix),
     `: takeover ${p.takeover}, effects ${p.effects}, rule ${p.rule}`,
     p.require_approval && ", approval required",
+    p.max_rows && `, at most ${count(p.max_rows, "row")} a grant`,
+    p.max_rows_hourly && `, a hold after ${count(p.max_rows_hourly, "row")} an hour`,
   );

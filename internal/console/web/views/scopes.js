@@ -12,7 +12,7 @@ import {
   searchTools,
   table,
 } from "../parts.js";
-import { kinship, otherScopes } from "./owners.js";
+import { budgetColumn, kinship, otherScopes } from "./owners.js";
 
 export const scopes = {
   title: "Scopes",
@@ -37,6 +37,7 @@ export const scopes = {
               otherScopes(holder),
             ],
           Lease: (row) => row.holder && countdown(row.holder.expires_at),
+          ...budgetColumn(page.scopes, (row) => row.holder),
           Waiters: (row) => row.waiters || null,
           "": (row) => row.state !== "held" && holdScope(row.scope),
         },

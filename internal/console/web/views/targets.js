@@ -57,6 +57,7 @@ const card = (t) =>
         Scope: (p) => name(p.scope),
         Mode: (p) =>
           p.mode === "observe" ? badge("observing", "observe: stops no write") : "enforce",
+        Changes: (p) => (p.record ? "recorded" : "not recorded"),
         "Not fenced": (p) => list((p.exempt ?? []).map(name)),
       },
       "It protects nothing yet.",

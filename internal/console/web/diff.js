@@ -1,0 +1,150 @@
+// Draws changes to rows and documents, as GET /v1/changes gives them. It asks the server nothing,
+// so any page that has such changes can use it.
+
+import { show } from "./dialog.js";
+import { h } from "./dom.js";
+import { differences } from "./json.js";
+import { badge, button, count, list, name, note, number, quiet, table, time } from "./parts.js";
+
+export const DOCUMENTS = "documents";
+
+const SHOWN_CHARS = 160;
+const OPENED_CHARS = 1_000_000;
+const SHOWN_MEMBERS = 100;
+const OPS = { insert: "inserted", update: "updated", delete: "deleted" };
+
+export const total = (counts) => counts.reduce((n, c) => n + c.inserts + c.updates + c.deletes, 0);
+
+export const countsTable = (counts) =>
+  table(counts, (c) => `${c.target} ${c.resource}`, {
+    Resource: (c) => name(c.resource),
+    Receiver: (c) => name(c.target),
+    Inserted: (c) => number(c.inserts),
+    Updated: (c) => number(c.updates),
+    Deleted: (c) => number(c.deletes),
+  });
+
+/**
+ * Shows a column's value. It quotes any text that could be taken for NULL or for nothing. Long text
+ * is cut around its first difference from the other value, so that the two never look the same.
+ */
+export function value(text, { other, json } = {}) {
+  if (text === null) return h("em", { class: "quiet" }, "NULL");
+  if (text.length <= SHOWN_CHARS) {
+    return name(!json && /^$|^NULL$|^[ "]| $/.test(text) ? `"${text}"` : text);
+  }
+  let same = 0;
+  while (other && same < text.length && text[same] === other[same]) same++;
+  const from = same > SHOWN_CHARS / 2 ? same - SHOWN_CHARS / 4 : 0;
+  const to = from + SHOWN_CHARS;
+  const whole = () =>
+    show(
+      count(text.length, "character"),
+      h("pre", { tabindex: 0 }, text.slice(0, OPENED_CHARS)),
+      text.length > OPENED_CHARS && note("For the rest: ", name("picket changes --full")),
+    );
+  return [
+    from > 0 && quiet("…"),
+    name(text.slice(from, to)),
+    to < text.length && quiet("…"),
+    " ",
+    button("Show all", whole),
+  ];
+}
+
+export const rowKey = (key) =>
+  list(Object.entries(key ?? {}).map(([column, text]) => [name(`${column}=`), value(text)]));
+
+function columnPlaces({ op, key, columns, old, new: now }) {
+  const own = (row, column) => (row && Object.hasOwn(row, column) ? row[column] : undefined);
+  return (columns ?? [])
+    .filter((column) => op === "update" || own(key, column) === undefined)
+    .map((column) => ({ place: column, before: own(old, column), after: own(now, column) }))
+    .filter(({ before, after }) => before !== after);
+}
+
+// A document may be 1 MiB, and a page is drawn again on each look.
+const compared = new WeakMap();
+
+function memberPlaces(change) {
+  if (!compared.has(change)) compared.set(change, differences(change.old?.body, change.new?.body));
+  return compared.get(change);
+}
+
+const place = (json) => (p) =>
+  h(
+    "div",
+    { class: "place" },
+    p.place && name(p.place),
+    p.before !== undefined && h("del", null, "− ", value(p.before, { other: p.after, json })),
+    p.after !== undefined && h("ins", null, "+ ", value(p.after, { other: p.before, json })),
+  );
+
+/** Shows what one change did to each column of its row, or to each member of its document. */
+export function places(change) {
+  if (change.target !== DOCUMENTS) {
+    return [
+      columnPlaces(change).map(place(false)),
+      change.omitted && note("Never recorded: ", list(change.omitted.map(name))),
+    ];
+  }
+  if (change.omitted) return note("A revision that this needs has been pruned.");
+  const all = memberPlaces(change);
+  return [
+    all.length ? all.slice(0, SHOWN_MEMBERS).map(place(true)) : note("The content is the same."),
+    all.length > SHOWN_MEMBERS && note(`And ${count(all.length - SHOWN_MEMBERS, "more member")}.`),
+  ];
+}
+
+const item = (change) =>
+  h(
+    "li",
+    { class: change.op },
+    h(
+      "div",
+      null,
+      h("span", { class: "op" }, OPS[change.op]),
+      " ",
+      name(change.resource),
+      " ",
+      change.target === DOCUMENTS ? quiet(`revision ${change.revision}`) : rowKey(change.key),
+      change.undone_by && [" ", badge("done", `undone by epoch ${change.undone_by}`)],
+    ),
+    h("div", null, places(change)),
+  );
+
+/** Shows changes in their order, with no headings. */
+export const changeList = (changes) => h("ul", { class: "changes" }, changes.map(item));
+
+/** Splits items wherever the key changes. */
+function runs(items, key) {
+  const all = [];
+  for (const [i, each] of items.entries()) {
+    if (i > 0 && key(each) === key(items[i - 1])) all.at(-1).push(each);
+    else all.push([each]);
+  }
+  return all;
+}
+
+const transaction = (changes) => [
+  h("h4", null, `Transaction ${changes[0].transaction}, `, time(changes[0].time)),
+  changeList(changes),
+];
+
+/** Shows changes by grant and transaction. Beside is given a grant's first change, and adds to its heading. */
+export const diff = (changes, beside = () => null) =>
+  runs(changes, (c) => `${c.target} ${c.epoch} ${c.executor}`).map((ofGrant) => {
+    const [{ epoch, executor, target }] = ofGrant;
+    const grant = epoch ? `Epoch ${epoch}` : "An outside token";
+    return h(
+      "article",
+      { class: "diff" },
+      h(
+        "header",
+        null,
+        h("h3", null, grant, " of ", name(executor), ", at ", name(target)),
+        beside(ofGrant[0]),
+      ),
+      runs(ofGrant, (c) => c.transaction).map(transaction),
+    );
+  });

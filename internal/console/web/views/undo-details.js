@@ -1,0 +1,89 @@
+// What an undo does at each receiver, and what it leaves.
+
+import { countsTable, DOCUMENTS, rowKey, total, value } from "../diff.js";
+import { h } from "../dom.js";
+import { badge, count, name, note, number, quiet, scopeLink, section, table } from "../parts.js";
+import { unrecordedSection } from "./changes.js";
+
+/** Applied is false for a plan. */
+export const details = (u, applied) => [
+  u.parts.map((part) => receiver(part, applied)),
+  u.effects.length > 0 &&
+    section(
+      "Calls that cannot be taken back",
+      table(u.effects, (effect) => effect.id, {
+        Key: (effect) => name(effect.key),
+        State: (effect) => badge(effect.state),
+        Scope: (effect) => scopeLink(effect.scope),
+        Call: (effect) => effect.description,
+      }),
+    ),
+  unrecordedSection("Not recorded, so not taken back", u.unrecorded),
+];
+
+function standing({ state }, applied) {
+  if (state === "failed") return badge("unknown", "not known whether done");
+  return state === "planned" && applied ? badge("pending", "not done") : badge(state);
+}
+
+const receiver = (part, applied) =>
+  h(
+    "article",
+    { key: part.target, "data-part": part.target },
+    h(
+      "header",
+      null,
+      h("h3", null, name(part.target)),
+      standing(part, applied),
+      part.state !== "refused" &&
+        part.transactions > 0 &&
+        quiet(
+          `${count(total(part.counts), "change")} in ${count(part.transactions, "transaction")}`,
+        ),
+    ),
+    part.detail && note(part.detail),
+    part.state !== "refused" && part.counts.length > 0 && countsTable(part.counts),
+    listed("Conflicts", part.conflicts, part.conflict_count, {
+      Row: (c) => [name(c.resource), " ", part.target !== DOCUMENTS && rowKey(c.key)],
+      Transaction: (c) => c.transaction,
+      Why: (c) => c.detail,
+      Values: (c) => clashes(c, part.target === DOCUMENTS),
+    }),
+    listed(
+      part.state === "refused" ? "Skipping would leave these" : "Left as they are",
+      part.skipped,
+      part.skipped_count,
+      {
+        Transaction: (s) => s.transaction,
+        Epoch: (s) => s.epoch,
+        Changes: (s) => number(s.changes),
+        Why: (s) => s.detail,
+      },
+    ),
+  );
+
+const listed = (title, rows, all, columns) =>
+  all > 0 && [
+    h("h4", null, title),
+    table(rows ?? [], () => title, columns),
+    all > rows?.length && note(`And ${number(all - rows.length)} more.`),
+  ];
+
+function clashes({ left = {}, now = {} }, json) {
+  // In a document, null stands for a member that is absent.
+  const shown = (text, other) =>
+    json && text === null ? h("em", null, "nothing") : value(text, { other, json });
+  return Object.keys(left)
+    .filter((column) => Object.hasOwn(now, column))
+    .map((column) =>
+      h(
+        "p",
+        null,
+        name(column),
+        ": the worker left ",
+        shown(left[column], now[column]),
+        ", and now it is ",
+        shown(now[column], left[column]),
+      ),
+    );
+}
