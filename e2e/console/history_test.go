@@ -25,7 +25,7 @@ func TestADocumentsHistoryAndABudget(t *testing.T) {
 
 	const order = `(want) => [...document.querySelectorAll(".history > li")].map((e) => e.innerText.match(/rejected|\d+/)[0]).join(" ") === want`
 	b.until(order, "2 rejected 1")
-	b.see(".history > li:first-child", "/id − 9007199254740993 + 9007199254740992 /a~1b/n − 1.0 + 1.00 /a~1b/gone − {} /__proto__ + null")
+	b.see(".history > li:first-child", "/id 9007199254740993 → 9007199254740992 /a~1b/n 1.0 → 1.00 /a~1b/gone removed {} /__proto__ added null")
 	b.until(`() => document.querySelectorAll(".history > li:first-child .place").length === 4`)
 	b.shoot("history")
 
@@ -34,7 +34,7 @@ func TestADocumentsHistoryAndABudget(t *testing.T) {
 		second.put(current, fmt.Sprintf(`{"n":%d}`, i), nil)
 	}
 	b.until(order, "11 10 9 8 7 6 5 4 3 2 rejected")
-	b.see(".history > li", "Revision 2", "/id − 9007199254740993")
+	b.see(".history > li", "Revision 2", "/id 9007199254740993")
 	b.click("Older")
 	b.until(order, "1")
 

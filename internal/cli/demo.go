@@ -14,9 +14,10 @@ func init() { register(groupServer, newDemo) }
 
 func newDemo(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "demo", Short: "Watch a paused worker be rejected, on a scratch server", Args: positional,
+		Use: "demo", Short: "Watch workers be stopped and their changes undone, on a scratch server", Args: positional,
 		Long: `Starts real servers and worker processes on a temporary folder, pauses a worker,
-restores old backups and prints what happens. It exits with 1 if an outcome is wrong.`,
+restores old backups, undoes what an agent spoiled, and prints what happens.
+It exits with 1 if an outcome is wrong.`,
 	}
 	output := cmd.Flags().String("output", "", "keep the reports, events and databases in `DIR`, which must not exist")
 	worker := cmd.Flags().Bool("worker", false, "be one of the demo's worker processes")

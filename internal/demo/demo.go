@@ -85,6 +85,7 @@ var runs = []run{
 	{"restored-ledger", "An old ledger is restored with its witness; its SQLite target is held", restoredLedger},
 	{"restored-with-witness", "The known limit: the receiver is restored together with its witness", restoredWithWitness},
 	{"witnessed-restore", "The same restore, with the witness intact", witnessedRestore},
+	{"runaway", "An agent spoils a price list: stop, see, undo, resume", runaway},
 }
 
 // Run plays every run. With [ErrUnexpected] the summary is complete.

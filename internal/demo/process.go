@@ -76,7 +76,7 @@ func (a answer) String() string {
 	switch {
 	case a.accepted():
 		return accepted
-	case a.Code.Fenced() || a.Code == fence.ReceiverSealed:
+	case a.Code.Fenced() || a.Code == fence.ReceiverSealed || a.Code == fence.OverBudget:
 		return rejected(a.Code)
 	default:
 		return "failed: " + a.Error

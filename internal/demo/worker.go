@@ -22,6 +22,7 @@ type order struct {
 	// Lease acquires a scope with a heartbeat, and Acquire without one.
 	Lease, Acquire *wire.AcquireRequest
 	Claim          string
+	Release        string
 	Write          *wire.Write
 	// SQL is sent to the SQLite file at File.
 	SQL  *fence.Request
@@ -77,6 +78,8 @@ func (o order) carryOut(ctx context.Context, grant *fence.Grant) (a answer, err 
 		}
 	case o.Claim != "":
 		a.Claim, err = client.Claim(ctx, wire.ClaimRequest{Action: o.Claim})
+	case o.Release != "":
+		_, err = client.Release(ctx, wire.GrantRequest{Scope: o.Release, Grant: *grant})
 	case o.Write != nil:
 		o.Write.Grant = *grant
 		_, err = client.Write(ctx, *o.Write)

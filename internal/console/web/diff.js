@@ -19,9 +19,9 @@ export const countsTable = (counts) =>
   table(counts, (c) => `${c.target} ${c.resource}`, {
     Resource: (c) => name(c.resource),
     Receiver: (c) => name(c.target),
-    Inserted: (c) => number(c.inserts),
-    Updated: (c) => number(c.updates),
-    Deleted: (c) => number(c.deletes),
+    Inserted: (c) => c.inserts > 0 && number(c.inserts),
+    Updated: (c) => c.updates > 0 && number(c.updates),
+    Deleted: (c) => c.deletes > 0 && number(c.deletes),
   });
 
 /**
@@ -71,14 +71,19 @@ function memberPlaces(change) {
   return compared.get(change);
 }
 
-const place = (json) => (p) =>
-  h(
-    "div",
-    { class: "place" },
-    p.place && name(p.place),
-    p.before !== undefined && h("del", null, "− ", value(p.before, { other: p.after, json })),
-    p.after !== undefined && h("ins", null, "+ ", value(p.after, { other: p.before, json })),
-  );
+// Words and an arrow, since a minus before a value would read as its sign.
+const place =
+  (json) =>
+  ({ place: where, before, after }) => {
+    const old = before !== undefined && h("del", null, value(before, { other: after, json }));
+    const now = after !== undefined && h("ins", null, value(after, { other: before, json }));
+    return h(
+      "div",
+      { class: "place" },
+      where && name(where),
+      old && now ? [old, quiet("→"), now] : [quiet(old ? "removed" : "added"), old, now],
+    );
+  };
 
 /** Shows what one change did to each column of its row, or to each member of its document. */
 export function places(change) {

@@ -42,7 +42,11 @@ const receiver = (part, applied) =>
         ),
     ),
     part.detail && note(part.detail),
-    part.state !== "refused" && part.counts.length > 0 && countsTable(part.counts),
+    part.state !== "refused" &&
+      part.counts.length > 0 && [
+        h("h4", null, "The changes, as the workers made them"),
+        countsTable(part.counts),
+      ],
     listed("Conflicts", part.conflicts, part.conflict_count, {
       Row: (c) => [name(c.resource), " ", part.target !== DOCUMENTS && rowKey(c.key)],
       Transaction: (c) => c.transaction,
@@ -72,7 +76,11 @@ const listed = (title, rows, all, columns) =>
 function clashes({ left = {}, now = {} }, json) {
   // In a document, null stands for a member that is absent.
   const shown = (text, other) =>
-    json && text === null ? h("em", null, "nothing") : value(text, { other, json });
+    h(
+      "span",
+      { class: "value" },
+      json && text === null ? h("em", null, "nothing") : value(text, { other, json }),
+    );
   return Object.keys(left)
     .filter((column) => Object.hasOwn(now, column))
     .map((column) =>

@@ -1,6 +1,7 @@
 // An undo: its plan, and with an id in the query its progress and result.
 
 import { get, may, Problem, post, requestID, segments } from "../api.js";
+import { holdScope } from "../decisions.js";
 import { ask, changed } from "../dialog.js";
 import { countsTable, total } from "../diff.js";
 import { h } from "../dom.js";
@@ -17,6 +18,7 @@ import {
   note,
   number,
   problem,
+  quiet,
   scopeLink,
   some,
   time,
@@ -50,7 +52,10 @@ export const undo = {
 const selected = ({ scope, epoch, executor, since, target }) =>
   facts({
     "At or beneath": scope && name(scope),
-    Epoch: epoch && `${epoch}: that grant and its descendants, or the grants that this hold ended`,
+    Epoch: epoch && [
+      epoch,
+      quiet(" (a grant with its descendants, or the grants that a hold ended)"),
+    ],
     Executor: executor && name(executor),
     Since: since ? `${since} UTC` : !epoch && (scope || executor) && "The start of the record",
     Receiver: target && name(target),
@@ -159,6 +164,7 @@ function confirm(query, request, u) {
     kind: "danger",
     content: [
       h("div", { class: "seen" }, selected(query)),
+      note("The changes, as the workers made them:"),
       countsTable(counts),
       note("It lifts no hold, and can itself be undone. ", leftOver(u)),
     ],
@@ -193,7 +199,11 @@ async function result(query) {
   }
   if (!u) return note("Loading…");
   if (u.state === "running") {
-    const stop = note("It goes on if you leave this page. A new hold on its scopes stops it.");
+    const [scope] = u.scopes ?? [];
+    const stop = [
+      note("It goes on if you leave this page."),
+      scope && buttons(quiet("A new hold on ", name(scope), " stops it."), holdScope(scope)),
+    ];
     return [progress("Taking the changes back", u, stop), u.parts && details(u, true)];
   }
   const outcomes = {
