@@ -208,17 +208,27 @@ func (t *Target) UndoScopes(ctx context.Context, s target.Selection, limit int) 
 		return nil, err
 	}
 	found := cover{limit: limit, within: s.Within, depth: fence.MaxScopeSegments, scopes: map[fence.Scope]bool{}}
+	// Nothing says where a table's AFTER triggers will write, so for those it takes all of the scope that was named.
+	named := s.Scope
+	if !found.allows(named) {
+		named = ""
+	}
 	err = t.inRecord(ctx, func(tx pgx.Tx) error {
 		var text string
 		var appended bool
 		// The segment that an orphan's scope lacks came from its parent, whose own scope shows it.
 		rows, _ := tx.Query(ctx, `WITH written AS (
-			SELECT DISTINCT t.number, v.scope, v.orphan, c.nested AND c.old_row IS NULL AS appended FROM `+picked.changes()+`,
+			SELECT DISTINCT t.number, c.shape, v.scope, v.orphan, c.nested AND c.old_row IS NULL AS appended FROM `+picked.changes()+`,
 				LATERAL (VALUES (c.old_scope, c.orphan), (c.new_scope, false)) v (scope, orphan) WHERE v.scope IS NOT NULL AND `+undoneBy+` IS NULL
 		) SELECT scope, appended FROM written WHERE NOT orphan
 		UNION SELECT coalesce(o.known || split_part(substr(p.scope, length(o.known) + 1), '/', 1), o.scope), false
 		FROM (SELECT *, ltrim(scope || '/', '/') AS known FROM written WHERE orphan) o
-		LEFT JOIN written p ON p.number = o.number AND NOT p.orphan AND p.scope ^@ o.known ORDER BY 1`)
+		LEFT JOIN written p ON p.number = o.number AND NOT p.orphan AND p.scope ^@ o.known
+		UNION SELECT $1::text, false WHERE $1 <> '' AND EXISTS (SELECT FROM (SELECT DISTINCT shape FROM written) c
+			JOIN picket.protections p ON p.resource = `+layoutOf+`::jsonb ->> 'resource'
+			JOIN pg_namespace n ON n.nspname = p.schema_name JOIN pg_class r ON r.relnamespace = n.oid AND r.relname = p.table_name
+			JOIN pg_trigger g ON g.tgrelid = r.oid AND NOT g.tgisinternal AND g.tgtype & 2 = 0 AND NOT g.tgname ^@ 'picket_fence')
+		ORDER BY 1`, string(named))
 		_, err := pgx.ForEachRow(rows, []any{&text, &appended}, func() error {
 			scope := validScope(text)
 			// A trigger that adds rows, as to a log, will add others beside them during the undo.

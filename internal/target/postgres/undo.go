@@ -218,7 +218,7 @@ func causeOf(err error) (wire.Conflict, bool) {
 		return wire.Conflict(r), true
 	}
 	if rejected := pgfence.Translate(err); fence.CodeOf(rejected) == fence.OutOfScope {
-		return wire.Conflict{Detail: "a trigger or a cascade writes outside the scopes of the undo. " + fence.DetailOf(rejected)}, true
+		return wire.Conflict{Detail: "a trigger or a cascade writes outside the scopes of the undo; name a scope that covers that too. " + fence.DetailOf(rejected)}, true
 	}
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || len(e.Code) != 5 || strings.Contains(" 08 25 28 3D 40 53 55 57 58 F0 PK XX ", " "+e.Code[:2]+" ") {

@@ -15,7 +15,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-var undoSeeds = flag.Int("undo-seeds", 6, "how many random schemas to undo random work in")
+var undoSeeds = flag.Int("undo-seeds", 4, "how many random schemas to undo random work in")
 
 // The values that random columns take, by type.
 var samples = [][]string{

@@ -287,7 +287,7 @@ func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
 				CREATE TRIGGER note AFTER DELETE ON items FOR EACH ROW EXECUTE FUNCTION note()`, "items", "log")
 			b.work(`UPDATE items SET qty = 0 WHERE id = 1`, `INSERT INTO items VALUES (4)`)
 			b.refuses("writes outside the scopes of the undo")
-			b.plan(target.Undo{Selection: b.worked(), SkipConflicts: true, Grant: b.open(fence.Root)})
+			b.apply(target.Undo{Selection: target.Selection{Scope: fence.Root, Epochs: b.worked().Epochs}, SkipConflicts: true})
 			b.wantContents("(1,0,a,1) (2,20,b,0) (3,30,,0) | ")
 		},
 		"a trigger that forbids it, run as the apply login": func(b *books) {
@@ -353,7 +353,7 @@ func TestUndoAfterAlterTable(t *testing.T) {
 				run(`UPDATE items SET qty = qty + 1`)
 			}
 			run(`DELETE FROM items WHERE id = 3; INSERT INTO items VALUES (4)`)
-			b.create(`ALTER TABLE items RENAME qty TO amount; ALTER TABLE items DROP spare, ADD weight float8 DEFAULT 0.123456789012`)
+			b.create(`ALTER TABLE items RENAME qty TO amount; ALTER TABLE items DROP spare, ALTER note TYPE varchar(9), ADD weight float8 DEFAULT 0.123456789012`)
 			run(`UPDATE items SET amount = 0, weight = 1`)
 			changes := b.changes(b.worked())
 			b.wantJSON([]any{changes[0].Columns, changes[len(changes)-1].Columns}, `[["id","qty","note","spare"],["id","amount","note","weight"]]`)
@@ -433,4 +433,19 @@ func TestAHoldEndsAnUndo(t *testing.T) {
 		b.undo()
 		b.wantContents(before)
 	})
+}
+
+func TestAnUndoLeavesNothingInAPooledSession(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t, testserver.SharedPostgres(t))
+	b.reset()
+	b.create(itemsTable, "items")
+	before := b.contents()
+	pooled := testserver.PgBouncer(t, b.server, 1, b.app).URL(b.app, b.name)
+	for range 2 {
+		b.work(`UPDATE items SET qty = 0`)
+		_, err := b.Undo(b.ctx, target.Undo{ApplyURL: pooled, Grant: b.open("items")})
+		b.must(err)
+		b.wantContents(before)
+	}
 }
