@@ -54,6 +54,7 @@ type workspace struct {
 	selected, last   int64
 	lastOwn, written int64 // the id of the last of its own changes, and their number
 	nested           bool  // users' triggers made some of the selected changes
+	rekeyed          bool  // some change is of a row's key
 }
 
 // refusal is a cause for which the whole undo cannot be exact.

@@ -24,6 +24,7 @@ func BenchmarkUndo(b *testing.B) {
 		{"swap", `UPDATE items SET place = -place; UPDATE items SET place = (SELECT count(*) + 1 FROM items) + place`, ""},
 		{"swaps in pairs", `DO $$ BEGIN FOR i IN 1..(SELECT count(*) FROM items) BY 20 LOOP
 			UPDATE items SET place = 0 WHERE id = i; UPDATE items SET place = i WHERE id = i + 1; UPDATE items SET place = i + 1 WHERE id = i; END LOOP; END $$`, ""},
+		{"new keys", `UPDATE items SET id = -id`, ""},
 		{"shift", `UPDATE items SET place = place - 1`, ""},
 		{"a transaction a row, one left out", `DO $$ BEGIN FOR i IN 1..(SELECT count(*) FROM items) LOOP UPDATE items SET qty = 0 WHERE id = i; COMMIT; END LOOP; END $$`, `UPDATE items SET qty = 1 WHERE id = 1`},
 	} {

@@ -7,22 +7,18 @@ import (
 	"strings"
 )
 
-const noteConflicts = "INSERT INTO pg_temp.picket_conflicts (txn, slot, tbl, detail, fields) "
+const (
+	noteConflicts  = "INSERT INTO pg_temp.picket_conflicts (txn, slot, tbl, detail, fields) "
+	analyzeChanges = "ANALYZE pg_temp.picket_changes (n, txn, tbl, slot, op, nested, outside, old_sum, new_sum)"
+)
 
 // prepare reads the rows that the loaded changes touch, and locks them if it is to write. It also
 // notes the changes that cannot be taken back whatever the rows hold.
 func (w *workspace) prepare(ctx context.Context) error {
 	w.selected = w.last
 	w.progress("locking", 0, w.selected)
-	err := w.exec(ctx, `CREATE INDEX ON pg_temp.picket_changes (n); ANALYZE pg_temp.picket_tables, pg_temp.picket_skipped, pg_temp.picket_changes (n, txn, tbl, slot, nested, outside, old_sum, new_sum);
-		%[1]s SELECT txn, slot, tbl, problem, coalesce(old, new) FROM pg_temp.picket_changes WHERE problem <> '' AND NOT outside ORDER BY n ON CONFLICT DO NOTHING;
-		%[1]s SELECT txn, gen_random_uuid(), min(tbl) FILTER (WHERE NOT outside),
-			'your triggers wrote in this transaction, and only a part of it is selected; select all of it, as by its epoch', NULL
-		FROM pg_temp.picket_changes GROUP BY txn HAVING bool_or(nested) AND bool_or(outside) AND NOT bool_and(outside)`, noteConflicts)
+	err := w.exec(ctx, `CREATE INDEX ON pg_temp.picket_changes (n); ANALYZE pg_temp.picket_tables, pg_temp.picket_skipped; %s`, analyzeChanges)
 	if err != nil {
-		return err
-	}
-	if err := w.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_temp.picket_changes WHERE nested AND NOT outside)`).Scan(&w.nested); err != nil {
 		return err
 	}
 	for _, t := range w.tables {
@@ -33,7 +29,25 @@ func (w *workspace) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.exec(ctx, `ANALYZE pg_temp.picket_now (slot, tbl, rel, tid)`)
+	if err := w.exec(ctx, `ANALYZE pg_temp.picket_now (slot, tbl, rel, tid)`); err != nil {
+		return err
+	}
+	if w.rekeyed {
+		if err := w.exec(ctx, "%s", sqlFile("undo_rekeyed")); err != nil {
+			return err
+		}
+	}
+	if err := w.rename(ctx, 1); err != nil {
+		return err
+	}
+	err = w.exec(ctx, `%[1]s SELECT txn, slot, tbl, problem, coalesce(old, new) FROM pg_temp.picket_changes WHERE problem <> '' AND NOT outside ORDER BY n ON CONFLICT DO NOTHING;
+		%[1]s SELECT txn, gen_random_uuid(), min(tbl) FILTER (WHERE NOT outside),
+			'your triggers wrote in this transaction, and only a part of it is selected; select all of it, as by its epoch', NULL
+		FROM pg_temp.picket_changes GROUP BY txn HAVING bool_or(nested) AND bool_or(outside) AND NOT bool_and(outside)`, noteConflicts)
+	if err != nil {
+		return err
+	}
+	return w.tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_temp.picket_changes WHERE nested AND NOT outside)`).Scan(&w.nested)
 }
 
 // readRows fills picket_now. A key's type may call two texts equal, as 1.0 and 1.00, but a slot has only one of them.

@@ -104,19 +104,29 @@ func (w *workspace) put(ctx context.Context, batch []loaded) error {
 		}
 		before, after := f.present(stored), f.present(storedAfter)
 		from, to := f.slot(before), f.slot(after)
-		switch rekeyed := from != nil && to != nil && from != to; {
-		case rekeyed:
-			add(from, op, before, nil, f.problem(stored, storedAfter, c.omitted, true))
-			add(to, nil, nil, after, "")
+		switch problem := f.problem(stored, storedAfter, c.omitted); {
 		case from == nil:
-			add(to, op, nil, after, f.problem(stored, storedAfter, c.omitted, false))
+			add(to, op, nil, after, problem)
+		case to == nil || to == from:
+			add(from, op, before, after, problem)
 		default:
-			add(from, op, before, after, f.problem(stored, storedAfter, c.omitted, false))
+			w.rekeyed = true
+			add(from, op, before, nil, problem)
+			add(to, nil, nil, after, f.problemOfCopying())
 		}
 	}
 	_, err := w.tx.CopyFrom(ctx, pgx.Identifier{"pg_temp", "picket_changes"},
 		[]string{"n", "id", "txn", "epoch", "tbl", "slot", "op", "nested", "old", "new", "old_sum", "new_sum", "outside", "problem"}, pgx.CopyFromRows(rows))
 	return err
+}
+
+// rename gives the changes from low on the slots that their own count as.
+func (w *workspace) rename(ctx context.Context, low int64) error {
+	if !w.rekeyed {
+		return nil
+	}
+	return w.exec(ctx, `UPDATE pg_temp.picket_changes c SET slot = a.alias, problem = CASE WHEN op IS NULL THEN '' ELSE problem END
+		FROM pg_temp.picket_aliases a WHERE a.slot = c.slot AND c.n BETWEEN %d AND %d`, low, w.last)
 }
 
 // load copies the selected changes to the workspace, and counts those that are undone already.

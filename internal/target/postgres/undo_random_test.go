@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -30,7 +31,7 @@ var samples = [][]string{
 	{"point", `'(1,2)'`, `'(0.1,-0)'`},
 }
 
-// randomTable has a key id, a unique column place, and a column memo that only the editor writes.
+// randomTable has a key id, a tag that never changes, a unique column place, and a column memo that only the editor writes.
 type randomTable struct {
 	name, parent string
 	values       [][]string // the samples of the columns v0, v1 and so on
@@ -48,9 +49,9 @@ type randomWorld struct {
 func oneOf[T any](w *randomWorld, choices ...T) T { return choices[w.IntN(len(choices))] }
 
 func (w *randomWorld) addTable() {
-	t := randomTable{name: fmt.Sprint("t", len(w.schema)), columns: []string{"born", "place", "ref", "children"}}
+	t := randomTable{name: fmt.Sprint("t", len(w.schema)), columns: []string{"id", "born", "place", "ref", "children"}}
 	partitioned := w.IntN(4) == 0
-	definition := "id " + oneOf(w, "int", "bigint", "numeric") + " PRIMARY KEY, born int, memo int NOT NULL DEFAULT 0, children int NOT NULL DEFAULT 0, place int"
+	definition := "id " + oneOf(w, "int", "bigint", "numeric") + " PRIMARY KEY, tag serial, born int, memo int NOT NULL DEFAULT 0, children int NOT NULL DEFAULT 0, place int"
 	if !partitioned {
 		definition += oneOf(w, "", " UNIQUE", " UNIQUE", " UNIQUE DEFERRABLE")
 	}
@@ -125,14 +126,14 @@ func (w *randomWorld) statement() string {
 	}
 }
 
-// tablesState maps each row's table and key to the text of its columns. The test reads it for
+// tablesState maps each row's table and tag to the text of its columns. The test reads it for
 // itself, so that what it expects owes nothing to the record.
 type tablesState map[string][]string
 
 func (w *randomWorld) state(conn *pgx.Conn) tablesState {
 	var selects []string
 	for _, t := range w.schema {
-		selects = append(selects, fmt.Sprintf("SELECT '%[1]s ' || id, ARRAY[quote_nullable(%s::text)] FROM %[1]s", t.name, strings.Join(t.columns, "::text), quote_nullable(")))
+		selects = append(selects, fmt.Sprintf("SELECT '%[1]s ' || tag, ARRAY[quote_nullable(%s::text)] FROM %[1]s", t.name, strings.Join(t.columns, "::text), quote_nullable(")))
 	}
 	state := tablesState{}
 	var key string
@@ -267,10 +268,11 @@ func (w *randomWorld) undoRandomWork(seed uint64, rival bool) {
 	}
 
 	want := w.state(other)
-	part, _ := w.apply(target.Undo{Selection: w.worked()})
+	all := target.Selection{Scope: fence.Root, Epochs: w.worked().Epochs}
+	part, _ := w.apply(target.Undo{Selection: all})
 	if part.State == wire.UndoRefused && rival {
 		w.wantJSON(w.state(other), asJSON(want))
-		part, _ = w.apply(target.Undo{Selection: w.worked(), SkipConflicts: true})
+		part, _ = w.apply(target.Undo{Selection: all, SkipConflicts: true})
 	}
 	memos := stop()
 	if part.State != wire.UndoDone || part.Transactions+part.SkippedCount != int64(len(worked)) {

@@ -272,14 +272,11 @@ func (f *fitting) slot(row fields) any {
 }
 
 // problem says why a change cannot be taken back, given its rows in the old layout and the omitted columns that it changed.
-func (f *fitting) problem(before, after fields, omitted []string, rekeyed bool) string {
-	whole := before == nil || after == nil || rekeyed
+func (f *fitting) problem(before, after fields, omitted []string) string {
 	switch {
 	case before != nil && len(omitted) > 0:
 		return fmt.Sprintf("the value of %s is needed, and is omitted from the record", identifier(omitted[0]))
-	case rekeyed && len(f.Omitted) > 0:
-		return fmt.Sprintf("the row's key changed, and the value of %s, which is omitted from the record, cannot go with it", identifier(f.Omitted[0]))
-	case whole:
+	case before == nil || after == nil:
 		return f.partial
 	}
 	for i := range before {
@@ -288,4 +285,12 @@ func (f *fitting) problem(before, after fields, omitted []string, rekeyed bool) 
 		}
 	}
 	return ""
+}
+
+// problemOfCopying says why a change of key cannot be taken back by deleting the row and inserting it again.
+func (f *fitting) problemOfCopying() string {
+	if len(f.Omitted) > 0 {
+		return fmt.Sprintf("the row must be deleted and inserted to get its key back, and %s is omitted from the record", identifier(f.Omitted[0]))
+	}
+	return f.partial
 }

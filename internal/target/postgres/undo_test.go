@@ -134,6 +134,20 @@ func TestUndoKeepsOtherPeoplesWork(t *testing.T) {
 			b.wantContents("(1,10,mine) (2,20,b) (3,30,)")
 			b.wantJSON(part, `{"target":"","state":"done","counts":[{"target":"","resource":"public.items","inserts":0,"updates":6,"deletes":0}],"transactions":2,"conflicts":[],"conflict_count":0}`)
 		},
+		"another column of a row whose key changed": func(b *books) {
+			b.create(itemsTable+`CREATE FUNCTION forbid() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no deletes'; END $$;
+				CREATE TRIGGER forbid BEFORE DELETE ON items FOR EACH ROW EXECUTE FUNCTION forbid()`, "items")
+			b.work(`UPDATE items SET id = id + 10`, `UPDATE items SET id = id + 10, qty = 0 WHERE id = 11`)
+			b.person(`UPDATE items SET note = 'mine' WHERE id > 12`)
+			b.undo()
+			b.wantContents("(1,10,mine) (2,20,b) (3,30,mine)")
+		},
+		"keys that passed from row to row": func(b *books) {
+			b.create(itemsTable, "items")
+			b.work(`UPDATE items SET id = 4 WHERE id = 3`, `UPDATE items SET id = 3 WHERE id = 2`)
+			b.person(`DELETE FROM items WHERE id = 3`)
+			b.refuses("someone has since deleted this row")
+		},
 		"the same column": func(b *books) {
 			b.create(itemsTable, "items")
 			b.work(`UPDATE items SET qty = 0`)
@@ -299,8 +313,8 @@ func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
 		"an omitted column": func(b *books) {
 			b.create(itemsTable)
 			b.record(wire.Protection{Resource: "items", Omit: []string{"note"}})
-			b.restores(`UPDATE items SET qty = 0`, `DELETE FROM items WHERE id = 3`, `INSERT INTO items VALUES (4, 4, 'secret')`)
-			for _, statement := range []string{`UPDATE items SET note = 'x' WHERE id = 1`, `DELETE FROM items WHERE id = 1`, `UPDATE items SET id = 5 WHERE id = 2`} {
+			b.restores(`UPDATE items SET qty = 0`, `DELETE FROM items WHERE id = 3`, `INSERT INTO items VALUES (4, 4, 'secret')`, `UPDATE items SET id = 6 WHERE id = 1`)
+			for _, statement := range []string{`UPDATE items SET note = 'x' WHERE id = 1`, `DELETE FROM items WHERE id = 1`, `UPDATE items SET id = 5 WHERE id = 2; INSERT INTO items VALUES (2)`} {
 				b.grant = b.open(fence.Root)
 				b.work(statement)
 				b.refuses("is omitted from the record")
@@ -353,7 +367,7 @@ func TestUndoAfterAlterTable(t *testing.T) {
 				run(`UPDATE items SET qty = qty + 1`)
 			}
 			run(`DELETE FROM items WHERE id = 3; INSERT INTO items VALUES (4)`)
-			b.create(`ALTER TABLE items RENAME qty TO amount; ALTER TABLE items DROP spare, ALTER note TYPE varchar(9), ADD weight float8 DEFAULT 0.123456789012`)
+			b.create(`ALTER TABLE items RENAME qty TO amount; ALTER TABLE items DROP spare, ALTER note TYPE varchar, ADD weight float8 DEFAULT 0.123456789012`)
 			run(`UPDATE items SET amount = 0, weight = 1`)
 			changes := b.changes(b.worked())
 			b.wantJSON([]any{changes[0].Columns, changes[len(changes)-1].Columns}, `[["id","qty","note","spare"],["id","amount","note","weight"]]`)

@@ -277,9 +277,12 @@ func (w *workspace) perform(ctx context.Context, statements string) error {
 		return err
 	}
 	if w.last-low > batchRows/10 {
-		if err := w.exec(ctx, "ANALYZE pg_temp.picket_changes (n, txn, tbl, slot, nested, outside, old_sum, new_sum)"); err != nil {
+		if err := w.exec(ctx, analyzeChanges); err != nil {
 			return err
 		}
+	}
+	if err := w.rename(ctx, low); err != nil {
+		return err
 	}
 	// A row that is not in the plan joins it, to be put back as it was. A value that the record omits cannot be.
 	var overtaken bool

@@ -12,8 +12,11 @@ CREATE TEMP TABLE picket_changes (
     op text, -- NULL in the second slot of a change of key
     nested boolean, old text[], new text[], old_sum uuid, new_sum uuid,
     outside boolean, -- not selected, but in a transaction that is
-    problem text     -- why it cannot be taken back
+    problem text     -- why it cannot be taken back; in a second slot, why not by a delete and an insert
 );
+
+-- Slots that count as one: see undo_rekeyed.sql.
+CREATE TEMP TABLE picket_aliases (slot uuid PRIMARY KEY, alias uuid);
 
 -- What each slot holds now, and where that row was when the undo began.
 CREATE TEMP TABLE picket_now (slot uuid PRIMARY KEY, tbl integer, fields text[], rel oid, tid tid);
