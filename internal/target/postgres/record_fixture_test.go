@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -26,18 +27,35 @@ func newBooks(t testing.TB, server *testserver.PostgresServer) *books {
 	return &books{shop: s, Recorder: s.target.(target.Recorder)}
 }
 
-// eachBooks runs cases one after another in one database on each version, each with tables and a grant of its own.
-func eachBooks(t *testing.T, cases map[string]func(*books)) {
-	eachVersion(t, func(t *testing.T, v version) {
-		b := newBooks(t, v.shared(t))
-		for name, test := range cases {
-			t.Run(name, func(t *testing.T) {
-				b.t = t
-				b.reset()
-				test(b)
-			})
+var undoOldest = flag.Bool("undo-oldest", false, "run every test of the record and the undo on the oldest server too")
+
+// newestBooks runs a test in a new database on the newest server, and on the oldest only if that is asked for.
+func newestBooks(t *testing.T, test func(*testing.T, *books)) {
+	t.Parallel()
+	for i, v := range versions {
+		if i == 0 || *undoOldest {
+			t.Run(v.name, func(t *testing.T) { test(t, newBooks(t, v.shared(t))) })
 		}
-	})
+	}
+}
+
+// cases run one after another in one database, each with tables and a grant of its own.
+type cases map[string]func(*books)
+
+func (c cases) run(t *testing.T, b *books) {
+	for name, test := range c {
+		t.Run(name, func(t *testing.T) {
+			b.t = t
+			b.reset()
+			test(b)
+		})
+	}
+}
+
+func (c cases) onNewest(t *testing.T) { newestBooks(t, c.run) }
+
+func (c cases) onEachVersion(t *testing.T) {
+	eachVersion(t, func(t *testing.T, v version) { c.run(t, newBooks(t, v.shared(t))) })
 }
 
 // reset drops the tables, and gives the worker a new grant.

@@ -60,7 +60,7 @@ func (b *books) recorded() (all []target.Transaction) {
 }
 
 func TestTheRecord(t *testing.T) {
-	eachBooks(t, map[string]func(*books){
+	cases{
 		"has what grants commit, and nothing else": func(b *books) {
 			b.create(itemsTable, "items")
 			b.person(`UPDATE items SET qty = 11 WHERE id = 1`)
@@ -200,7 +200,7 @@ func TestTheRecord(t *testing.T) {
 			next(5, "update items/3")
 			next(5, "")
 		},
-	})
+	}.onNewest(t)
 }
 
 func TestTheRecordIsCollectedCheckedAndPruned(t *testing.T) {

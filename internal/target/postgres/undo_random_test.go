@@ -208,8 +208,7 @@ func (w *randomWorld) edit(seed uint64) (stop func() map[string]int) {
 // TestUndoOfRandomWork has an editor write a column of their own all the time. With even seeds everything
 // must then be undone. With odd seeds a rival also writes anything at all between the worker's transactions.
 func TestUndoOfRandomWork(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v version) {
-		b := newBooks(t, v.shared(t))
+	newestBooks(t, func(t *testing.T, b *books) {
 		for seed := range uint64(*undoSeeds) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				b.t = t

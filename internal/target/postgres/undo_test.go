@@ -31,7 +31,7 @@ const (
 )
 
 func TestUndoIsExact(t *testing.T) {
-	eachBooks(t, map[string]func(*books){
+	cases{
 		"inserts, updates and deletes": func(b *books) {
 			b.create(itemsTable, "items")
 			b.restores(`UPDATE items SET qty = 0`, `DELETE FROM items WHERE id = 2; INSERT INTO items VALUES (4, 4, ''), (2, 0, 'new')`,
@@ -120,11 +120,11 @@ func TestUndoIsExact(t *testing.T) {
 				CREATE CONSTRAINT TRIGGER stock AFTER INSERT ON items INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION stock()`, "items", "stock")
 			b.restores(`INSERT INTO items VALUES (4)`, `DELETE FROM items WHERE id = 1`)
 		},
-	})
+	}.onEachVersion(t)
 }
 
 func TestUndoKeepsOtherPeoplesWork(t *testing.T) {
-	eachBooks(t, map[string]func(*books){
+	cases{
 		"another column": func(b *books) {
 			b.create(itemsTable, "items")
 			b.work(`UPDATE items SET qty = 0`)
@@ -235,7 +235,7 @@ func TestUndoKeepsOtherPeoplesWork(t *testing.T) {
 			b.undo()
 			b.wantContents("(1,10,a) (2,20,b) (3,30,)")
 		},
-	})
+	}.onNewest(t)
 }
 
 // awaitLock waits until a session of this database waits for a lock.
@@ -246,7 +246,7 @@ func (b *books) awaitLock() {
 }
 
 func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
-	eachBooks(t, map[string]func(*books){
+	cases{
 		"a cascade into a table with no record": func(b *books) {
 			b.create(orderTables, "orders")
 			b.work(`DELETE FROM orders WHERE id = 1`)
@@ -338,7 +338,7 @@ func TestUndoRefusesWhatCannotBeExact(t *testing.T) {
 			b.protect(wire.Protection{Resource: "items", Scope: "items/{id}"})
 			b.refuses("keeps no record any more")
 		},
-	})
+	}.onNewest(t)
 }
 
 func TestUndoAfterAlterTable(t *testing.T) {
@@ -354,7 +354,7 @@ func TestUndoAfterAlterTable(t *testing.T) {
 		}
 	}
 	const zero, remove = `UPDATE items SET qty = 0`, `DELETE FROM items`
-	eachBooks(t, map[string]func(*books){
+	cases{
 		"columns are added, renamed and dropped under one connection": func(b *books) {
 			b.create(itemsTable+`ALTER TABLE items ADD spare int`, "items")
 			conn := b.connect(b.worker)
@@ -389,12 +389,11 @@ func TestUndoAfterAlterTable(t *testing.T) {
 		"replaced":       altered(remove, `ALTER TABLE items DROP qty, ADD qty int`, "has since been replaced"),
 		"unknown values": altered(remove, `ALTER TABLE items ADD token uuid DEFAULT gen_random_uuid()`, `"token" was added since`),
 		"another key":    altered(zero, `ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (id, qty)`, "the table's key"),
-	})
+	}.onNewest(t)
 }
 
 func TestUndoHappensOnceAndCanBeUndone(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v version) {
-		b := newBooks(t, v.shared(t))
+	newestBooks(t, func(t *testing.T, b *books) {
 		b.reset()
 		b.create(itemsTable, "items")
 		before := b.contents()
@@ -425,8 +424,7 @@ func TestUndoHappensOnceAndCanBeUndone(t *testing.T) {
 }
 
 func TestAHoldEndsAnUndo(t *testing.T) {
-	eachVersion(t, func(t *testing.T, v version) {
-		b := newBooks(t, v.shared(t))
+	newestBooks(t, func(t *testing.T, b *books) {
 		b.reset()
 		b.create(itemsTable, "items")
 		before := b.contents()
