@@ -100,3 +100,14 @@ func TestADumpOfTheSchemaAloneCanBeAddedOrUninstalled(t *testing.T) {
 		added.accepts(added.open("drafts/17"), insert)
 	})
 }
+
+func TestASealedOriginalIsNotTakenForACopy(t *testing.T) {
+	t.Parallel()
+	s, staging := newShop(t, testserver.SharedPostgres(t)), target.Owner{Ledger: "another", Name: "staging"}
+	clone := s.dumpInto("_copy")
+	s.must(s.target.Seal(s.ctx, "test"))
+	_, err := s.target.(target.Copyable).TakeOver(s.ctx, staging, "")
+	wantError(t, err, fence.Invalid, "nothing was changed")
+	testserver.Equal(t, "the original's owner", s.observe().Owner, owner)
+	testserver.Equal(t, "the copy was taken", must(s.driver(clone.url(s.owner)).(target.Copyable).TakeOver(s.ctx, staging, "")), true)
+}
