@@ -1,6 +1,5 @@
 """Makes a target's protections match those that the applied migrations declare."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -45,7 +44,7 @@ def after_migrate(sender: Any, using: str, verbosity: int, **signal: Any) -> Non
             "Mend that and run migrate again, with an admin's token in PICKET_TOKEN."
         ) from error
     if verbosity:
-        signal.get("stdout", sys.stdout).write("\n".join(report) + "\n")
+        signal["stdout"].write("\n".join(report) + "\n")
 
 
 class Declared:
