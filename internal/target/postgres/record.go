@@ -73,18 +73,19 @@ func (t *Target) inRecord(ctx context.Context, fn func(pgx.Tx) error) error {
 	})
 }
 
-// summarySQL describes the changes of one transaction. It hashes them in
-// blocks, so that no transaction is too large for it.
+// summarySQL describes the changes of one transaction. It hashes each row by itself and the changes in
+// blocks, so that nothing is too large for it: one failure would keep every later transaction from a number.
 func summarySQL(xid, epoch, firstID, lastID string) string {
 	return fmt.Sprintf(`SELECT min(first_id) AS first_id, coalesce(sum(changes), 0)::bigint AS changes, max(time) AS time, min(executor) AS executor,
 		min(low_scope) AS low_scope, max(high_scope) AS high_scope, bool_or(unlisted) AS unlisted, bool_or(nested) AS nested, bool_or(orphan) AS orphan,
 		coalesce(string_agg(hash, '' ORDER BY first_id), '') AS hashes
 	FROM (
 		SELECT min(id) AS first_id, count(*) AS changes, max(time) AS time, min(executor) AS executor, bool_or(shape ^@ '{') AS unlisted,
-			bool_or(nested) AS nested, bool_or(orphan) AS orphan, min(least(old_scope || '/', new_scope || '/')) AS low_scope, max(greatest(old_scope || '/', new_scope || '/')) AS high_scope,
-			sha256(string_agg(sha256(convert_to(format('%%s %%s %%s %%s %%s %%L %%L %%L %%L %%L %%L %%L', id, epoch, time, nested, orphan, executor,
+			bool_or(nested) AS nested, bool_or(orphan) AS orphan,
+			left(min(least(old_scope || '/', new_scope || '/')), 1024) AS low_scope, left(max(greatest(old_scope || '/', new_scope || '/')), 1024) AS high_scope,
+			sha256(string_agg(sha256(convert_to(format('%%s %%s %%s %%s %%s %%L %%L %%s %%s %%s %%s %%s %%L', id, epoch, time, nested, orphan, executor,
 				coalesce((SELECT layout FROM picket.shapes s WHERE s.shape = r.shape AND length(r.shape) < 20), shape),
-				old_scope, new_scope, old_row, new_row, omitted), 'UTF8')), '' ORDER BY id)) AS hash
+				octet_length(old_scope), old_scope, new_scope, sha256(convert_to(old_row, 'UTF8')), sha256(convert_to(new_row, 'UTF8')), omitted), 'UTF8')), '' ORDER BY id)) AS hash
 		FROM picket.changes r WHERE r.xid = %s AND r.epoch = %s AND r.id BETWEEN %s AND %s GROUP BY id >> 16
 	) blocks`, xid, epoch, firstID, lastID)
 }

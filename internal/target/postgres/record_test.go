@@ -177,6 +177,13 @@ func TestTheRecord(t *testing.T) {
 			b.apply(target.Undo{Selection: mine})
 			b.wantContents(before)
 		},
+		"has rows whose scopes are too long to be granted": func(b *books) {
+			b.create(itemsTable)
+			b.record(wire.Protection{Resource: "items", Scope: "items/{note}"})
+			b.restores(`UPDATE items SET note = repeat('é', 5000) WHERE id = 1`)
+			b.work(`UPDATE items SET note = repeat('é', 5000) WHERE id = 1`)
+			b.wantScopes(target.Selection{}, 32, `["items"]`)
+		},
 		"pages, and follows transactions that commit out of order": func(b *books) {
 			b.create(itemsTable, "items")
 			cursor := ""
