@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -61,6 +62,33 @@ func TestAScopeComesFromTheParentRow(t *testing.T) {
 			s.rejects("", "DELETE FROM orders WHERE id = 1", fence.GrantRequired)
 		}
 	})
+}
+
+func TestACascadeStaysWithinItsGrant(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		s.exec(s.owner, fmt.Sprintf(parentTables, "")+orderRows)
+		s.protect(wire.Protection{Resource: "orders", Scope: "stores/{store}/orders/{id}"})
+		s.protect(wire.Protection{Resource: "lines", Scope: "stores/{order_id->store}/lines"})
+		s.wantClear(s.hold("stores/c/lines"))
+		s.rejects(s.open("stores/c/orders"), "DELETE FROM orders WHERE id = 2", fence.OutOfScope)
+		s.rejects(s.openSeveral("stores/a%2Fb/orders", "stores/a%2Fb/lines/1"), "DELETE FROM orders WHERE id = 1", fence.OutOfScope)
+		s.accepts(s.openSeveral("stores/a%2Fb/orders", "stores/a%2Fb/lines"), "DELETE FROM orders WHERE id = 1")
+	})
+}
+
+func TestAScopeThatIsNotBeneathItsParentsIsAGap(t *testing.T) {
+	s := newShop(t, testserver.SharedPostgres(t))
+	s.protectOrders(false)
+	for parent, gaps := range map[string]int{
+		"stores": 0, "stores/{store}": 0, "stores/{store}/{id}": 0,
+		"shop/orders": 2, "stores/{id}": 2, "stores/{store}/orders": 2, "stores/{store}/{id}/head": 2,
+	} {
+		s.protect(wire.Protection{Resource: "orders", Scope: parent})
+		findings, err := s.target.Audit(s.ctx, s.watch.Protections)
+		s.must(err)
+		findings = slices.DeleteFunc(findings, func(f wire.Finding) bool { return f.Check != "parent_scope" || f.Severity != wire.Gap })
+		testserver.Equal(t, "the gaps beneath "+parent, len(findings), gaps)
+	}
 }
 
 func TestANewRowNeedsItsParentAlready(t *testing.T) {

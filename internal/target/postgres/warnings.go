@@ -2,11 +2,14 @@ package postgres
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
 
@@ -52,15 +55,41 @@ func warnings(ctx context.Context, tx pgx.Tx, read map[string][]reads, protectio
 		Parent    bool     `json:"parent"`
 		Protected bool     `json:"protected"`
 	}
-	enforced := map[string]bool{}
+	enforced, scopes := map[string]bool{}, map[string]string{}
 	for _, p := range slices.Backward(protections) { // the first for a resource counts
-		enforced[p.Resource] = p.Mode != wire.Observe
+		enforced[p.Resource], scopes[p.Resource] = p.Mode != wire.Observe, p.Scope
 	}
 	rows := []row{}
-	for resource, tables := range read {
-		for _, r := range tables {
+	var gaps []wire.Finding
+	for _, resource := range slices.Sorted(maps.Keys(read)) {
+		named := map[string]bool{}
+		for _, r := range read[resource] {
 			rows = append(rows, row{resource, r.Table, r.Columns, r.Path != "", enforced[r.Table] || !enforced[resource]})
+			if r.Path != "" && enforced[r.Table] && enforced[resource] && !named[r.Table] && !beneath(scopes[resource], r.Path, scopes[r.Table]) {
+				named[r.Table] = true
+				gaps = append(gaps, wire.Finding{
+					Severity: wire.Gap, Check: "parent_scope", Resource: resource,
+					Detail: fmt.Sprintf("Its scope comes from %s, but does not begin with that table's scope, %s. "+
+						"So a grant that deletes or changes a row there can delete or move this table's rows outside its scopes, also under a hold.", r.Table, scopes[r.Table]),
+					Fix: "Protect the two so that this table's scope begins with the parent's, as stores/{order_id->store}/{order_id} does with stores/{store}/{id}.",
+				})
+			}
 		}
 	}
-	return queryFindings(ctx, tx, sqlFile("warnings"), asJSON(rows))
+	findings, err := queryFindings(ctx, tx, sqlFile("warnings"), asJSON(rows))
+	return append(findings, gaps...), err
+}
+
+// beneath reports whether a child's template begins with that of the parent to which a path of foreign keys leads.
+// A column that the child does not read by that path, such as the key itself, is taken to be the parent's.
+func beneath(childScope, path, parentScope string) bool {
+	child, _ := fence.ParseTemplate(childScope) // both were checked when they were protected
+	parent, _ := fence.ParseTemplate(parentScope)
+	return len(parent) <= len(child) && slices.EqualFunc(child[:len(parent)], parent, func(c, p fence.TemplatePart) bool {
+		if !c.IsColumn || !p.IsColumn {
+			return c == p
+		}
+		column, followed := strings.CutPrefix(c.Text, path+arrow)
+		return !followed || column == p.Text
+	})
 }

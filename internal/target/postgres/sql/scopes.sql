@@ -9,11 +9,15 @@ RETURN CASE prefix WHEN '' THEN ARRAY[''] ELSE string_to_array(replace(prefix, c
 CREATE OR REPLACE FUNCTION picket.known_part(scope text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN starts_with(scope, chr(1)) THEN '/' ELSE split_part(scope, '/' || chr(1), 1) END;
 
--- Whether a grant covers a scope. Of a row whose parent has gone it need only lie within the known part,
--- because the parent's own guard has checked the rest.
+-- Whether a grant covers every segment of a scope but those from a parent that has gone, which that parent's guard checks.
+CREATE OR REPLACE FUNCTION picket.covers_orphan(scope text, prefixes text[]) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM unnest(prefixes) prefix WHERE NOT EXISTS (
+    SELECT FROM unnest(string_to_array(rtrim(prefix COLLATE "C", '/'), '/'), string_to_array(scope COLLATE "C", '/')) segment (granted, own)
+    WHERE granted IS NOT NULL AND (own IN (granted, chr(1))) IS NOT TRUE));
+
+-- Whether a grant covers a scope.
 CREATE OR REPLACE FUNCTION picket.within(scope text, prefixes text[]) RETURNS boolean LANGUAGE sql STABLE
-RETURN (scope || '/') COLLATE "C" ^@ ANY (prefixes) OR strpos(scope COLLATE "C", chr(1)) > 0
-    AND strpos((chr(10) || array_to_string(prefixes, chr(10))) COLLATE "C", chr(10) || split_part(scope COLLATE "C", chr(1), 1)) > 0;
+RETURN (scope || '/') COLLATE "C" ^@ ANY (prefixes) OR strpos(scope COLLATE "C", chr(1)) > 0 AND picket.covers_orphan(scope, prefixes);
 
 -- The prefix of the presented grant, if that is usable and has one scope and no budget.
 CREATE OR REPLACE FUNCTION picket.granted(locking boolean) RETURNS text LANGUAGE plpgsql AS $$

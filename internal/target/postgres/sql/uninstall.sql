@@ -13,7 +13,7 @@ BEGIN
         picket.fault, picket.partitions, picket.fingerprint, picket.column_kinds, picket.report, picket.rejections,
         picket.terminate, picket.await, picket.sweep, picket.seal, picket.install, picket.boot, picket.generation,
         picket.lock_grant, picket.hand_over, picket.noted_scope, picket.turn_away, picket.spent_of, picket.spend, picket.prefixes,
-        picket.known_part, picket.within, picket.explain, picket.refuse, picket.allows, picket.parent_fault,
+        picket.known_part, picket.within, picket.covers_orphan, picket.explain, picket.refuse, picket.allows, picket.parent_fault,
         picket.row_key, picket.guarded_table, picket.layout, picket.shape_name, picket.shape, picket.settings_needed, picket.dated_text, picket.pinned_text,
         picket.planned_table, picket.planned_shape, picket.planned_settings, picket.planned_partitions, picket.undoing, picket.own_changes, picket.mark_undone;
     DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections,
