@@ -24,6 +24,8 @@ type RecordState struct {
 	Cursor       string    `json:"cursor,omitempty"`
 	RetainMs     int64     `json:"retain_ms,omitempty"`
 	PrunedBefore time.Time `json:"pruned_before,omitzero"`
+	// Late has the time at which a record began, for each resource that was protected without one until then.
+	Late map[string]time.Time `json:"late,omitempty"`
 }
 
 // Retention returns how long a change is kept.
@@ -53,6 +55,21 @@ func (a *Authority) beginRecord(t *targetState, protections []wire.Protection) {
 		t.Record.After = a.seq
 	}
 	t.Record.Scopes = newScopeSet(scopes...).within(maxProtections)
+}
+
+// noteLateRecords is called before some protections replace the target's. It forgets what is older than the retention.
+func (a *Authority) noteLateRecords(t *targetState, protections []wire.Protection) {
+	late := map[string]time.Time{}
+	for _, old := range t.Protections {
+		if !old.Record && slices.ContainsFunc(protections, func(p wire.Protection) bool { return p.Record && p.Resource == old.Resource }) {
+			late[old.Resource] = a.now.Wall
+		} else if began := t.Record.Late[old.Resource]; a.now.Wall.Sub(began) < t.Record.Retention() {
+			late[old.Resource] = began
+		}
+	}
+	if t.Record.Late = nil; len(late) > 0 {
+		t.Record.Late = late
+	}
 }
 
 // RecordOf returns the state of a target's record, and whether it may be collected and pruned
@@ -154,8 +171,12 @@ func (a *Authority) Recordings(scopes []fence.Scope, only string, since time.Tim
 			lacks("", "", "it protects resources that the restored ledger does not know; run picket protect for each again")
 		}
 		for _, p := range t.Protections {
-			if !p.Record && len(unrecorded) < wire.MaxListed && reach.overlaps(prefixOf(p)) {
+			switch began := t.Record.Late[p.Resource]; {
+			case len(unrecorded) >= wire.MaxListed || !reach.overlaps(prefixOf(p)):
+			case !p.Record:
 				lacks(p.Resource, p.Scope, "it keeps no record of changes")
+			case since.Before(began) && a.now.Wall.Sub(began) < t.Record.Retention():
+				lacks(p.Resource, p.Scope, "it was protected without a record until "+timestamp(began))
 			}
 		}
 		if !recorded {

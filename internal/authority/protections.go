@@ -118,6 +118,9 @@ func (a *Authority) EndProtection(id auth.Identity, name, result string, protect
 	}
 	ended := slices.DeleteFunc(t.changing(), func(p wire.Protection) bool { return !hasResource(protections, p.Resource) })
 	t.setChanging(withoutResources(t.changing(), ended))
+	if result == Protected {
+		a.noteLateRecords(t, ended)
+	}
 	if result != Abandoned {
 		t.Protections = withoutResources(t.Protections, ended)
 		t.Unlisted = slices.DeleteFunc(t.Unlisted, func(prefix fence.Scope) bool {

@@ -98,6 +98,23 @@ func TestATargetsRecord(t *testing.T) {
 		b.findings()
 	})
 
+	t.Run("says that it began late, until that is beyond its retention", func(t *testing.T) {
+		b := newBooks(t, pg)
+		unrecorded := func(since time.Time) []wire.Unrecorded {
+			return must(b.Changes(b.ctx, b.op, wire.ChangeQuery{Since: since}))(t).Unrecorded
+		}
+		equal(t, len(unrecorded(time.Time{})), 0)
+		for _, record := range []bool{false, true, true} {
+			must(b.Protect(b.ctx, b.op, "db", wire.ProtectRequest{Resource: "public.t", Scope: "t/{id}", Record: record}))(t)
+		}
+		b.restart(func() {})
+		late := unrecorded(time.Time{})
+		equal(t, len(late) == 1 && strings.Contains(late[0].Detail, "without a record until"), true)
+		equal(t, len(unrecorded(time.Now().AddDate(100, 0, 0))), 0)
+		b.clock.Advance(wire.DefaultRecordRetention + time.Hour)
+		equal(t, len(unrecorded(time.Time{})), 0)
+	})
+
 	t.Run("is compared only from the admit of a restored ledger", func(t *testing.T) {
 		b := newBooks(t, pg)
 		backup := t.TempDir()
