@@ -50,8 +50,8 @@ BEGIN
         IF had + changed <= b.most THEN
             RAISE serialization_failure USING MESSAGE = 'picket: other open transactions have what is left of this grant''s budget; try again when they have ended';
         END IF;
-        PERFORM picket.turn_away('over_budget', format('This grant may change %s rows and has changed %s, so this statement would pass its budget. '
-            'Stop this work and do not retry.', b.most, had), NULL, resource, true);
+        PERFORM picket.turn_away('over_budget', format('This grant may change %s rows. This statement would pass that budget, so it has changed nothing. '
+            'Stop this work and do not retry.', b.most), NULL, resource, true);
     END LOOP;
 END
 $$;
