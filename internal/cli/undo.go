@@ -196,7 +196,7 @@ func printConflicts(p *printer, part wire.UndoPart) {
 		if c.Transaction != "" {
 			subject += ", transaction " + c.Transaction
 		}
-		p.line("! %s: %s", subject, c.Detail)
+		p.line("! %s: %s", cmp.Or(subject, part.Target), c.Detail)
 		for _, column := range slices.Sorted(maps.Keys(c.Left)) {
 			if now, ok := c.Now[column]; ok {
 				p.line("    %s: the worker left %s, and now it is %s", column, d.clip(show(c.Left[column]), 0), d.clip(show(now), 0))

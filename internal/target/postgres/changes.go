@@ -43,9 +43,14 @@ func (t *Target) selecting(ctx context.Context, s target.Selection, forUndo bool
 	return selection{s, last, forUndo}, err
 }
 
+// coversAll reports whether some scopes, of which there may be none, leave nothing out.
+func coversAll(scopes []fence.Scope) bool {
+	return len(scopes) == 0 || slices.Contains(scopes, "") || slices.Contains(scopes, fence.Root)
+}
+
 // under is the condition that one of the scopes covers a column, which is NULL if the column is.
 func under(column string, scopes ...fence.Scope) string {
-	if len(scopes) == 0 || slices.Contains(scopes, "") || slices.Contains(scopes, fence.Root) {
+	if coversAll(scopes) {
 		return "true"
 	}
 	prefixes := make([]string, len(scopes))
@@ -85,7 +90,7 @@ func (s selection) transactions(first int64) string {
 		where = append(where, fmt.Sprintf("high_scope >= %s AND low_scope < %s", literal(string(s.Scope)+"/"), literal(string(s.Scope)+"0")))
 		caused = "(t.nested OR t.orphan) AND " + fmt.Sprintf(some, "NOT o.nested AND NOT o.orphan AND "+s.inScope("o"))
 	}
-	if under("", s.Within...) != "true" {
+	if !coversAll(s.Within) {
 		orphans = "t.orphan AND " + fmt.Sprintf(some, "NOT o.orphan") + " AND NOT " + fmt.Sprintf(some, "NOT o.orphan AND NOT "+s.visible("o"))
 	}
 	return fmt.Sprintf("(SELECT *, %s AS caused, %s AS orphans FROM picket.transactions t WHERE %s ORDER BY number OFFSET 0) t",

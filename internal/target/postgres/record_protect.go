@@ -60,7 +60,7 @@ func planRecord(ctx context.Context, tx pgx.Tx, p wire.Protection, scoping []str
 	for _, name := range slices.Concat(p.Ignore, p.Omit) {
 		switch omitted := slices.Contains(p.Omit, name); {
 		case !slices.Contains(columns, name):
-			return nil, fence.Errorf(fence.Invalid, "%s has no column %q to ignore or omit; give its name without quotes", p.Resource, name)
+			return nil, fence.Errorf(fence.Invalid, "%s has no column %q to ignore or omit; give its name without quotes, or if it was dropped, give --scope and the flags that remain", p.Resource, name)
 		case slices.Contains(key, name) || slices.Contains(scoping, name):
 			return nil, fence.Errorf(fence.Invalid, "the column %q is part of the key or the scope of %s, so it cannot be ignored or omitted", name, p.Resource)
 		case omitted && slices.Contains(p.Ignore, name):

@@ -124,6 +124,9 @@ func TestTheRecord(t *testing.T) {
 			if err := b.try(b.worker, b.grant, `INSERT INTO items VALUES (5, 5, 'hunter4')`); err == nil {
 				b.t.Fatal("a write passed, though the omitted column has another name")
 			}
+			b.wantObstacle(b.observe().Obstacles, "items", "that its record omits")
+			b.record(wire.Protection{Resource: "items", Omit: []string{"secret"}})
+			b.wantClear(b.observe().Obstacles)
 		},
 		"is refused where it cannot be kept": func(b *books) {
 			b.create(itemsTable + `CREATE DOMAIN secret AS text NOT NULL; ALTER TABLE items ADD token secret DEFAULT ''; CREATE TABLE keyless (id int UNIQUE)`)

@@ -145,7 +145,7 @@ func (w *workspace) run(ctx context.Context, picked selection, u target.Undo, pa
 	if err != nil {
 		return err
 	}
-	if err := w.report(ctx, part); err != nil {
+	if err := w.report(ctx, part, u.Within); err != nil {
 		return err
 	}
 	switch {

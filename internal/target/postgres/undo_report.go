@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
 
@@ -33,8 +34,8 @@ func (w *workspace) count(ctx context.Context, part *wire.UndoPart) error {
 	return err
 }
 
-// report lists the conflicts, and the transactions that are left out.
-func (w *workspace) report(ctx context.Context, part *wire.UndoPart) (err error) {
+// report lists the conflicts, and the transactions that are left out, for a reader with the prefixes within.
+func (w *workspace) report(ctx context.Context, part *wire.UndoPart, within []fence.Scope) (err error) {
 	rows, _ := w.tx.Query(ctx, `SELECT (SELECT count(*) FROM pg_temp.picket_conflicts), tbl, txn, detail, fields, now, columns
 		FROM pg_temp.picket_conflicts ORDER BY n LIMIT $1`, wire.MaxListed)
 	part.Conflicts, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (c wire.Conflict, err error) {
@@ -47,6 +48,11 @@ func (w *workspace) report(ctx context.Context, part *wire.UndoPart) (err error)
 		}
 		t := w.tables[table]
 		c.Resource, c.Transaction = t.resource, transactionID(txn)
+		if t.ScopedByParent && !coversAll(within) && len(columns) > 0 {
+			c.Detail += ", in " + joined(columns, ", ", func(_, p int) string { return identifier(t.Columns[p-1].Name) }) +
+				"; the values are not shown, because the row's parent may have moved beyond your prefixes"
+			columns = nil
+		}
 		c.Key, c.Left, c.Now = t.named(left, t.positions(t.Key)), t.named(left, columns), t.named(now, columns)
 		return c, nil
 	})

@@ -36,6 +36,27 @@ func (w *workspace) writesOf(ctx context.Context, relation string) ([]writes, er
 	})
 }
 
+// parentsFirst puts each table after those that it refers to, as far as cycles allow, since a BEFORE trigger may read its row's parent.
+func parentsFirst(all []writes) (ordered []writes) {
+	seen := map[string]bool{}
+	var visit func(resource string)
+	visit = func(resource string) {
+		i := slices.IndexFunc(all, func(ws writes) bool { return ws.resource == resource })
+		if i < 0 || seen[resource] {
+			return
+		}
+		seen[resource] = true
+		for _, k := range all[i].Parents {
+			visit(k.Parent.Resource)
+		}
+		ordered = append(ordered, all[i])
+	}
+	for _, ws := range all {
+		visit(ws.resource)
+	}
+	return ordered
+}
+
 // replaced is the condition that a row of a step must be deleted and inserted, because no UPDATE can set its identity.
 func (ws writes) replaced() string {
 	if identities := ws.where(func(c presentColumn) bool { return c.Identity }); slices.ContainsFunc(identities, func(p int) bool { return slices.Contains(ws.updated, p) }) {

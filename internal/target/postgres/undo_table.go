@@ -23,6 +23,8 @@ type recordedTable struct {
 	Checks      []rule
 	Children    []foreignKey
 	Parents     []foreignKey
+	// ScopedByParent says that a row can move to another scope with no change of its own.
+	ScopedByParent bool
 
 	resource string
 	number   int // tbl in the workspace

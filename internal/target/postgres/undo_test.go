@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -181,6 +182,28 @@ func TestUndoKeepsOtherPeoplesWork(t *testing.T) {
 			b.work(`UPDATE items SET qty = 0 WHERE id = 1`)
 			b.person(`UPDATE items SET note = 'elsewhere', qty = 7 WHERE id = 1`)
 			b.wantJSON(b.refuses("another scope").Conflicts[0].Now, "null")
+		},
+		"a trigger that needs its row's parent": func(b *books) {
+			b.create(`CREATE FUNCTION needs() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+				EXECUTE format('SELECT 1 / count(*) FROM %I WHERE id = $1', TG_ARGV[0]) USING coalesce(NEW.id, OLD.id); RETURN coalesce(NEW, OLD); END$$;
+				CREATE TABLE t0 (id int PRIMARY KEY); INSERT INTO t0 VALUES (1)`, "t0")
+			deletes, inserts := "DELETE FROM t0;", "INSERT INTO t0 VALUES (2);"
+			for i := 1; i < 6; i++ { // so many that no order is right by chance
+				b.create(fmt.Sprintf(`CREATE TABLE t%d (id int PRIMARY KEY REFERENCES t%d); INSERT INTO t%[1]d VALUES (1);
+					CREATE TRIGGER needs BEFORE INSERT OR DELETE ON t%[1]d FOR EACH ROW EXECUTE FUNCTION needs(t%[2]d)`, i, i-1), fmt.Sprint("t", i))
+				deletes, inserts = fmt.Sprintf("DELETE FROM t%d;", i)+deletes, inserts+fmt.Sprintf("INSERT INTO t%d VALUES (2);", i)
+			}
+			b.restores(deletes, inserts)
+		},
+		"a row whose parent moved to another scope": func(b *books) {
+			b.create(fmt.Sprintf(parentTables, "") + orderRows)
+			b.record(wire.Protection{Resource: "lines", Scope: linesScope})
+			b.work(`UPDATE lines SET n = 0 WHERE id = 20`)
+			b.person(`UPDATE orders SET store = 'd' WHERE id = 2; UPDATE lines SET n = 7 WHERE id = 20`)
+			b.wantJSON(b.refuses("someone has since").Conflicts[0].Now, `{"n":"7"}`)
+			narrow := target.Undo{Selection: b.worked()}
+			narrow.Within = []fence.Scope{"stores/c"}
+			b.wantJSON(b.refusesTo(narrow, `in "n"; the values are not shown`).Conflicts[0].Now, "null")
 		},
 		"their child of the worker's row": func(b *books) {
 			b.create(orderTables, "orders")

@@ -217,7 +217,11 @@ func (w *workspace) writeStep(ctx context.Context, ordered bool) error {
 	}
 	var parts []string
 	var unrecorded []foreignKey
-	for _, kind := range []func(writes) []string{writes.deleteSQL, writes.updateSQL, writes.insertSQL} {
+	all = parentsFirst(all)
+	for _, ws := range slices.Backward(all) {
+		parts = append(parts, ws.deleteSQL()...)
+	}
+	for _, kind := range []func(writes) []string{writes.updateSQL, writes.insertSQL} {
 		for _, ws := range all {
 			parts = append(parts, kind(ws)...)
 		}

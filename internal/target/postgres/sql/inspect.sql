@@ -118,6 +118,9 @@ BEGIN
         RETURN 'a trigger of the fence or its function was altered';
     ELSIF picket.column_kinds(rel, p.columns) <> p.kinds THEN
         RETURN 'a column of the scope template was dropped, renamed or given another type';
+    ELSIF NOT by_statement AND EXISTS (SELECT FROM picket.recorded r, unnest(r.omitted) wanted WHERE r.resource = p.resource
+        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = rel AND attname = wanted)) THEN
+        RETURN 'a column that its record omits was dropped or renamed, so no grant can write it';
     ELSIF by_statement AND NOT {{template "whole transitions"}} THEN
         RETURN 'this older release of PostgreSQL needs row triggers';
     ELSIF partitioned THEN

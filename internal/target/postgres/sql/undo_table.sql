@@ -25,6 +25,7 @@ WITH root AS (
     FROM keys k WHERE k.incoming OR k.outgoing
 )
 SELECT jsonb_build_object('oid', root.oid::bigint, 'partitioned', root.relkind = 'p', 'fault', root.fault, 'key', picket.row_key(root.oid),
+    'scopedByParent', EXISTS (SELECT FROM picket.parents s WHERE s.resource = root.resource),
     'triggers', EXISTS (SELECT FROM pg_trigger t JOIN pg_proc f ON f.oid = t.tgfoid
         WHERE t.tgrelid IN (SELECT oid FROM family) AND NOT t.tgisinternal AND f.pronamespace <> 'picket'::regnamespace),
     'columns', (SELECT jsonb_agg(jsonb_build_object('name', a.attname, 'number', a.attnum, 'type', format_type(a.atttypid, a.atttypmod),
