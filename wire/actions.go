@@ -79,6 +79,8 @@ type ResolveRequest struct {
 	Outcome string          `json:"outcome"`
 	Result  json.RawMessage `json:"result,omitempty"`
 	Reason  string          `json:"reason"`
+
+	ExpectBeganAt time.Time `json:"expect_began_at,omitzero" doc:"For an effect: the began_at of the attempt that was looked at. A later attempt is then not settled"`
 }
 
 // EffectRequest is POST /v1/effects. Make the call only if the reply's state is

@@ -163,6 +163,7 @@ type Holder struct {
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
 	Undo      bool         `json:"undo,omitempty" doc:"The grant is an undo's, and its executor the operator"`
+	Opening   bool         `json:"opening,omitempty" doc:"A target or the witness has yet to acknowledge the grant, and its worker does not have it"`
 	Budget    *Budget      `json:"budget,omitempty"`
 }
 
@@ -180,6 +181,7 @@ type Waiter struct {
 	Also      fence.Scopes `json:"also,omitzero" doc:"The request's other scopes; an activation grants them all"`
 	Supervise bool         `json:"supervise,omitempty" doc:"It asks for a grant that delegates"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that is delegating it"`
+	BlockedBy string       `json:"blocked_by,omitempty" enum:"effect,action,witness,target" doc:"What would keep it waiting even if its turn came: an unknown outcome, or a part that does not answer"`
 }
 
 // ListQuery is the query string of GET /v1/scope-list, /v1/holds, /v1/effects,

@@ -53,7 +53,7 @@ func TestUpdatesLeaveTheOperatorAlone(t *testing.T) {
 	b.until(focusedValue, "Half a thought")
 	b.expectLog("status of 409")
 	b.do(chromedp.KeyEvent(kb.Enter))
-	b.see("dialog .problem", "epoch_moved", "Nothing was done")
+	b.see("dialog", "epoch_moved", "no such decision of yours")
 	b.see("dialog .seen", "agent-b", fmt.Sprint("Epoch ", second.Epoch))
 	b.shoot("epoch-moved")
 	other.put(second, `1`, nil)

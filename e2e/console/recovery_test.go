@@ -63,6 +63,9 @@ func TestApproveRestoreAdmitAndResolve(t *testing.T) {
 	b.see("dialog", "Admitted the ledger", "witness_ahead", "Lost", "restock-1", "Tokens to review", "agent-a")
 	b.shoot("admitted")
 	b.click("Close")
+	b.click("Report of your last admit")
+	b.see("dialog", "Admitted the ledger", "restock-1")
+	b.click("Close")
 	b.gone(`[data-banner="sealed"]`)
 	b.see(`[data-hold="/"]`, "The disk was restored")
 	if b.offers("Resume /") || b.offers("Resolve restock-1") {

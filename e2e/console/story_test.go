@@ -132,18 +132,23 @@ func checkRevisions(b *tab) {
 
 // download saves the evidence from the console, and verifies it against the witness.
 func download(s *site, b *tab) string {
-	_, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: s.Dir})
-	testserver.Check(s.t, err)
 	key, _ := s.Expect(s.t, 0, "evidence", "key")
 	testserver.Check(s.t, os.WriteFile(filepath.Join(s.Dir, "picket.pub"), []byte(key), 0o600))
 	b.click("Evidence")
 	b.see("#page", strings.TrimSpace(key), "picket evidence verify evidence.jsonl --public-key picket.pub --witness")
+	export := save(s, b)
+	s.Expect(s.t, 0, "evidence", "verify", "evidence.jsonl", "--public-key", "picket.pub", "--witness", s.Witness)
+	return export
+}
+
+func save(s *site, b *tab) string {
+	_, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: s.Dir})
+	testserver.Check(s.t, err)
 	b.click("Download evidence")
 	var export []byte
 	testserver.Eventually(s.t, "the download", func() bool {
 		export, _ = os.ReadFile(filepath.Join(s.Dir, "evidence.jsonl"))
 		return len(export) > 0
 	})
-	s.Expect(s.t, 0, "evidence", "verify", "evidence.jsonl", "--public-key", "picket.pub", "--witness", s.Witness)
 	return string(export)
 }

@@ -319,4 +319,21 @@ func TestAnUndoOfUnknownOutcomeSaysSo(t *testing.T) {
 	b.do(chromedp.Reload())
 	b.see(".callout", "An earlier undo took back 3 changes")
 	b.shoot("undo-lost")
+
+	t.Log("the hold names a gap in the fence")
+	shop.db.SQL(t, shop.database, "GRANT TRIGGER ON products TO PUBLIC")
+	s.Expect(t, 1, "audit", "db")
+	b.click("Holds")
+	b.see(`[data-hold="shop"] .coverage`, "Gaps: a worker can get around the fence", "gap db public.products:")
+	b.shoot("gap")
+
+	t.Log("a record that cannot be read is not an empty one")
+	shop.db.SQL(t, "postgres", fmt.Sprintf(`ALTER DATABASE %s ALLOW_CONNECTIONS false;`, shop.database))
+	shop.db.SQL(t, "postgres", fmt.Sprintf(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = '%s'`, shop.database))
+	b.visit("#/changes?scope=shop")
+	b.see(".callout", "The changes at db are missing here")
+	b.see("h2", "At least 0 recorded changes")
+	b.shoot("unreadable")
+	b.visit("#/undo?scope=shop")
+	b.see(".callout", "This undo would be refused", "cannot be read")
 }

@@ -92,10 +92,15 @@ func TestRateLimitsAreForEachIdentityAndSpareHoldsAndLeases(t *testing.T) {
 	testserver.Equal(t, "Retry-After after a batch of ten", a.put(grant, "d", `4`).refused(429, fence.RateLimited).header.Get("Retry-After"), "20")
 	a.post("/v1/release", `{"scope":"d","grant":%q}`, grant).ok()
 
-	for range 4 {
-		w.admin.get("/v1/whoami")
+	w.Advance(time.Minute)
+	for range 40 {
+		w.admin.get("/v1/whoami").ok()
 	}
 	w.admin.get("/v1/whoami").refused(429, fence.RateLimited)
+	for range 4 {
+		w.admin.post("/v1/policies", `{"prefix":"p"}`).ok()
+	}
+	w.admin.post("/v1/policies", `{"prefix":"p"}`).refused(429, fence.RateLimited)
 	for i := range 6 {
 		w.admin.post("/v1/hold", `{"scope":"d/%d","reason":"r"}`, i).ok()
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
 )
 
 func retryAfter(wait time.Duration, why string) error {
@@ -25,11 +26,11 @@ func retryAfter(wait time.Duration, why string) error {
 
 const (
 	maxBuckets = 20_000
-	// leaseFactor sizes the separate allowance for keeping and ending what a worker has.
+	// leaseFactor sizes the separate allowances for keeping and ending what a worker has, and for the reads of staff.
 	leaseFactor = 10
 )
 
-// rates has three token buckets for each identity: for its leases, for its pipelines, and for the rest.
+// rates has token buckets for each identity: for its leases, its pipelines, the reads of staff, and for the rest.
 type rates struct {
 	limit float64
 	burst int
@@ -43,6 +44,8 @@ type bucket struct {
 	leases   bool
 	// pipelines counts the requests that carry calls. Each call is counted again, in its own route's bucket.
 	pipelines bool
+	// reads are those of staff, so that an open console cannot use up an operator's decisions.
+	reads bool
 }
 
 func newRates(limit float64, burst int) (*rates, error) {
@@ -85,6 +88,8 @@ func (c *call) bucket() (key bucket, now time.Time, limited bool) {
 		key.leases = true
 	case "pipeline":
 		key.pipelines = true
+	default:
+		key.reads = c.route.method == http.MethodGet && !c.id.Has(wire.Worker)
 	}
 	_, mono := c.api.config.Clock.Now()
 	return key, time.Unix(0, 0).Add(mono), true
@@ -105,7 +110,7 @@ func (r *rates) limiter(key bucket, now time.Time) *rate.Limiter {
 	if r.buckets[key] == nil {
 		r.makeRoom(now)
 		factor := 1
-		if key.leases {
+		if key.leases || key.reads {
 			factor = leaseFactor
 		}
 		r.buckets[key] = rate.NewLimiter(rate.Limit(r.limit*float64(factor)), r.burst*factor)

@@ -105,11 +105,19 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	if !v.Witnessed {
 		v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "witness", ID: "witness", State: wire.Pending, Detail: a.witnessDetail()})
 	}
+	// Of a hold that is wider than its prefixes, an identity sees its own part, and whatever keeps the hold partial.
+	reach, wider := h.reach(), h.Scope != "" && !id.Covers(h.Scope)
+	if wider {
+		reach = Common(reach, id.Scopes)
+	}
 	for _, t := range a.targets.all {
 		if !t.coversAny(h.reach()) {
 			continue
 		}
-		r := t.holdView(h)
+		r := t.holdView(h, reach)
+		if contained(r.State) && !t.coversAny(reach) {
+			continue
+		}
 		v.Targets = append(v.Targets, r)
 		if !contained(r.State) {
 			v.Outstanding = append(v.Outstanding, wire.Outstanding{Kind: "target", ID: t.Name, State: r.State, Detail: r.Detail})
@@ -117,6 +125,9 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	}
 	for i := range v.Targets {
 		if last, ok := h.Rejections[v.Targets[i].Name]; ok {
+			if wider { // it may be another team's worker
+				last.Actor, last.Epoch = "", 0
+			}
 			v.Targets[i].LastRejection = &last
 			if v.LastRejection == nil || last.Time.After(v.LastRejection.Time) {
 				v.LastRejection = &last
@@ -129,14 +140,15 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	return v
 }
 
-func (t *targetState) holdView(h *hold) wire.Receiver {
+// holdView reports a target's part in a hold, with its resources in some scopes.
+func (t *targetState) holdView(h *hold, shown []fence.Scope) wire.Receiver {
 	r := wire.Receiver{Name: t.Name, Kind: t.Kind}
 	if r.State, r.Detail = t.holdState(h); r.State == wire.Acknowledged {
 		r.AcknowledgedAt = h.Acks[t.Name]
 	}
 	reached := r.State == wire.Observing || r.State == wire.Obstructed && t.acknowledged(max(h.Epoch, t.Changed))
 	for _, p := range t.Protections {
-		if !slices.ContainsFunc(h.reach(), prefixOf(p).Overlaps) || len(r.Resources) == wire.MaxListed {
+		if !slices.ContainsFunc(shown, prefixOf(p).Overlaps) || len(r.Resources) == wire.MaxListed {
 			continue
 		}
 		resource := wire.Resource{Name: p.Resource, State: r.State}

@@ -249,6 +249,9 @@ func (a *Authority) ResolveEffect(id auth.Identity, effectID string, req wire.Re
 	switch {
 	case err != nil:
 		return wire.Effect{}, err
+	case !req.ExpectBeganAt.IsZero() && !req.ExpectBeganAt.Equal(e.BeganAt):
+		return wire.Effect{}, fence.Errorf(fence.PreconditionFailed, "The effect %q has changed: %s began it again at %s. Find out how that attempt ended, and resolve it anew.",
+			e.Key, e.Executor, timestamp(e.BeganAt))
 	case e.State == wire.Open:
 		return wire.Effect{}, fence.Errorf(fence.ScopeBusy, "%s still owns %s and may be making this call now. Hold the scope first.", e.Executor, e.Scope)
 	case e.State == req.Outcome:

@@ -125,11 +125,22 @@ func (a *Authority) Targets(id auth.Identity) (_ wire.TargetList, err error) {
 		return list, err
 	}
 	for _, t := range a.targets.all {
-		if id.Covers(fence.Root) || slices.ContainsFunc(id.Scopes, t.covers) {
+		if id.Covers(fence.Root) {
 			list.Targets = append(list.Targets, t.view())
+		} else if slices.ContainsFunc(id.Scopes, t.covers) {
+			list.Targets = append(list.Targets, t.viewWithin(id))
 		}
 	}
 	return list, nil
+}
+
+// viewWithin leaves out a target's addresses, and what it protects beyond an identity's prefixes.
+func (t *targetState) viewWithin(id auth.Identity) wire.Target {
+	v := t.view()
+	v.Address, v.ApplyAddress = "", ""
+	v.Prefixes = slices.DeleteFunc(v.Prefixes, func(prefix fence.Scope) bool { return !id.Overlaps(prefix) })
+	v.Protections = slices.DeleteFunc(v.Protections, func(p wire.Protection) bool { return !id.Overlaps(prefixOf(p)) })
+	return v
 }
 
 // RetireTarget records an operator's word that a target is gone for good.

@@ -97,6 +97,7 @@ func (a *Authority) holder(id auth.Identity, g *grant, covered fence.Scope) wire
 		Scope: under, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
 		NotAfter: g.NotAfter, Job: g.Job, Attempt: g.Attempt, Action: g.Action,
 		Also: visibleOthers(id, g.scopes, under), Supervise: g.Supervise, Parent: parentOf(g.Ancestors), Undo: g.Undo, Budget: a.budgetView(g),
+		Opening: g.handover != nil,
 	}
 }
 
@@ -105,12 +106,15 @@ func visibleOthers(id auth.Identity, scopes []fence.Scope, except fence.Scope) f
 	return fence.ScopesOf(slices.DeleteFunc(slices.Clone(scopes), func(scope fence.Scope) bool { return scope == except || !id.Overlaps(scope) })...)
 }
 
+var blockNames = map[block]string{blockedByEffect: "effect", blockedByAction: "action", blockedByWitness: "witness", blockedByTarget: "target"}
+
 func (a *Authority) waiterView(id auth.Identity, w *waiter) wire.Waiter {
 	scope := w.scopes[slices.IndexFunc(w.scopes, id.Overlaps)]
 	v := wire.Waiter{
 		ID: w.name, Executor: w.executor, Scope: scope, Since: w.since, Job: w.req.Job, Attempt: w.req.Attempt,
 		NeedsActivation: a.needsActivation(w) || a.holdAgainst(w) != nil,
 		Also:            visibleOthers(id, w.scopes, scope), Supervise: w.req.Supervise,
+		BlockedBy: blockNames[a.handoverBlock(w)],
 	}
 	if w.parent != nil {
 		v.Parent = w.parent.Epoch

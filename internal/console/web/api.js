@@ -14,8 +14,8 @@ export class Problem extends Error {
 
 export const session = { identity: null, key: storage((s) => s.getItem(STORED_KEY)) };
 
-// Where storage is forbidden, a session lasts until the page is reloaded.
-function storage(use) {
+/** Where storage is forbidden nothing is kept, and a session lasts until the page is reloaded. */
+export function storage(use) {
   try {
     return use(localStorage);
   } catch {

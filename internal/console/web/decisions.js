@@ -1,7 +1,7 @@
 // The operator's decisions. Each export is a button, or nothing if the role does not allow it.
 
-import { getScope, may, Problem, post, requestID, segments } from "./api.js";
-import { announce, ask, complain, show } from "./dialog.js";
+import { get, getScope, may, Problem, post, requestID, segments, session, storage } from "./api.js";
+import { announce, ask, complain, show, warn } from "./dialog.js";
 import { h, render } from "./dom.js";
 import {
   badge,
@@ -59,7 +59,7 @@ function seen(view) {
       draw();
       throw new Problem(
         error.code,
-        `Nothing was done: the scope moved from epoch ${was} to ${view.epoch} after you looked. Its present state is above. Confirm again if your decision stands.`,
+        `The scope moved from epoch ${was} to ${view.epoch} after you looked. Its present state is above. Confirm again if your decision stands.`,
       );
     }
   }
@@ -67,15 +67,19 @@ function seen(view) {
   return { node, decide };
 }
 
-/** Opens a dialog on the view that the page shows, or else on a fresh one. */
-const withView = (scope, shown, open) => async () => {
+/** Opens a dialog on what has been read. */
+const after = (read, open) => async () => {
   try {
-    const view = shown?.scope === scope ? shown : await getScope(scope);
-    if (!document.querySelector("dialog[open]")) open(seen(view));
+    const value = await read();
+    if (!document.querySelector("dialog[open]")) open(value);
   } catch (error) {
     complain(error);
   }
 };
+
+/** Opens a dialog on the view that the page shows, or else on a fresh one. */
+const withView = (scope, shown, open) =>
+  after(async () => seen(shown?.scope === scope ? shown : await getScope(scope)), open);
 
 function askHold({ title, content, subject, decide = (send) => send() }) {
   // The same for each try, so that a lost answer cannot place a second hold.
@@ -203,15 +207,47 @@ export function activate(waiter, shown) {
         }),
       ],
       async submit({ reason }) {
-        await decide((epoch) =>
-          post("activate", { scope, waiter: waiter.id, reason, expect_epoch: epoch }),
-        );
-        announce("Activated ", name(executor), " on ", list(scopes.map(name)), ".");
+        const why = await decide(async (epoch) => {
+          const request = { scope, waiter: waiter.id, reason, expect_epoch: epoch };
+          return whyNotOpen(waiter, await post("activate", request), epoch);
+        });
+        const activated = ["Activated ", name(executor), " on ", list(scopes.map(name))];
+        if (why) warn(activated, ", but its grant is not open. ", why);
+        else announce(activated, ".");
       },
     });
   const about = `${executor} on ${scope}`;
   const allowed = scopes.every((each) => may("operator", each));
   return allowed && button("Activate", withView(scope, shown, open), { about });
+}
+
+/** What a waiter's blocked_by stands for. */
+export const BLOCKS = {
+  effect: "an unknown effect",
+  action: "an unknown action",
+  witness: "the witness",
+  target: "a target",
+};
+
+/** An activation can succeed and its grant still not open. The view is from after it, and the epoch from before. */
+async function whyNotOpen({ id, executor }, view, epoch) {
+  const trouble = view.outstanding
+    .filter((item) => item.kind === "target")
+    .map((item) => [" ", name(item.id), ` is ${item.state}.`]);
+  const waiting = view.waiters.find((other) => other.id === id);
+  if (waiting) return [`It still waits for ${BLOCKS[waiting.blocked_by] ?? "a target"}.`, trouble];
+  if (view.holder?.executor === executor) {
+    return view.holder.opening && ["A target or the witness has yet to acknowledge it.", trouble];
+  }
+  // The grant has ended: its worker was quick, or never got it.
+  const { events } = await get("events", { scope: view.scope, kind: "ended", newest: true });
+  const closed = (e) => e.state === "not_opened" && e.executor === executor && e.epoch > epoch;
+  return (
+    events.some(closed) && [
+      "A target or the witness did not acknowledge it, so it was closed, and any hold that it lifted is back.",
+      trouble,
+    ]
+  );
 }
 
 export const job = (of) => of.job && [name(of.job), of.attempt ? `, attempt ${of.attempt}` : null];
@@ -243,8 +279,9 @@ function withResult(request, result) {
   return `${JSON.stringify(request).slice(0, -1)},"result":${result}}`;
 }
 
-export function resolveEffect({ id, key, scope, state, description, late_report: late }) {
-  const open = () =>
+/** The dialog shows the effect as it is when it opens, and settles only that attempt. */
+export function resolveEffect({ id, key, scope, state }) {
+  const open = ({ description, executor, began_at: began, late_report: late }) =>
     ask({
       title: "Resolve this effect",
       verb: "Resolve",
@@ -259,6 +296,7 @@ export function resolveEffect({ id, key, scope, state, description, late_report:
             Key: name(key),
             Scope: name(scope),
             Call: description,
+            Began: [time(began), " by ", name(executor)],
             "Late report": late && `The worker said ${late} after its grant had ended.`,
           }),
         ),
@@ -269,11 +307,15 @@ export function resolveEffect({ id, key, scope, state, description, late_report:
         field("Result", input("result"), "Optional JSON, which a successor is given."),
       ],
       async submit({ outcome, reason, result }) {
-        await post(`effects/${segments(id)}/resolve`, withResult({ outcome, reason }, result));
+        const request = { outcome, reason, expect_began_at: began };
+        await post(`effects/${segments(id)}/resolve`, withResult(request, result));
         announce("Resolved ", name(key), ` as ${outcome}.`);
       },
     });
-  return state === "unknown" && may("operator", scope) && button("Resolve", open, { about: key });
+  const onclick = after(() => get(`effects/${segments(id)}`), open);
+  return (
+    state === "unknown" && may("operator", scope) && button("Resolve", onclick, { about: key })
+  );
 }
 
 export function resolveAction({ action, scope, state }) {
@@ -314,9 +356,21 @@ export function admit(detail, target) {
             : "Accepts this copy as the present one. Every grant ends, / is held, and unfinished actions become unknown. Make sure first that no other server has the real ledger.",
         ),
       ],
-      submit: async ({ reason }) => showAdmission(await post("admit", { target, reason })),
+      async submit({ reason }) {
+        const report = await post("admit", { target, reason });
+        storage((s) => s.setItem(admissionKey(), JSON.stringify(report)));
+        showAdmission(report);
+      },
     });
   return may("recovery", "/") && button("Admit", open, { about: target ?? "the ledger" });
+}
+
+// The server gives the report of an admit only once, so the browser keeps each person's latest.
+const admissionKey = () => `picket-admission ${session.identity.name}`;
+
+export function lastAdmission() {
+  const report = storage((s) => JSON.parse(s.getItem(admissionKey())));
+  return report && button("Report of your last admit", () => showAdmission(report));
 }
 
 function showAdmission(report) {

@@ -1,7 +1,8 @@
 // Dialogs. They stand outside the live page, so no update changes what is being typed.
 
+import { get, serverNow, session } from "./api.js";
 import { h, render } from "./dom.js";
-import { button, buttons, field, input, problem } from "./parts.js";
+import { button, buttons, field, input, name, note, problem, time } from "./parts.js";
 
 /** Asks the page to look at the server now. */
 export const changed = () => dispatchEvent(new Event("picket-changed"));
@@ -19,11 +20,34 @@ export function announce(...text) {
   fading = setTimeout(notify, NOTICE_MS);
 }
 
-/** Unlike an announcement, it stays until it is dismissed. */
-export const complain = (error) =>
+/** Unlike an announcement, these stay until they are dismissed. */
+const insist = (content) =>
   notify(
-    problem(error),
+    content,
     button("Dismiss", () => notify()),
+  );
+export const complain = (error) => insist(problem(error));
+export const warn = (...text) => insist(h("p", { class: "problem", role: "alert" }, text));
+
+// A decision may have been made in spite of these. The browser itself repeats a request whose
+// connection breaks, and the repeat is then refused because the first has changed things.
+const DOUBTFUL = ["no_answer", "epoch_moved", "not_found"];
+
+/** Looks in the evidence for a decision of the signed-in person's with one of some reasons. */
+async function findDecision(reasons, since) {
+  const { events } = await get("events", { actor: session.identity.name, since, newest: true });
+  return events.find((e) => e.kind !== "rejected" && reasons.includes(e.reason));
+}
+
+const warnDone = (event) =>
+  warn(
+    "A reply was lost, but it was done. The evidence has ",
+    name(event.kind),
+    " for ",
+    name(event.scope ?? event.executor ?? event.target ?? "/"),
+    " at ",
+    time(event.time),
+    ".",
   );
 
 let opened = 0;
@@ -77,15 +101,40 @@ export function ask({ title, verb, kind = "primary", content, review, submit }) 
     if (shown) back.focus();
   }
 
+  const tried = []; // the reason of each try
+  let since;
+
+  // The form can be sent again meanwhile, since a hold must not wait for this.
+  async function check(error) {
+    const tries = tried.length;
+    const say = (text) => render(errors, problem(error), note(text));
+    say("It may have been done all the same. Looking in the evidence…");
+    const event = await findDecision(tried, since).catch(() => null);
+    if (tried.length > tries) return;
+    if (event) {
+      dialog.close();
+      warnDone(event);
+    } else if (event === null) {
+      say("It may have been done all the same: the evidence could not be read.");
+    } else {
+      say(
+        `The evidence shows no such decision of yours${error.code === "no_answer" ? " yet" : ""}.`,
+      );
+    }
+  }
+
   async function send(values) {
+    since ??= new Date(serverNow()).toISOString();
+    tried.push(values.reason);
     busy = true;
     confirm.setAttribute("aria-disabled", "true");
     try {
       await submit(values);
       dialog.close();
     } catch (error) {
-      if (dialog.open) render(errors, problem(error));
-      else complain(error);
+      if (!dialog.open) complain(error);
+      else if (DOUBTFUL.includes(error.code)) check(error);
+      else render(errors, problem(error));
     }
     busy = false;
     confirm.removeAttribute("aria-disabled");

@@ -10,6 +10,7 @@ import { h, render } from "./dom.js";
 import { drawFrame } from "./frame.js";
 import { address, heading, href, problem, tickCountdowns } from "./parts.js";
 import { askToSignIn } from "./signin.js";
+import { getStatus } from "./status.js";
 import { actions } from "./views/actions.js";
 import { changes } from "./views/changes.js";
 import { documents, documentView } from "./views/documents.js";
@@ -69,6 +70,7 @@ function navigate() {
   readRoute();
   const { view, route } = state;
   const subject = (r) => `${r?.name} ${r?.query.scope} ${r?.query.path}`;
+  for (const form of tools.querySelectorAll("form")) form.inert = true;
   tools.replaceChildren(...(view.tools ? [heading(view.title), toolbar(view, route)] : []));
   announce();
   drawFrame(state);
@@ -83,8 +85,10 @@ function toolbar(view, route) {
   let timer;
   function apply() {
     clearTimeout(timer);
-    if (!form.isConnected) return;
-    history.replaceState(null, "", href(route.name, Object.fromEntries(new FormData(form))));
+    // A field that is taken off the page reports its change, when the address is another page's already.
+    if (form.inert) return;
+    const typed = [...new FormData(form)].map(([name, value]) => [name, value.trim()]);
+    history.replaceState(null, "", href(route.name, Object.fromEntries(typed)));
     readRoute();
   }
   function oninput(event) {
@@ -119,7 +123,7 @@ async function loadPage({ view, route, status }) {
 
 async function look() {
   try {
-    state.status = await get("status");
+    state.status = await getStatus();
     drawFrame(state); // a seal shows even if the page cannot be loaded
     await loadPage(state);
     Object.assign(state, { lost: null, seenAt: serverNow() });

@@ -1,6 +1,6 @@
 import { adoptSession, signIn } from "./api.js";
 import { h, render } from "./dom.js";
-import { button, buttons, field, input, note, problem } from "./parts.js";
+import { button, buttons, field, input, name, note, problem } from "./parts.js";
 
 /** Returns once there is a session. The page and any open form wait behind it, hidden. */
 export function askToSignIn(why) {
@@ -35,7 +35,11 @@ export function askToSignIn(why) {
     "form",
     { onsubmit },
     why && note(`${why} Sign in again.`),
-    field("Token", token, "A Picket token, or an ID token from your OIDC provider."),
+    field("Token", token, [
+      "A Picket token, or an ID token from your OIDC provider. An admin makes one with ",
+      name("picket token create NAME --role operator"),
+      ".",
+    ]),
     errors,
     buttons(
       h("button", { type: "submit", class: "primary" }, "Sign in"),

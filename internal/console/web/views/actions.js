@@ -1,12 +1,13 @@
 // Approved actions, each with the exact request that its grant allows.
 
-import { get, may, post, segments } from "../api.js";
+import { get, may, Problem, post, segments, serverNow } from "../api.js";
 import { resolveAction } from "../decisions.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import {
   badge,
   button,
+  clockTime,
   count,
   countdown,
   facts,
@@ -97,6 +98,7 @@ const approval = (v) => ({
 });
 
 function approve() {
+  const opened = serverNow();
   const row = (...fields) => h("div", { class: "row" }, fields);
   ask({
     title: "Approve one exact request",
@@ -138,7 +140,14 @@ function approve() {
       ];
     },
     async submit(values) {
-      const { action } = await post("approvals", approval(values));
+      // The server answers a repeat of an earlier approval with that approval, however it has ended.
+      const { action, state, approved_at: at } = await post("approvals", approval(values));
+      if (Date.parse(at) < opened) {
+        throw new Problem(
+          "key_reused",
+          `Nothing was approved: that name was used at ${clockTime(at)} UTC, and its action is ${state}. Choose a new name.`,
+        );
+      }
       go("actions", { action });
     },
   });

@@ -1,6 +1,6 @@
 // Holds, and how far each has got.
 
-import { get } from "../api.js";
+import { covers, get, getScope } from "../api.js";
 import { holdExecutor, resolveAction, resolveEffect, resume } from "../decisions.js";
 import { h } from "../dom.js";
 import {
@@ -28,14 +28,28 @@ export const holds = {
   tools: (query) => [searchTools(query, "Scope or executor", ["partial", "full"]), holdExecutor()],
   async load(query) {
     const page = await get("holds", listQuery(query, 20));
+    const all = [...(await above(query)), ...page.holds];
     return [
-      page.holds.length
-        ? page.holds.map((hold) => holdCard(hold))
+      all.length
+        ? all.map((hold) => holdCard(hold))
         : note("No hold matches, within your prefixes."),
       pager("holds", query, page.next),
     ];
   },
 };
+
+/** The wider holds that cover the scope of a filter. They come before its first page. */
+async function above({ scope, state, search = "", after }) {
+  if (!scope || after) return [];
+  const view = await getScope(scope);
+  return (view.holds ?? []).filter(
+    (hold) =>
+      hold.scope &&
+      !covers(view.scope, hold.scope) &&
+      hold.scope.includes(search) &&
+      (!state || state === hold.containment),
+  );
+}
 
 export const partialFirst = (all) =>
   all.toSorted(
@@ -133,7 +147,7 @@ function whatChanged(hold) {
 }
 
 /** The hold's own words, which are the server's. */
-const coverage = ({ summary, gaps, findings = [] }) =>
+const coverage = ({ summary, findings = [] }) =>
   h(
     "div",
     { class: "coverage" },
@@ -151,7 +165,7 @@ const coverage = ({ summary, gaps, findings = [] }) =>
         f.detail,
       ),
     ),
-    gaps > 0 &&
+    findings.length > 0 &&
       h("p", null, link("targets", {}, "Audit the targets"), " for all gaps and their fixes."),
   );
 
@@ -231,7 +245,7 @@ const workList = (work) => [
 ];
 
 function resolve(item) {
-  if (item.kind === "effect") return resolveEffect({ ...item, description: item.detail });
+  if (item.kind === "effect") return resolveEffect(item);
   if (item.kind === "action") return resolveAction({ ...item, action: item.id });
   if (item.kind === "undo") return link("undo", { id: item.id }, "See its progress");
   return item.kind === "target" && link("targets", {}, "See the target");

@@ -1,7 +1,7 @@
 import { get, getScope } from "../api.js";
-import { holdExecutor } from "../decisions.js";
+import { holdExecutor, lastAdmission } from "../decisions.js";
 import { h } from "../dom.js";
-import { buttons, heading, href, link, note, quiet, section } from "../parts.js";
+import { buttons, count, heading, href, link, note, quiet, section } from "../parts.js";
 import { holdCard, outstandingTable, partialFirst } from "./holds.js";
 import { cutShort, ownersTable, waitersTable } from "./owners.js";
 
@@ -24,7 +24,7 @@ export const overview = {
       (item) => item.state !== "open" && item.state !== "active",
     );
     return [
-      heading("Overview", quiet(`Epoch ${status.epoch}`), buttons(holdExecutor())),
+      heading("Overview", quiet(`Epoch ${status.epoch}`), buttons(lastAdmission(), holdExecutor())),
       totals(status),
       cards.length > 0 &&
         section(
@@ -52,11 +52,15 @@ function totals(status) {
   return h(
     "div",
     { class: "totals" },
-    total(status.grants, "open grants", href("scopes", { state: "open" })),
+    total(
+      status.grants,
+      status.grants === 1 ? "open grant" : "open grants",
+      href("scopes", { state: "open" }),
+    ),
     total(status.waiters, "waiting", href("scope", { scope: "/" })),
-    total(status.holds, "holds", href("holds")),
+    total(status.holds, status.holds === 1 ? "hold" : "holds", href("holds")),
     total(status.partial_holds, "partial", href("holds", { state: "partial" }), true),
     total(status.unknown, "to resolve", href("scope", { scope: "/" }), true),
-    total(status.targets_down, `of ${status.targets} targets down`, href("targets"), true),
+    total(status.targets_down, `of ${count(status.targets, "target")} down`, href("targets"), true),
   );
 }

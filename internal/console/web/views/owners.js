@@ -1,7 +1,7 @@
 // Who owns and who waits, for the overview and for a scope.
 
 import { covers } from "../api.js";
-import { activate, holdExecutor, holdScope, job } from "../decisions.js";
+import { activate, BLOCKS, holdExecutor, holdScope, job } from "../decisions.js";
 import { h } from "../dom.js";
 import {
   badge,
@@ -33,6 +33,7 @@ const work = (of) => [
 /** Says where a holder or a waiter stands in its family. */
 export const kinship = (of) => [
   of.supervise && [" ", badge("supervises")],
+  of.opening && [" ", badge("pending", "not open yet")],
   of.undo && [" ", badge("undoes changes")],
   of.parent && quiet(` child of epoch ${of.parent}`),
 ];
@@ -112,6 +113,11 @@ export function ownersTable(view, limit) {
   ];
 }
 
+function waitsFor({ needs_activation: needsActivation, blocked_by: blockedBy }) {
+  const reasons = [needsActivation && "an operator", BLOCKS[blockedBy]].filter(Boolean);
+  return reasons.length ? reasons.map((reason) => [badge("pending", reason), " "]) : "its turn";
+}
+
 export const waitersTable = (view) =>
   table(
     view.waiters,
@@ -120,8 +126,7 @@ export const waitersTable = (view) =>
       Scope: (waiter) => list(scopesOf(waiter).map(scopeLink)),
       Executor: (waiter) => [name(waiter.executor), kinship(waiter), " ", quiet(work(waiter))],
       Since: (waiter) => time(waiter.since),
-      "Waits for": (waiter) =>
-        waiter.needs_activation ? badge("pending", "an operator") : "its turn",
+      "Waits for": waitsFor,
       "": (waiter) => activate(waiter, view),
     },
     "Nobody is waiting.",

@@ -21,12 +21,13 @@ import { timeline } from "./timeline.js";
 
 const EVENTS = 40;
 const SHOWN_HOLDS = 10;
+const SHOWN_EXECUTORS = 4;
 const SHOWN_OWNERS = 25;
 
 export const scope = {
   title: "Scope",
   tab: "scopes",
-  async load(query) {
+  async load(query, status) {
     const view = await getScope(query.scope ?? "/");
     const { events } = await get("events", {
       scope: view.scope,
@@ -34,7 +35,10 @@ export const scope = {
       newest: true,
       limit: EVENTS,
     });
-    const holds = partialFirst(view.holds ?? []);
+    const holds = partialFirst([
+      ...(view.holds ?? []),
+      ...(await heldExecutors(view, events, status)),
+    ]);
     const within = { scope: view.scope };
     return [
       heading(
@@ -64,6 +68,16 @@ export const scope = {
     ];
   },
 };
+
+/** The holds on executors that lost a grant here to a hold, or that wait here. */
+async function heldExecutors(view, events, status) {
+  if (view.scope === "/" || status.holds === (view.holds?.length ?? 0)) return [];
+  const stopped = events.filter((e) => e.kind === "ended" && e.state === "held").toReversed();
+  const names = [...new Set([...stopped, ...view.waiters].map((each) => each.executor))];
+  const holdOn = async (executor) =>
+    (await get("holds", { search: executor })).holds.filter((hold) => hold.executor === executor);
+  return (await Promise.all(names.slice(0, SHOWN_EXECUTORS).map(holdOn))).flat();
+}
 
 function lineage(path) {
   const parts = path === "/" ? [] : path.split("/");

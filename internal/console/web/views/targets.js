@@ -1,4 +1,4 @@
-import { get, segments } from "../api.js";
+import { get, segments, session } from "../api.js";
 import { admit, retire } from "../decisions.js";
 import { announce, complain, show } from "../dialog.js";
 import { h } from "../dom.js";
@@ -36,7 +36,9 @@ const card = (t) =>
       buttons(
         t.needs_admission && admit(t.detail, t.name),
         ["unreachable", "missing", "sealed"].includes(t.state) && retire(t.name),
-        t.state !== "retired" && button("Audit", () => audit(t.name), { about: t.name }),
+        t.state !== "retired" &&
+          session.identity.scopes.includes("/") &&
+          button("Audit", () => audit(t.name), { about: t.name }),
       ),
     ),
     facts({

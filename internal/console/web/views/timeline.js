@@ -14,13 +14,24 @@ const CHAR = 7.3;
 
 const MARKS = {
   written: { style: "write", path: "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0", label: "write" },
-  rejected: { style: "reject", path: "M-5-5L5 5M5-5L-5 5", label: "rejection" },
+  rejected: { style: "reject", path: "M-5-5L5 5M5-5L-5 5", label: "rejected write" },
+  refused: {
+    style: "observe",
+    path: "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0M-4 4L4-4",
+    label: "other refusal",
+  },
   would_reject: { style: "observe", path: "M-5-5L5 5M5-5L-5 5", label: "would reject" },
   effect_began: { style: "effect", path: "M0-6L6 0L0 6L-6 0z", label: "effect" },
   acknowledged: { style: "ack", path: "M-5 0L-1 4L5-5", label: "acknowledged" },
 };
 const ENDINGS = ["released", "expired", "ended"];
+const WRITES = ["write", "PUT", "PATCH", "DELETE"];
 const CHANGES = ["granted", "held", "resumed", ...ENDINGS];
+
+function markOf({ kind, operation }) {
+  if (kind === "rejected" && !WRITES.includes(operation)) return MARKS.refused;
+  return MARKS[kind === "recorded" ? "written" : kind];
+}
 
 /**
  * Sorts events into lanes. A span is a grant or a hold, known by its epoch; it lacks from or
@@ -64,8 +75,24 @@ function arrange(events, view) {
     standsThroughout(() => lane("hold", o.executor, o.scope), o.epoch, o.requested_at);
   }
 
+  // So has a grant that wrote here and has ended since.
+  for (const e of events) {
+    if (e.kind === "written" && e.epoch && !owning.has(e.epoch)) {
+      span(lane("grant", e.actor, e.scope), e.epoch);
+    }
+  }
+  // A hold ends its grants at once, even if their own events are on the next page.
   for (const [at, e] of events.entries()) {
-    if (!Object.hasOwn(MARKS, e.kind)) continue;
+    if (e.kind !== "held" || !e.scope) continue;
+    for (const of of lanes.values()) {
+      if (of.kind !== "grant" || !(covers(e.scope, of.scope) || covers(of.scope, e.scope)))
+        continue;
+      for (const open of of.spans.values()) if (open.epoch < e.epoch) open.to ??= at;
+    }
+  }
+
+  for (const [at, e] of events.entries()) {
+    if (!markOf(e)) continue;
     const owners = [...(owning.get(e.grant_epoch ?? e.submitted_epoch ?? e.epoch) ?? [])];
     const owner = owners.find((other) => covers(other.scope, e.scope ?? "")) ?? owners[0];
     let of;
@@ -115,7 +142,7 @@ export function timeline(events, view) {
       h(
         "span",
         null,
-        "In order, not to scale. Writes to targets do not pass through Picket, and are not drawn.",
+        "In order, not to scale. Writes to targets are drawn only if they are recorded, and a little late.",
       ),
       all.length > lanes.length &&
         h(
@@ -189,7 +216,7 @@ function drawLane(lane, y, x, shownScope) {
     bars,
     lane.marks.map(({ at, event }) =>
       shape(
-        MARKS[event.kind],
+        markOf(event),
         { transform: `translate(${x(at)} ${y})` },
         svg("title", null, `${event.kind}: ${describe(event)}`),
       ),
