@@ -48,6 +48,9 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 					s.holdEndsBothScopes(s.Several, "drafts/4")
 					s.familyWorks()
 				}
+				if s.Capped.Grant != "" {
+					s.budgetAndUndoWork()
+				}
 				export := filepath.Join(t.TempDir(), evidenceFile)
 				write(t, s.get("/v1/evidence"), export)
 				s.verify(export, checkpoint)
@@ -62,7 +65,7 @@ func restored(t *testing.T, kind, fixture string) *session {
 	for _, store := range s.stores() {
 		store.restore(t, fixture)
 	}
-	t.Setenv(targetVariable(kind), s.target.location())
+	s.setVariables(t, kind)
 	return s
 }
 

@@ -57,6 +57,8 @@ type keepsakes struct {
 	Claim      string
 	// The first releases had none of these.
 	Several, Supervisor, Child wire.GrantRequest
+	// Capped has a budget of three and has spent two, after an earlier grant's changes were undone.
+	Capped wire.GrantRequest
 }
 
 const (

@@ -57,7 +57,7 @@ func record(t *testing.T, kind string, in installation, fixture string) {
 	if _, err := os.Stat(fixture); err == nil {
 		t.Fatalf("%s exists, and a release is recorded only once", fixture)
 	}
-	t.Setenv(targetVariable(kind), in.target.location())
+	in.setVariables(t, kind)
 	server := testserver.NewPicket(t, in.witness.location())
 	where := []string{"--data", in.ledger.location(), "--witness", in.witness.location()}
 	if _, shared := in.ledger.(database); shared {
@@ -128,7 +128,7 @@ func wantUnfiledJournal(t *testing.T, fixture string) {
 func (s *session) fill(targetVariable string) {
 	ctx, admin, day := s.Context(), s.as("admin"), 24*time.Hour
 	protections := s.target.create(s.T)
-	must(admin.AddTarget(ctx, wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URLEnv: targetVariable}}))(s)
+	must(admin.AddTarget(ctx, wire.TargetRequest{Name: "shop", TargetSource: wire.TargetSource{URLEnv: targetVariable}, Apply: s.applyLogin()}))(s)
 	for _, protection := range protections {
 		must(admin.Protect(ctx, "shop", protection))(s)
 	}
@@ -166,6 +166,8 @@ func (s *session) fill(targetVariable string) {
 	s.writeTarget(within(s.Several, "drafts/4"), "first")
 	s.writeTarget(s.Child, "first")
 
+	s.fillUndoAndBudget()
+
 	s.OpenEffect, s.Unknown = s.begin(s.Open, "mail").ID, s.begin(s.Held, "refund").ID
 	must(s.as("agent").FinishEffect(ctx, s.begin(s.Open, "charge").ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done, Result: []byte(`"ch_1"`)}))(s)
 	for _, action := range []string{"applied", "claimed", "approved"} {
@@ -191,7 +193,7 @@ func (s *session) claim(action string) string {
 
 // reads are the routes that show what fill stored.
 func (s *session) reads() []string {
-	paths := []string{"tokens", "policies", "targets", "holds", "scope-list", "scopes/drafts/1", "scopes/drafts/2", "scopes/drafts/4", "scopes/drafts/5", "effects", "approvals",
+	paths := []string{"tokens", "policies", "targets", "holds", "scope-list", "scopes/drafts/1", "scopes/drafts/2", "scopes/drafts/4", "scopes/drafts/5", "changes?scope=drafts/6", "effects", "approvals",
 		"approvals/applied", "documents", "documents/drafts/1", "documents/drafts/1?revision=1", "revisions?path=drafts/1",
 		"revisions?path=drafts/2", "receipts?path=drafts/1&key=first", "receipts?path=drafts/1&key=second"}
 	if _, killed := s.target.(sqliteTarget); killed {

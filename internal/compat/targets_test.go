@@ -24,7 +24,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// receiver is a target with a row or object for each of drafts/1 to drafts/5. The first releases have three.
+// receiver is a target with a row or object for each of drafts/1 to drafts/6. The first releases have three.
 type receiver interface {
 	store
 	// create makes those rows or objects, and returns what protects them.
@@ -35,7 +35,7 @@ type receiver interface {
 }
 
 const (
-	createDrafts = "CREATE TABLE drafts (id integer PRIMARY KEY, n integer); INSERT INTO drafts VALUES (1, 0), (2, 0), (3, 0), (4, 0), (5, 0)"
+	createDrafts = "CREATE TABLE drafts (id integer PRIMARY KEY, n integer); INSERT INTO drafts VALUES (1, 0), (2, 0), (3, 0), (4, 0), (5, 0), (6, 0)"
 	updateDraft  = "UPDATE drafts SET n = n + 1 WHERE 'drafts/' || id = $1"
 )
 
@@ -72,8 +72,12 @@ type postgresTarget struct{ database }
 func (postgresTarget) keepsReceipts() bool { return true }
 
 func (p postgresTarget) create(t *testing.T) []wire.ProtectRequest {
-	p.server.SQL(t, p.name, "SET ROLE "+fenceLogin+"; "+createDrafts+"; GRANT SELECT, UPDATE ON drafts TO "+workerLogin+", "+exemptLogin)
-	return []wire.ProtectRequest{{Resource: "public.drafts", Scope: "drafts/{id}", Exempt: []string{exemptLogin}}}
+	p.server.SQL(t, p.name, "SET ROLE "+fenceLogin+"; "+createDrafts+"; CREATE TABLE notes (draft integer REFERENCES drafts); "+
+		"GRANT SELECT, UPDATE ON drafts TO "+workerLogin+"; GRANT SELECT, INSERT, UPDATE, DELETE ON drafts, notes TO "+exemptLogin)
+	return []wire.ProtectRequest{
+		{Resource: "public.drafts", Scope: "drafts/{id}", Exempt: []string{exemptLogin}, Record: true},
+		{Resource: "public.notes", Scope: "drafts/{draft->id}", ExemptMarked: []string{exemptLogin}},
+	}
 }
 
 func (p postgresTarget) write(t *testing.T, _ *picket.Client, grant wire.GrantRequest, key string) (bool, error) {

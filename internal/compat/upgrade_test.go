@@ -162,7 +162,7 @@ func TestAnOlderTablesTriggersAreRenewed(t *testing.T) {
 	f.sql(allowUpgrade)
 	f.serve()
 	testserver.Eventually(t, "new triggers", func() bool { return !outdated() })
-	f.writeTarget(grant, "first")
+	f.writeTarget(grant, "counted")
 	f.refused("a second write", errOf(f.target.write(t, nil, grant, "")), fence.OverBudget)
 	f.wantFormat("3")
 }
