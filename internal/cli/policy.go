@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,14 +77,22 @@ func newPolicyDelete(a *app) *cobra.Command {
 }
 
 func printPolicies(p *printer, policies ...wire.Policy) {
-	list(p, policies, "No policies: everywhere takeover is auto, effects block and the rule is exact.",
-		"PREFIX TAKEOVER APPROVAL EFFECTS RULE MAX-ROWS HOURLY", func(policy wire.Policy) row {
-			approval := "optional"
-			if policy.RequireApproval {
-				approval = "required"
-			}
-			return row{policy.Prefix, policy.Takeover, approval, policy.Effects, policy.Rule, unlessZero(policy.MaxRows), unlessZero(policy.MaxRowsHourly)}
-		})
+	header := "PREFIX TAKEOVER APPROVAL EFFECTS RULE"
+	limited := slices.ContainsFunc(policies, func(policy wire.Policy) bool { return policy.MaxRows+policy.MaxRowsHourly > 0 })
+	if limited {
+		header += " MAX-ROWS HOURLY"
+	}
+	list(p, policies, "No policies: everywhere takeover is auto, effects block and the rule is exact.", header, func(policy wire.Policy) row {
+		approval := "optional"
+		if policy.RequireApproval {
+			approval = "required"
+		}
+		r := row{policy.Prefix, policy.Takeover, approval, policy.Effects, policy.Rule}
+		if limited {
+			r = append(r, unlessZero(policy.MaxRows), unlessZero(policy.MaxRowsHourly))
+		}
+		return r
+	})
 }
 
 func budgetText(b *wire.Budget) string {

@@ -27,7 +27,7 @@ func (t *Target) Warnings(ctx context.Context, planned, others []wire.Protection
 		read[p.Resource] = found.reads()
 	}
 	err = t.inFence(ctx, func(tx pgx.Tx) error {
-		findings, err = warnings(ctx, tx, read, slices.Concat(planned, others))
+		findings, err = warnings(ctx, tx, read, planned, slices.Concat(planned, others))
 		return err
 	})
 	return findings, err
@@ -43,11 +43,11 @@ func installedWarnings(ctx context.Context, tx pgx.Tx, protections []wire.Protec
 	for _, g := range tables {
 		read[g.Resource] = g.settings().Tables
 	}
-	return warnings(ctx, tx, read, protections)
+	return warnings(ctx, tx, read, protections, protections)
 }
 
-// warnings judges what the scope of each resource reads, where some protections are in place.
-func warnings(ctx context.Context, tx pgx.Tx, read map[string][]reads, protections []wire.Protection) ([]wire.Finding, error) {
+// warnings judges some protections, and what the scope of each resource reads, where all of protections are in place.
+func warnings(ctx context.Context, tx pgx.Tx, read map[string][]reads, judged, protections []wire.Protection) ([]wire.Finding, error) {
 	type row struct {
 		Resource  string   `json:"resource"`
 		Table     string   `json:"table"`
@@ -55,9 +55,15 @@ func warnings(ctx context.Context, tx pgx.Tx, read map[string][]reads, protectio
 		Parent    bool     `json:"parent"`
 		Protected bool     `json:"protected"`
 	}
-	enforced, scopes := map[string]bool{}, map[string]string{}
+	enforced, recorded, scopes := map[string]bool{}, map[string]bool{}, map[string]string{}
 	for _, p := range slices.Backward(protections) { // the first for a resource counts
-		enforced[p.Resource], scopes[p.Resource] = p.Mode != wire.Observe, p.Scope
+		enforced[p.Resource], recorded[p.Resource], scopes[p.Resource] = p.Mode != wire.Observe, p.Record, p.Scope
+	}
+	parents := []string{}
+	for _, p := range judged {
+		if p.Record {
+			parents = append(parents, p.Resource)
+		}
 	}
 	rows := []row{}
 	var gaps []wire.Finding
@@ -76,7 +82,7 @@ func warnings(ctx context.Context, tx pgx.Tx, read map[string][]reads, protectio
 			}
 		}
 	}
-	findings, err := queryFindings(ctx, tx, sqlFile("warnings"), asJSON(rows))
+	findings, err := queryFindings(ctx, tx, sqlFile("warnings"), asJSON(rows), parents, asJSON(recorded))
 	return append(findings, gaps...), err
 }
 

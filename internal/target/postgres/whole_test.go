@@ -109,6 +109,22 @@ func TestSuggestedScopesFollowTheKeysAndWork(t *testing.T) {
 	wantText(t, s.picket("target", "suggest", "shop"), "Every table")
 }
 
+func TestProtectWarnsOfACascadeThatNoUndoCouldFollow(t *testing.T) {
+	t.Parallel()
+	s, d := newSite(t), newDatabase(t, testserver.SharedPostgres(t))
+	d.exec(d.owner, `CREATE TABLE drafts (id int PRIMARY KEY); CREATE TABLE lines (id int PRIMARY KEY REFERENCES drafts ON DELETE CASCADE)`)
+	s.picket("target", "add", "shop", d.url(d.owner))
+	protect := func(table string) string {
+		return checksOf(must(s.admin.Protect(d.ctx, "shop", wire.ProtectRequest{Resource: table, Scope: "drafts", Record: true})).Warnings)
+	}
+	testserver.Equal(t, "the parent's warnings", protect("drafts"), "cascade_unrecorded")
+	s.acquire("drafts")
+	testserver.Equal(t, "the gaps, one for each login, while the child has no protection", must(s.admin.Audit(d.ctx, "shop")).Gaps, 2)
+	testserver.Equal(t, "the warnings once it has a record", protect("lines")+protect("drafts"), "")
+	hold := must(s.admin.Hold(d.ctx, wire.HoldRequest{Scope: "drafts", Reason: "test"}))
+	testserver.Equal(t, "the gaps that a hold names at once", hold.Coverage.Gaps, 0)
+}
+
 func TestProtectWarnsUntilItsAdviceIsTaken(t *testing.T) {
 	t.Parallel()
 	s, d := newSite(t), newDatabase(t, testserver.SharedPostgres(t))

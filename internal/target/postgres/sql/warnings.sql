@@ -1,5 +1,6 @@
 -- What may surprise whoever protects a table. $1, as JSON: the columns that each protection's scope
 -- reads from its own table and from each parent table, and whether a parent is protected.
+-- $2: the recorded tables to judge; $3, as JSON: whether each protected table keeps a record.
 WITH reads AS (
     SELECT r.*, c.oid, c.relkind, c.oid::regclass::text AS name
     FROM jsonb_to_recordset($1::jsonb) r (resource text, "table" text, columns name[], parent boolean, protected boolean), parse_ident(r."table") part,
@@ -28,4 +29,10 @@ SELECT resource, 'note', 'parent_index',
             FROM unnest((SELECT numbers FROM unique_keys WHERE indrelid = c.oid ORDER BY NOT indisprimary, indexrelid LIMIT 1)) WITH ORDINALITY k (number, n)
             JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.number), attname)
 FROM columns c WHERE parent AND NOT EXISTS (SELECT FROM unique_keys WHERE indrelid = c.oid AND c.attnum = ANY (numbers))
+UNION
+SELECT k.confrelid::regclass::text, 'note', 'cascade_unrecorded',
+    format('A change here can cascade to %s, which keeps no record. Such a change cannot be undone.', k.conrelid::regclass),
+    format('Protect %s with --record too.', k.conrelid::regclass)
+FROM pg_constraint k WHERE k.contype = 'f' AND k.conparentid = 0 AND (k.confdeltype IN ('c', 'n', 'd') OR k.confupdtype IN ('c', 'n', 'd'))
+    AND k.confrelid::regclass::text = ANY ($2::text[]) AND ($3::jsonb -> k.conrelid::regclass::text) IS DISTINCT FROM 'true'
 ORDER BY 1, 3, 4
