@@ -13,6 +13,8 @@ const (
 	auditAge = 30 * time.Second
 	// maxGapsKept bounds the gaps whose text is kept for one target. The others count in every hold there.
 	maxGapsKept = 2 * maxProtections
+	// checkUnprotected is the finding that a worker can write resources which have no protection.
+	checkUnprotected = "unprotected"
 )
 
 // AuditTask is an audit that the server makes by itself, so that a hold can name the gaps without waiting for one.

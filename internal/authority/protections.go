@@ -130,7 +130,7 @@ func (a *Authority) EndProtection(id auth.Identity, name, result string, protect
 	if result == Protected {
 		t.Protections = append(t.Protections, ended...)
 		// Protecting may have mended these. Until the next audit a hold says that there has been none.
-		t.audit.gaps = slices.DeleteFunc(t.audit.gaps, func(g gap) bool { return hasResource(ended, g.Resource) })
+		t.audit.gaps = slices.DeleteFunc(t.audit.gaps, func(g gap) bool { return hasResource(ended, g.Resource) || g.Check == checkUnprotected })
 	}
 	a.protectionsChanged(t, id.Name, ended, result)
 }

@@ -32,7 +32,7 @@ func (s *Server) Audit(ctx context.Context, id auth.Identity, name string) (wire
 		return wire.Audit{}, targetError(name, err)
 	}
 	if view.Record != nil { // this reads the whole record, so the server's own audits leave it out
-		findings = append(findings, s.auditRecord(ctx, name)...)
+		findings = slices.Concat(findings, s.auditRecord(ctx, name), s.auditApply(ctx, t, task))
 	}
 	audit := wire.Audit{Target: name, Findings: append([]wire.Finding{}, findings...)}
 	slices.SortStableFunc(audit.Findings, func(a, b wire.Finding) int { return cmp.Compare(a.Severity, b.Severity) })

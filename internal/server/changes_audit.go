@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/authority"
 	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
@@ -181,4 +182,33 @@ func (c comparison) run(ctx context.Context) (findings []wire.Finding, _ error) 
 			Fix: "find out who has written to Picket's own tables, and do not rely on an undo of these transactions"})
 	}
 	return findings, nil
+}
+
+// auditApply says, before an incident, whether an undo could write at a target.
+func (s *Server) auditApply(ctx context.Context, t target.Target, task authority.AuditTask) []wire.Finding {
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
+	applier, applies := t.(target.Applier)
+	if !applies || !slices.ContainsFunc(task.Protections, func(p wire.Protection) bool { return p.Record }) {
+		return nil
+	}
+	note := wire.Finding{Severity: wire.Note, Check: "apply_login", Detail: "No undo is possible, because the target has no apply login.",
+		Fix: "picket target add " + task.Target + " URL --apply-url URL"}
+	r, err := s.runners.get(task.Target)
+	if err == nil && r.conn.Apply == (wire.TargetSource{}) {
+		return []wire.Finding{note}
+	}
+	var url string
+	var findings []wire.Finding
+	if err == nil {
+		url, err = readSource(r.conn.Apply)
+	}
+	if err == nil {
+		findings, err = applier.AuditApply(ctx, url, task.Protections)
+	}
+	if err != nil {
+		note.Detail = "An undo may not be possible, because the apply login could not be checked: " + fence.DetailOf(err)
+		return []wire.Finding{note}
+	}
+	return findings
 }

@@ -202,6 +202,9 @@ func TestAHoldDuringAnUndoLeavesEveryDocumentAsItWas(t *testing.T) {
 	})
 	u := must(r.Undo(r.ctx, r.op, wire.UndoRequest{Scope: "d", Apply: true, Reason: "wrong"}))(t)
 	equal(t, u.Code, fence.ReceiverHeld)
+	narrow := must(r.CreateToken(r.ctx, r.op, wire.TokenRequest{Name: "narrow", Roles: []wire.Role{wire.Operator}, Scopes: []string{"d"}}))(t)
+	_, err := r.UndoState(r.ctx, must(r.Authenticate(narrow.Token))(t), u.ID, 0)
+	equal(t, fence.CodeOf(err), fence.Forbidden) // the undo's conflicts may show rows from beyond d
 	equal(t, held.EndedGrants, 1)
 	equal(t, *running.Progress, wire.UndoProgress{Target: "documents", Stage: "comparing", Total: 2})
 	r.has("d/1", `1`, "d/2", `2`)

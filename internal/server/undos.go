@@ -122,8 +122,8 @@ func (s *Server) UndoState(ctx context.Context, id auth.Identity, undoID string,
 		if _, err := st.Visible(id, "changes", "", authority.Staff...); err != nil || u == nil {
 			return err
 		}
-		// Its conflicts show rows from anywhere in these.
-		for _, scope := range u.sel.parts {
+		// Its conflicts may show a row that has since moved anywhere within the prefixes of whoever asked for it.
+		for _, scope := range u.sel.Within {
 			if _, err := st.Allow(id, "changes", string(scope), authority.Staff...); err != nil {
 				return err
 			}

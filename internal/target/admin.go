@@ -11,6 +11,8 @@ import (
 type Applier interface {
 	// CheckApply returns an error unless the URL reaches this target with no rights over its fence.
 	CheckApply(ctx context.Context, url string) error
+	// AuditApply says what that login lacks to undo changes under the protections that keep a record.
+	AuditApply(ctx context.Context, url string, protections []wire.Protection) ([]wire.Finding, error)
 }
 
 // RefuseRowSettings is for a kind that keeps no record and cannot tell marked sessions from others.

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/wire"
 )
 
 // CheckApply implements [target.Applier]. A copy of a database has its name, its system
@@ -40,4 +41,24 @@ func (t *Target) CheckApply(ctx context.Context, address string) error {
 		}
 		return nil
 	})
+}
+
+// AuditApply implements [target.Applier].
+func (t *Target) AuditApply(ctx context.Context, address string, protections []wire.Protection) (findings []wire.Finding, _ error) {
+	recorded := []string{}
+	for _, p := range protections {
+		if p.Record {
+			recorded = append(recorded, p.Resource)
+		}
+	}
+	conn, err := Connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close(ctx)
+	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error {
+		findings, err = queryFindings(ctx, tx, sqlFile("audit_apply"), recorded)
+		return err
+	})
+	return findings, err
 }

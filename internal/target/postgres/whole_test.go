@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,6 +124,26 @@ func TestProtectWarnsOfACascadeThatNoUndoCouldFollow(t *testing.T) {
 	testserver.Equal(t, "the warnings once it has a record", protect("lines")+protect("drafts"), "")
 	hold := must(s.admin.Hold(d.ctx, wire.HoldRequest{Scope: "drafts", Reason: "test"}))
 	testserver.Equal(t, "the gaps that a hold names at once", hold.Coverage.Gaps, 0)
+}
+
+func TestAuditSaysWhatAnUndoWouldLack(t *testing.T) {
+	t.Parallel()
+	s, d := newSite(t), newDatabase(t, testserver.SharedPostgres(t))
+	s.add("shop", "drafts", d)
+	s.picket("protect", "shop", "drafts", "--record")
+	lacks := func() []wire.Finding {
+		return slices.DeleteFunc(must(s.admin.Audit(d.ctx, "shop")).Findings, func(f wire.Finding) bool { return f.Check != "apply_login" })
+	}
+	wantText(t, lacks()[0].Fix, "--apply-url")
+	s.picket("target", "add", "shop", d.url(d.owner), "--apply-url", d.url(d.app))
+	d.exec(d.owner, fmt.Sprintf(`CREATE TABLE lines (draft int REFERENCES drafts); REVOKE ALL ON lines FROM %[1]s; REVOKE DELETE ON drafts FROM %[1]s;
+		REVOKE TEMP ON DATABASE %s FROM PUBLIC; ALTER TABLE drafts ENABLE ROW LEVEL SECURITY`, d.app, d.name))
+	findings := lacks()
+	testserver.Equal(t, "what it lacks", len(findings), 4)
+	for _, f := range findings {
+		d.exec(superuser, f.Fix)
+	}
+	testserver.Equal(t, "what it lacks after the fixes", len(lacks()), 0)
 }
 
 func TestProtectWarnsUntilItsAdviceIsTaken(t *testing.T) {
