@@ -27,6 +27,7 @@ const maxSteps = 8
 type source struct {
 	steps        []step
 	column, kind string
+	boolean      bool // concat would write t where its cast writes true
 }
 
 // step is a foreign key that leads from a child table to its parent. Child and Parent are quoted for SQL.
@@ -51,8 +52,9 @@ func findSource(ctx context.Context, tx pgx.Tx, t table, path string) (source, e
 	oid, name := t.OID, t.Resource
 	for found.column = path; ; {
 		// The cast to name would cut a long path down to the name of some column.
-		err := tx.QueryRow(ctx, `SELECT CASE WHEN octet_length($2::text) < 64 THEN (picket.column_kinds($1::bigint::oid, ARRAY[$2::text::name]))[1] ELSE 'missing' END`,
-			oid, found.column).Scan(&found.kind)
+		err := tx.QueryRow(ctx, `SELECT CASE WHEN octet_length($2::text) < 64 THEN (picket.column_kinds($1::bigint::oid, ARRAY[$2::text::name]))[1] ELSE 'missing' END,
+			EXISTS (SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid WHERE a.attrelid = $1::bigint::oid AND a.attname = $2::text::name AND t.typcategory = 'B')`,
+			oid, found.column).Scan(&found.kind, &found.boolean)
 		if err != nil {
 			return found, err
 		}
@@ -137,9 +139,12 @@ func (p plan) NewScope(row, suffix string) string { return p.scopeSQL(row, suffi
 // OldScope is NewScope for a row as it was. Its parent may have gone since: see picket.known_part.
 func (p plan) OldScope(row, suffix string) string { return p.scopeSQL(row, suffix, true) }
 
+// scopeSQL uses as few functions as it can, since PostgreSQL prepares each anew in every transaction.
+// One concat does the work of all the casts and operators, where a NULL can be told beforehand.
 func (p plan) scopeSQL(row, suffix string, old bool) string {
-	var terms []string
+	var terms, present []string
 	text, sources := "", p.sources
+	direct := len(sources) > 0 && !slices.ContainsFunc(sources, func(s source) bool { return len(s.steps) > 0 || s.kind == kindCustom || s.boolean })
 	flush := func() {
 		if text != "" {
 			terms, text = append(terms, literal(text)), ""
@@ -154,10 +159,17 @@ func (p plan) scopeSQL(row, suffix string, old bool) string {
 			continue
 		}
 		flush()
-		terms, sources = append(terms, p.segmentSQL(row, sources[0], old)), sources[1:]
+		term, column := p.segmentSQL(row, sources[0], old), row+"."+identifier(sources[0].column)
+		if direct && sources[0].kind == kindSimple {
+			term = column
+		}
+		terms, present, sources = append(terms, term), append(present, column+" IS NOT NULL"), sources[1:]
 	}
 	text += suffix
 	flush()
+	if direct {
+		return fmt.Sprintf(`(CASE WHEN %s THEN concat(%s) END) COLLATE "C"`, strings.Join(present, " AND "), strings.Join(terms, ", "))
+	}
 	return "(" + strings.Join(terms, " || ") + `) COLLATE "C"`
 }
 

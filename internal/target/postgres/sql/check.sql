@@ -27,6 +27,11 @@ RETURN CASE WHEN value COLLATE "C" ~ E'[%/\\x01-\\x1f\\x7f]|^[.]{0,2}$' THEN pic
 CREATE OR REPLACE FUNCTION picket.covers(outer_scope text, inner_scope text) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN outer_scope = '/' OR starts_with((inner_scope || '/') COLLATE "C", outer_scope || '/');
 
+-- Neither of these can change during a session, and no plan outlasts one. Declared IMMUTABLE,
+-- they are called when the check is planned, and not for each write.
+CREATE OR REPLACE FUNCTION picket.planned_start() RETURNS timestamptz LANGUAGE sql IMMUTABLE RETURN pg_postmaster_start_time();
+CREATE OR REPLACE FUNCTION picket.planned_database() RETURNS text LANGUAGE sql IMMUTABLE RETURN picket.database_id();
+
 -- The epoch that a grant claims, or 0.
 CREATE OR REPLACE FUNCTION picket.epoch_of(presented text) RETURNS bigint LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN split_part(presented, '.', 1) ~ '^[1-9][0-9]{0,15}$' THEN split_part(presented, '.', 1)::bigint ELSE 0 END;

@@ -5,7 +5,7 @@ so that setting carries the secret and never a verdict. */}}
 {{define "usable" -}}
 g.epoch = claimed AND NOT g.closed AND g.secret_hash = picket.secret_hash(presented)
         AND (g.login IS NULL OR g.login = session_user) AND clock_timestamp() < g.not_after
-        AND g.xmin = g.stamp AND g.started = pg_postmaster_start_time() AND g.database = picket.database_id()
+        AND g.xmin = g.stamp AND g.started = picket.planned_start() AND g.database = picket.planned_database()
         AND abs(g.generation) = pg_sequence_last_value('picket.generation')
 {{- end}}
 

@@ -15,7 +15,7 @@ BEGIN
         picket.lock_grant, picket.hand_over, picket.noted_scope, picket.turn_away, picket.spent_of, picket.spend, picket.prefixes,
         picket.known_part, picket.within, picket.covers_orphan, picket.explain, picket.refuse, picket.allows, picket.parent_fault,
         picket.row_key, picket.guarded_table, picket.layout, picket.shape_name, picket.shape, picket.settings_needed, picket.dated_text, picket.pinned_text,
-        picket.planned_table, picket.planned_shape, picket.planned_settings, picket.planned_partitions, picket.undoing, picket.own_changes, picket.mark_undone;
+        picket.planned_start, picket.planned_database, picket.planned_table, picket.planned_shape, picket.planned_settings, picket.planned_partitions, picket.undoing, picket.own_changes, picket.mark_undone;
     DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections,
         picket.parents, picket.budgets, picket.spent, picket.recorded, picket.changes, picket.shapes, picket.transactions, picket.numbering, picket.undos, picket.undone;
     FOR object IN SELECT oid::regclass FROM pg_class
