@@ -229,7 +229,7 @@ func (b *tab) shoot(name string) {
 	if dir == "" {
 		return
 	}
-	_, _ = evaluate[bool](b, `() => !scrollTo(0, 0)`)
+	_, _ = evaluate[bool](b, `() => { scrollTo(0, 0); if (!notice.querySelector(".problem")) notice.replaceChildren(); return true }`)
 	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, name+".png"), image, 0o644)

@@ -56,7 +56,7 @@ func TestADecisionSaysWhatBecameOfIt(t *testing.T) {
 	b.fill("Reason", "Counted")
 	lock, err := shop.Begin()
 	testserver.Check(t, err)
-	defer lock.Rollback()
+	defer func() { _ = lock.Rollback() }()
 	b.click("Activate")
 	b.see("#notice", "Activated agent-c on stock/1, but its grant is not open", "acknowledge")
 }

@@ -165,7 +165,7 @@ func TestAnUnknownEffectBlocksTheSuccessor(t *testing.T) {
 	}
 	id := begin("second")
 	w.Advance(time.Minute)
-	w.admin.get("/v1/effects").has("effects.0.id", id, "effects.0.state", "unknown")
+	w.admin.get("/v1/effects?search=second").has("effects.0.id", id, "effects.0.state", "unknown")
 	b.post("/v1/acquire", `{"scope":"orders/1","request_id":"r"}`).refused(409, fence.Unreconciled)
 	const resolution = `{"outcome":"failed","reason":"no charge at the bank","expect_began_at":%q}`
 	w.admin.post("/v1/effects/"+id+"/resolve", resolution, "2001-01-01T00:00:00Z").refused(412, fence.PreconditionFailed)

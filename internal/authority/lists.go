@@ -113,7 +113,7 @@ func (a *Authority) Effects(id auth.Identity, q wire.ListQuery) (rows []wire.Eff
 		return nil, "", err
 	}
 	rows, next = collect(a.effects.index, l, func(e *effect) (wire.Effect, bool) {
-		return e.Effect, l.finds(e.Scope, e.Executor) && id.Covers(e.Scope) && l.inState(e.State)
+		return e.Effect, l.finds(e.Scope, e.Executor+"\n"+e.Key) && id.Covers(e.Scope) && l.inState(e.State)
 	})
 	return rows, next, nil
 }

@@ -15,7 +15,7 @@ import {
 export const effects = {
   title: "Effects",
   tab: "effects",
-  tools: (query) => searchTools(query, "Scope or executor", ["unknown", "open"]),
+  tools: (query) => searchTools(query, "Key, scope or executor", ["unknown", "open"]),
   async load(query) {
     const page = await get("effects", listQuery(query));
     return [
