@@ -197,7 +197,9 @@ func (b *tab) signIn(token string) {
 
 func (b *tab) switchTo(token string) {
 	b.t.Helper()
+	b.expectLog("status of 401") // a look at the server may be under way as the session ends
 	b.click("Sign out")
+	b.until(`() => document.getElementById("app").hidden`)
 	b.signIn(token)
 }
 
