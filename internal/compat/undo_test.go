@@ -8,7 +8,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-const applyVariable = "PICKET_COMPAT_APPLY_URL"
+const applyVariable = "COMPAT_APPLY"
 
 // setVariables tells a server where the target is, since that differs from the recording.
 func (in installation) setVariables(t *testing.T, kind string) {
@@ -49,6 +49,7 @@ func (s *session) fillUndoAndBudget() {
 	s.Capped = s.acquire("agent", wire.AcquireRequest{Scope: scope})
 	s.writeBoth(s.Capped, "first", "1")
 	s.writeBoth(s.Capped, "second", "2")
+	must(s.as("admin").Audit(s.Context(), "shop"))(s) // this puts the last transactions into the evidence
 }
 
 // budgetAndUndoWork spends the rest of the recorded budget, and takes back the changes from before and after the recording.
