@@ -51,12 +51,12 @@ func BenchmarkProtectedBulk(b *testing.B) { updateTables(b, 2, 5000, 5000) }
 
 func updateTables(b *testing.B, connections, rowsEach, atOnce int) {
 	s := newShop(b)
-	for _, table := range []string{"plain", "fenced", "exempt", "counted", "recorded", "bare"} {
+	for _, table := range []string{"plain", "fenced", "exempt", "counted", "bare"} {
 		s.sql(fmt.Sprintf(`CREATE TABLE %s (store int, id int, body text, PRIMARY KEY (store, id));
 			INSERT INTO %[1]s SELECT store, id FROM generate_series(0, %d) store, generate_series(0, %d) id;
 			GRANT SELECT, UPDATE ON %[1]s TO %[4]s, %[5]s`, table, connections-1, rowsEach-1, s.worker, s.app))
 		if table != "plain" && table != "bare" {
-			s.Expect(b, 0, "protect", "shop", table, "--scope", table+"/{store}/{id}", "--exempt", s.app, "--record="+strconv.FormatBool(table == "recorded"))
+			s.Expect(b, 0, "protect", "shop", table, "--scope", table+"/{store}/{id}", "--exempt", s.app)
 		}
 	}
 	s.sql(bareTrigger)
@@ -85,8 +85,7 @@ func updateTables(b *testing.B, connections, rowsEach, atOnce int) {
 		contender{name: "unfenced", clients: updater("plain", s.worker), each: atOnce},
 		contender{name: "a bare lock and look-up", clients: updater("bare", s.worker), each: atOnce},
 		contender{name: "protected, exempt login", clients: updater("exempt", s.app), each: atOnce},
-		contender{name: "protected, with a budget", clients: updater("counted", s.worker), each: atOnce},
-		contender{name: "protected, with a record", clients: updater("recorded", s.worker), each: atOnce})
+		contender{name: "protected, with a budget", clients: updater("counted", s.worker), each: atOnce})
 }
 
 // processorTime is what the database's processes have used, those that have ended included. It needs Linux.
@@ -116,8 +115,8 @@ func BenchmarkTargetGrowth(b *testing.B) {
 		}
 		s.server.SQL(b, s.database, "VACUUM ANALYZE") // or the database would do that during the measurement
 		period, before := time.Duration(*rounds)**turn, s.server.processorTime()
-		time.Sleep(period)
-		fmt.Printf("  %3d tables, idle %36.1f%% of a core\n", table, 100*float64(s.server.processorTime()-before)/float64(period))
+		time.Sleep(time.Minute) // the server audits a target twice in that time
+		fmt.Printf("  %3d tables, idle %36.1f%% of a core\n", table, 100*float64(s.server.processorTime()-before)/float64(time.Minute))
 		for _, workers := range []int{1, 64} {
 			before := s.server.processorTime()
 			l := drive(b, passers[:workers], after(period))
