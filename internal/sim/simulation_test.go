@@ -116,6 +116,9 @@ func generateFrom(seed uint64, kinds []*kind, faults []fate) []move {
 
 func pick[T any](n int, from ...T) T { return from[n%len(from)] }
 
+// noCrash is the rule that a panic breaks.
+const noCrash = "no crash"
+
 // violation is the panic that ends a schedule.
 type violation struct{ rule, detail string }
 
@@ -127,7 +130,7 @@ func play(moves []move, seen map[string]int, trace *strings.Builder) (v *violati
 		case violation:
 			v = &r
 		default:
-			v = &violation{"no crash", fmt.Sprintf("%v\n%s", r, debug.Stack())}
+			v = &violation{noCrash, fmt.Sprintf("%v\n%s", r, debug.Stack())}
 		}
 	}()
 	w := newWorld(seen, trace)
@@ -194,9 +197,14 @@ func TestSimulation(t *testing.T) {
 	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+uint64(count); seed++ {
 		moves := generate(seed)
-		if v := play(moves, seen, nil); v != nil {
-			moves = shrink(moves, v.rule)
-			t.Fatalf("Replay with: go test ./internal/sim -run TestSimulation -seed=%d -schedules=1\nShrunk to %d moves:\n%s", seed, len(moves), tell(moves))
+		v := play(moves, seen, nil)
+		if v == nil || v.rule == noCrash && t.Failed() {
+			continue
+		}
+		moves = shrink(moves, v.rule)
+		t.Errorf("Replay with: go test ./internal/sim -run TestSimulation -seed=%d -schedules=1\nShrunk to %d moves:\n%s", seed, len(moves), tell(moves))
+		if v.rule != noCrash { // after a crash, a later schedule may show which guarantee the same fault breaks
+			t.FailNow()
 		}
 	}
 	if count == 1 {
