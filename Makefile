@@ -1,7 +1,7 @@
 # make test   installs what the tests need, then runs every test in every language
 # make lint   runs the linters and type checkers
 # make race   runs the client's and the server's short tests under the race detector
-# make race-stores, sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
+# make race-stores, oldest, sim, mutants, fuzz and bench take longer; see docs/testing.md and docs/performance.md
 # make build  builds bin/picket
 # make tools  installs the test servers and linters; see scripts/tools
 
@@ -18,7 +18,7 @@ RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server wit
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
-.PHONY: test test-go test-sdk lint lint-go lint-sdk race race-build race-stores sim mutants fuzz bench build tools test-tools lint-tools
+.PHONY: test test-go test-sdk lint lint-go lint-sdk race race-build race-stores oldest sim mutants fuzz bench build tools test-tools lint-tools
 
 # With -j2 the main module runs beside the other modules and the SDKs.
 test: test-go test-sdk
@@ -41,6 +41,9 @@ race-build:
 
 race-stores: build test-tools
 	$(GOTEST) -race ./internal/ledger/... ./internal/target/... ./internal/witness/... ./pgfence ./sqlitefence
+
+oldest: build test-tools
+	$(GOTEST) ./internal/target/postgres -oldest
 
 SCHEDULES ?= 1000000
 sim:

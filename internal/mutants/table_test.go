@@ -3,6 +3,7 @@ package mutants
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,9 +26,9 @@ type test struct{ pkg, name, says string }
 
 func (m *mutant) id() string { return m.group + "/" + m.name }
 
-// slow says that its tests need real servers, or that the client and the whole server must be compiled again for them.
+// slow says that its tests need real servers, or that much more than the authority must be compiled again for them.
 func (m *mutant) slow() bool {
-	return m.group == "slow" || m.group == "client" || m.group == "pipeline"
+	return m.group == "slow" || slices.ContainsFunc(m.tests, func(t test) bool { return t.pkg != "internal/authority" && t.pkg != "fence" && t.pkg != "internal/sim" })
 }
 
 func readTable(t *testing.T) (table []*mutant) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,12 +42,20 @@ var versions = []version{
 	{"oldest", testserver.DebianPostgres, testserver.SharedOldPostgres},
 }
 
-// eachVersion runs a test on the newest and the oldest supported server. With
-// -short it is only the newest.
+var oldest = flag.Bool("oldest", false, "run every test on the oldest supported server too")
+
+// alwaysOldest are the tests that meet the oldest server in every run but a short one. Between them they use each part of the fence.
+var alwaysOldest = []string{
+	"TestSuite", "TestEveryWritePathIsFenced", "TestEveryRowOfAStatementIsChecked", "TestPartitionsAreFenced", "TestAScopeComesFromTheParentRow",
+	"TestAnOldSnapshotCannotWriteAfterAHold", "TestAHoldEndsAStatementThatStalls", "TestAHandoverInOneCallIsAsSafeAsAnyBatch",
+	"TestRacingTransactionsSpendABudgetExactly", "TestAuditFindsEachPrivilegeAroundTheFence", "TestARestoredDatabaseSealsItself", "TestUndoIsExact",
+}
+
+// eachVersion runs a test on the newest supported server, and on the oldest if it is one of alwaysOldest or -oldest is given.
 func eachVersion(t *testing.T, test func(*testing.T, version)) {
 	t.Parallel()
 	for i, v := range versions {
-		if i == 0 || !testing.Short() {
+		if i == 0 || *oldest || !testing.Short() && slices.Contains(alwaysOldest, t.Name()) {
 			t.Run(v.name, func(t *testing.T) { test(t, v) })
 		}
 	}

@@ -2,7 +2,6 @@ package postgres_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -27,16 +26,9 @@ func newBooks(t testing.TB, server *testserver.PostgresServer) *books {
 	return &books{shop: s, Recorder: s.target.(target.Recorder)}
 }
 
-var undoOldest = flag.Bool("undo-oldest", false, "run every test of the record and the undo on the oldest server too")
-
-// newestBooks runs a test in a new database on the newest server, and on the oldest only if that is asked for.
+// newestBooks runs a test in a new database on the newest server, and with -oldest on that too.
 func newestBooks(t *testing.T, test func(*testing.T, *books)) {
-	t.Parallel()
-	for i, v := range versions {
-		if i == 0 || *undoOldest {
-			t.Run(v.name, func(t *testing.T) { test(t, newBooks(t, v.shared(t))) })
-		}
-	}
+	eachVersion(t, func(t *testing.T, v version) { test(t, newBooks(t, v.shared(t))) })
 }
 
 // cases run one after another in one database, each with tables and a grant of its own.

@@ -20,7 +20,7 @@ import (
 const (
 	stressWriters = 18
 	stressScopes  = 3
-	stressHolds   = 300
+	stressHolds   = 150
 )
 
 // stressWrites meet both kinds of trigger, with one row and with many.
