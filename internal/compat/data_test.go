@@ -28,7 +28,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 
 				stop := s.serve()
 				for path, released := range decode[map[string]any](t, read(t, fixture, repliesFile)) {
-					for _, difference := range differences(path, released, decode[any](t, s.get(path))) {
+					for _, difference := range differences(path, withoutPassingFields(released, ""), decode[any](t, s.get(path))) {
 						t.Error(difference)
 					}
 				}

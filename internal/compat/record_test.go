@@ -208,13 +208,14 @@ func (s *session) reads() []string {
 	return paths
 }
 
-// withoutPassingFields drops what a start makes anew: a lease's term, a cursor, and where and when a target was seen.
+// withoutPassingFields drops what a start makes anew: a lease's term, a cursor, the latest audit in a hold's coverage, and where and when a target was seen.
 func withoutPassingFields(value any, name string) any {
 	switch v := value.(type) {
 	case map[string]any:
 		delete(v, "address")
 		delete(v, "seen_at")
 		delete(v, "next")
+		delete(v, "coverage")
 		if name == "holder" || name == "supervisors" {
 			delete(v, "expires_at")
 		}
