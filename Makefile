@@ -18,7 +18,7 @@ RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server wit
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
-.PHONY: test test-go test-sdk lint lint-go lint-sdk race race-build race-stores oldest sim mutants fuzz bench build tools test-tools lint-tools
+.PHONY: test test-go test-sdk lint lint-go lint-sdk race race-stores oldest sim mutants fuzz bench build tools test-tools lint-tools
 
 # With -j2 the main module runs beside the other modules and the SDKs.
 test: test-go test-sdk
@@ -34,10 +34,6 @@ test-sdk: build test-tools
 
 race: build test-tools
 	$(GOTEST) -race -short $(RACE)
-
-# Compiles what race needs into Go's cache, and links and runs nothing.
-race-build:
-	go list -race -test -deps -export $(RACE) >/dev/null
 
 race-stores: build test-tools
 	$(GOTEST) -race ./internal/ledger/... ./internal/target/... ./internal/witness/... ./pgfence ./sqlitefence
