@@ -18,7 +18,7 @@ import (
 
 // Audit implements [target.Target].
 func (t *Target) Audit(ctx context.Context, protections []wire.Protection) ([]wire.Finding, error) {
-	s, err := t.snapshot(ctx, cursor{})
+	s, err := t.snapshot(ctx, cursor{}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -43,13 +43,8 @@ type snapshot struct {
 	Ring         ring
 }
 
-// snapshot inspects every protected table.
-func (t *Target) snapshot(ctx context.Context, seen cursor) (snapshot, error) {
-	return t.snapshotOf(ctx, seen, nil)
-}
-
-// snapshotOf inspects the given tables, or with nil all of them.
-func (t *Target) snapshotOf(ctx context.Context, seen cursor, resources []string) (s snapshot, err error) {
+// snapshot inspects the given tables, or with nil all of them.
+func (t *Target) snapshot(ctx context.Context, seen cursor, resources []string) (s snapshot, err error) {
 	err = t.call(ctx, &s, sqlFile("report"), seen.Generation, seen.Head, resources)
 	return s, err
 }
@@ -73,10 +68,10 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing, thoro
 	seen := parseCursor(watch.Cursor)
 	look := func() (snapshot, error) {
 		due := t.verdicts.due(watch.Protections, thorough)
-		s, err := t.snapshotOf(ctx, seen, due)
+		s, err := t.snapshot(ctx, seen, due)
 		if err == nil && s.Boot != t.last.report.Boot && len(due) < len(watch.Protections) { // it may be another database
 			due = t.verdicts.due(watch.Protections, true)
-			s, err = t.snapshotOf(ctx, seen, due)
+			s, err = t.snapshot(ctx, seen, due)
 		}
 		if err == nil {
 			t.verdicts.learn(due, s.Protections)

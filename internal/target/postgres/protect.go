@@ -125,7 +125,7 @@ func (t *Target) Protect(ctx context.Context, p wire.Protection) error {
 		return err
 	}
 	defer t.verdicts.forget(planned.Resource)
-	s, err := t.snapshotOf(ctx, cursor{}, []string{planned.Resource})
+	s, err := t.snapshot(ctx, cursor{}, []string{planned.Resource})
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,7 @@ const (
 )
 
 // upgrader takes a fence from an older format to the current one, and then its tables' triggers.
-// Only Observe
-// and Install use it, and they never run at the same time.
+// Only Observe and Install use it, and they never run at the same time.
 type upgrader struct {
 	// inCharge is set by the first batch. Until then the fence may be that of
 	// another server, which an upgrade could lock out.
