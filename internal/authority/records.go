@@ -17,8 +17,10 @@ const (
 	// familiesFormat has grants with several scopes, and supervising ones.
 	familiesFormat = 2
 	// undoFormat has budgets, the grants of undos, and protections with a record or marked logins, and changes to several protections.
-	undoFormat   = 3
-	newestFormat = undoFormat
+	undoFormat = 3
+	// proposalsFormat has proposals, gates with their permits, and notifications.
+	proposalsFormat = 4
+	newestFormat    = proposalsFormat
 )
 
 // The kinds of record that are loaded into memory.
