@@ -152,7 +152,11 @@ func New(config Config) (*Client, error) {
 		}
 		c.pipelines = map[string][laneCount]*pipeline{}
 		for _, base := range c.urls {
-			c.pipelines[base] = [laneCount]*pipeline{writeLane: {client: c, base: base}, renewLane: {client: c, base: base}, handoverLane: {client: c, base: base}}
+			var lanes [laneCount]*pipeline
+			for l := writeLane; l < laneCount; l++ {
+				lanes[l] = &pipeline{client: c, base: base}
+			}
+			c.pipelines[base] = lanes
 		}
 	}
 	return c, nil

@@ -22,6 +22,7 @@ const (
 	writeLane
 	renewLane
 	handoverLane // releases and recalls, and acquires and delegations that do not wait
+	permitLane
 	laneCount
 )
 

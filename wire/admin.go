@@ -104,6 +104,8 @@ const (
 	SealTargetAhead    = "target_ahead"
 	SealGrantAhead     = "grant_ahead"
 	SealTargetBehind   = "target_behind"
+	// SealLedgerAdmitted is the seal of every gate after the ledger has been admitted.
+	SealLedgerAdmitted = "ledger_admitted"
 	SealManual         = "manual"
 )
 
@@ -130,11 +132,16 @@ type Status struct {
 	Waiters       int         `json:"waiters"`
 	Holds         int         `json:"holds"`
 	PartialHolds  int         `json:"partial_holds"`
-	BlockedScopes int         `json:"blocked_scopes" doc:"Scopes that an unknown effect or a target keeps closed"`
+	BlockedScopes int         `json:"blocked_scopes" doc:"Scopes that an unknown effect, a permit or a target keeps closed"`
 	Unknown       int         `json:"unknown" doc:"Effects and actions that wait for an operator"`
 	Targets       int         `json:"targets"`
 	TargetsDown   int         `json:"targets_down" doc:"Unreachable, obstructed, sealed or missing"`
 	TargetsSealed int         `json:"targets_sealed"`
+
+	Permits         int       `json:"permits,omitempty" doc:"Permits that are open or unknown"`
+	UnknownPermits  int       `json:"unknown_permits,omitempty"`
+	BlockingPermits int       `json:"blocking_permits,omitempty" doc:"Those whose grant has ended, and that keep its scopes closed"`
+	OldestPermitAt  time.Time `json:"oldest_permit_at,omitzero" doc:"When the oldest of them all began"`
 }
 
 // AdmitRequest is POST /v1/admit: of the sealed ledger, or of one target.
@@ -157,6 +164,9 @@ type Admission struct {
 	MissingTargets []string    `json:"missing_targets"`
 	ReviewTokens   []string    `json:"review_tokens" doc:"Any of these may have been revoked in the lost history"`
 	Hold           *Hold       `json:"hold,omitempty" doc:"The hold on / that admitting the ledger places"`
+
+	SealedGates       []string `json:"sealed_gates,omitempty" doc:"Each must be admitted too, once the calls that it had under way have ended"`
+	UnfinishedPermits int      `json:"unfinished_permits,omitempty" doc:"Permits that are still open or unknown"`
 }
 
 // PruneRequest is POST /v1/prune.

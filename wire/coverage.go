@@ -5,6 +5,8 @@ import "time"
 // Coverage says what a hold's containment rests on, and what it leaves out.
 type Coverage struct {
 	Summary   []string    `json:"summary" doc:"The same in sentences, the most important first"`
+	Fenced    []string    `json:"fenced,omitempty" doc:"Receivers at which no write under an earlier grant can commit"`
+	Drained   []string    `json:"drained,omitempty" doc:"Gates through which no call begins, and at which each earlier call has ended"`
 	Gaps      int         `json:"gaps" doc:"Ways around the fence in the hold's reach, by each target's latest audit. Full containment does not close them"`
 	Findings  []TargetGap `json:"findings,omitempty" doc:"The first of those gaps, for a caller who may audit"`
 	Unaudited []string    `json:"unaudited,omitempty" doc:"Targets in its reach with no finished audit of their present protections"`

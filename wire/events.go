@@ -28,6 +28,8 @@ const (
 	EventActionChanged     = "action_changed"
 	EventEffectBegan       = "effect_began"
 	EventEffectChanged     = "effect_changed"
+	EventPermitBegan       = "permit_began"
+	EventPermitChanged     = "permit_changed"
 	EventLateReport        = "late_report"
 	EventTokenCreated      = "token_created"
 	EventTokenRotating     = "token_rotating"
@@ -62,7 +64,7 @@ type Event struct {
 
 	Executor    string   `json:"executor,omitempty"`
 	Operation   string   `json:"operation,omitempty"`
-	Subject     string   `json:"subject,omitempty" doc:"The token, action, effect, resource, transaction or undo concerned"`
+	Subject     string   `json:"subject,omitempty" doc:"The token, action, effect, permit, resource, transaction or undo concerned"`
 	State       string   `json:"state,omitempty"`
 	Reason      string   `json:"reason,omitempty"`
 	Detail      string   `json:"detail,omitempty"`

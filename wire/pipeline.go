@@ -11,8 +11,8 @@ type PipelineRequest struct {
 	Calls []Call `json:"calls"`
 }
 
-// Call is a document write, an acquire, a delegation, a renewal, a release or a recall,
-// as it would be sent to its own route. It has the credential of the request that carries it.
+// Call is a document write, an acquire, a delegation, a renewal, a release, a recall, or the begin
+// or finish of a permit, as it would be sent to its own route. It has the credential of the request that carries it.
 type Call struct {
 	Method  string            `json:"method"`
 	Path    string            `json:"path" doc:"As in a URL, such as /v1/renew"`

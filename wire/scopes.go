@@ -19,7 +19,7 @@ const (
 	Partial = "partial"
 )
 
-// The states of a receiver under a hold. Only Acknowledged and Retired allow Full.
+// The states of a receiver under a hold. Only Acknowledged and Retired allow Full, and for a gate [Drained].
 const (
 	Acknowledged = "acknowledged"
 	Pending      = "pending"
@@ -101,9 +101,9 @@ type Rejection struct {
 
 // Outstanding is something that a hold does not settle.
 type Outstanding struct {
-	Kind   string      `json:"kind" enum:"effect,action,target,witness,undo"`
-	ID     string      `json:"id" doc:"The effect's or undo's id, or the action's or target's name"`
-	Key    string      `json:"key,omitempty"`
+	Kind   string      `json:"kind" enum:"effect,action,target,witness,undo,permit"`
+	ID     string      `json:"id" doc:"The effect's, permit's or undo's id, or the action's or target's name"`
+	Key    string      `json:"key,omitempty" doc:"The effect's key, or the permit's target"`
 	Scope  fence.Scope `json:"scope,omitempty"`
 	State  string      `json:"state"`
 	Detail string      `json:"detail,omitempty"`
@@ -181,7 +181,7 @@ type Waiter struct {
 	Also      fence.Scopes `json:"also,omitzero" doc:"The request's other scopes; an activation grants them all"`
 	Supervise bool         `json:"supervise,omitempty" doc:"It asks for a grant that delegates"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that is delegating it"`
-	BlockedBy string       `json:"blocked_by,omitempty" enum:"effect,action,witness,target" doc:"What would keep it waiting even if its turn came: an unknown outcome, or a part that does not answer"`
+	BlockedBy string       `json:"blocked_by,omitempty" enum:"effect,action,witness,target,permit" doc:"What would keep it waiting even if its turn came: an unknown outcome, a call through a gate, or a part that does not answer"`
 }
 
 // ListQuery is the query string of GET /v1/scope-list, /v1/holds, /v1/effects,

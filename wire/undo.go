@@ -81,8 +81,9 @@ type Undo struct {
 	Blocked  string        `json:"blocked,omitempty" doc:"On a plan: the grant that must end before it can be applied"`
 	Epoch    fence.Epoch   `json:"epoch,omitempty" doc:"Its own grant. Undoing that epoch brings the changes back"`
 	Parts    []UndoPart    `json:"parts" doc:"One for each receiver that has selected changes"`
-	// Effects and Unrecorded are what it cannot take back.
+	// Effects, Permits and Unrecorded are what it cannot take back.
 	Effects    []Effect     `json:"effects" doc:"Calls that the selected grants made or may have made, which stay; the newest 200"`
+	Permits    []Permit     `json:"permits,omitempty" doc:"The same for calls through gates"`
 	Unrecorded []Unrecorded `json:"unrecorded"`
 	// Code and Detail say why it was refused or failed.
 	Code   fence.Code `json:"code,omitempty"`

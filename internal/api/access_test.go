@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	staff  = "admin operator approver recovery auditor"
-	anyone = staff + " worker"
+	staff    = "admin operator approver recovery auditor"
+	anyone   = staff + " worker"
+	everyone = anyone + " gate"
 )
 
 // permission is who may use a route, and a well-formed request about the scope classified.
@@ -64,6 +65,11 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"effect":           {roles: anyone, path: "/v1/effects/" + effect},
 		"finish-effect":    {roles: "worker", path: "/v1/effects/" + effect + "/finish", body: fmt.Sprintf(`{"grant":%q,"outcome":"unknown"}`, grant)},
 		"resolve-effect":   {roles: "operator", path: "/v1/effects/" + effect + "/resolve", body: `{"outcome":"done","reason":"r"}`},
+		"begin-permit":     {roles: "gate", body: fmt.Sprintf(`{"id":"first","target":"service","grant":%q,"scope":"classified/1","instance":"i"}`, grant)},
+		"permits":          {roles: staff + " gate", filtered: true},
+		"permit":           {roles: staff + " gate", path: "/v1/permits/first"},
+		"finish-permit":    {roles: "gate", path: "/v1/permits/first/finish", body: `{"outcome":"unknown"}`},
+		"resolve-permit":   {roles: "operator", path: "/v1/permits/first/resolve", body: `{"outcome":"done","reason":"r"}`},
 		"changes":          {roles: staff, filtered: true},
 		"undo":             {roles: "operator", body: `{"scope":"classified/1"}`},
 		"undo-state":       {roles: staff, path: "/v1/undo/" + undo},
@@ -71,8 +77,8 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"events":           {roles: staff, path: "/v1/events?limit=1000", filtered: true},
 		"evidence":         {roles: staff, filtered: true},
 		"backup":           {roles: "admin recovery"},
-		"whoami":           {roles: anyone, filtered: true},
-		"status":           {roles: anyone, filtered: true},
+		"whoami":           {roles: everyone, filtered: true},
+		"status":           {roles: everyone, filtered: true},
 		"create-token":     {roles: "admin", body: `{"name":"new","roles":["worker"],"scopes":["classified"]}`},
 		"tokens":           {roles: "admin operator recovery auditor", filtered: true},
 		"rotate-token":     {roles: "admin", path: "/v1/tokens/rotated/rotate"},
@@ -114,6 +120,8 @@ func furnish(w *world, owner caller) (grant string, table map[string]permission)
 	w.admin.do("POST", "/v1/targets", table["add-target"].body).ok()
 	w.admin.do("POST", table["protect"].path, table["protect"].body).ok()
 	w.admin.post("/v1/policies", `{"prefix":"classified/p","takeover":"review"}`).ok()
+	w.admin.post("/v1/targets", `{"name":"service","url":"gate://"}`).ok()
+	w.admin.post("/v1/targets/service/protect", `{"resource":"calls","scope":"classified"}`).ok()
 	w.worker("rotated", "classified")
 	w.worker("revoked", "classified")
 	return grant, table
@@ -147,7 +155,7 @@ func operations(w *world) (all []operation) {
 func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 	w := start(t)
 	inside, outside := map[string]caller{}, map[string]caller{}
-	for role := range strings.FieldsSeq(anyone) {
+	for role := range strings.FieldsSeq(everyone) {
 		roles := []wire.Role{wire.Role(role)}
 		inside[role] = w.as(w.CreateToken(wire.TokenRequest{Name: role + "-in", Roles: roles}))
 		outside[role] = w.as(w.CreateToken(wire.TokenRequest{Name: role + "-out", Roles: roles, Scopes: []string{"class"}}))
@@ -180,7 +188,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 				t.Errorf("%s: 401 without WWW-Authenticate", op.OperationID)
 			}
 		}
-		for role := range strings.FieldsSeq(anyone) {
+		for role := range strings.FieldsSeq(everyone) {
 			allowed := strings.Contains(p.roles, role)
 			if r, code := try(outside[role]); code != fence.Forbidden && (!allowed || !p.filtered || r.status != 200 || strings.Contains(r.body, "classified")) {
 				t.Errorf("%s as %s of another prefix: %d %.600s", op.OperationID, role, r.status, r.body)
@@ -234,7 +242,7 @@ func TestTheManualListsEveryRouteWithItsRoles(t *testing.T) {
 	table := permissions("", "", "", "")
 	for _, op := range operations(start(t)) {
 		roles := table[op.OperationID].roles
-		if short, ok := map[string]string{"": "none", anyone: "any", staff: "staff"}[roles]; ok {
+		if short, ok := map[string]string{"": "none", anyone: "any", everyone: "any", staff: "staff", staff + " gate": "staff gate"}[roles]; ok {
 			roles = short
 		}
 		row := fmt.Sprintf("| `%s %s` | %s |", op.method, op.path, strings.ReplaceAll(roles, " ", ", "))

@@ -43,7 +43,7 @@ func (c *call) cost(bytes int64) int64 {
 }
 
 func (c *call) pool() *semaphore.Weighted {
-	if c.id.Has(wire.Worker) {
+	if !c.id.IsStaff() {
 		return c.api.memory.workers
 	}
 	return c.api.memory.staff

@@ -23,9 +23,12 @@ const (
 	flushEvery = 10 * time.Millisecond
 )
 
+// pipelined names the routes that a pipeline may carry, besides document writes.
+var pipelined = []string{"acquire", "delegate", "renew", "release", "recall", "begin-permit", "finish-permit"}
+
 func pipelineRoute() *route {
 	return &route{id: "pipeline", method: http.MethodPost, path: "/v1/pipeline", maxBody: maxRequestBytes, serve: servePipeline,
-		summary: "Make writes, acquires, delegations, renewals, releases and recalls side by side; each line of the reply is an Answer",
+		summary: "Make writes, acquires, delegations, renewals, releases, recalls and permits side by side; each line of the reply is an Answer",
 		request: reflect.TypeFor[wire.PipelineRequest](), reply: reflect.TypeFor[wire.Answer](), replyType: "application/jsonl"}
 }
 
@@ -49,7 +52,7 @@ func servePipeline(c *call) error {
 	requests := make([]*http.Request, count)
 	for i, k := range pipeline.Calls {
 		if requests[i] = c.unpack(ctx, k); requests[i] == nil {
-			return fence.Errorf(fence.Invalid, "calls[%d] is not the method and path of a document write, an acquire, a delegation, a renewal, a release or a recall.", i)
+			return fence.Errorf(fence.Invalid, "calls[%d] is not the method and path of a document write, an acquire, a delegation, a renewal, a release, a recall, or the begin or finish of a permit.", i)
 		}
 	}
 	answers := make(chan *recorder, count)
@@ -91,7 +94,7 @@ func (c *call) unpack(ctx context.Context, k wire.Call) *http.Request {
 	if r.URL, err = url.ParseRequestURI(k.Path); err != nil {
 		return nil
 	}
-	if to, _, err := c.api.router.find(r); err != nil || !isDocumentWrite(to) && !slices.Contains([]string{"acquire", "delegate", "renew", "release", "recall"}, to.id) {
+	if to, _, err := c.api.router.find(r); err != nil || !isDocumentWrite(to) && !slices.Contains(pipelined, to.id) {
 		return nil
 	}
 	return r

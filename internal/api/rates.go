@@ -13,7 +13,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/picket/picket/fence"
-	"github.com/picket/picket/wire"
 )
 
 func retryAfter(wait time.Duration, why string) error {
@@ -84,12 +83,12 @@ func (c *call) bucket() (key bucket, now time.Time, limited bool) {
 	}
 	key.identity = c.id.Name
 	switch c.route.id {
-	case "renew", "release", "recall", "credentials", "finish-effect":
+	case "renew", "release", "recall", "credentials", "finish-effect", "finish-permit":
 		key.leases = true
 	case "pipeline":
 		key.pipelines = true
 	default:
-		key.reads = c.route.method == http.MethodGet && !c.id.Has(wire.Worker)
+		key.reads = c.route.method == http.MethodGet && c.id.IsStaff()
 	}
 	_, mono := c.api.config.Clock.Now()
 	return key, time.Unix(0, 0).Add(mono), true

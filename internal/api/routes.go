@@ -79,6 +79,12 @@ func serverRoutes() []*route {
 		postNamed("finish-effect", "/v1/effects/{id}/finish", "Report an effect's outcome", srv.FinishEffect),
 		postNamed("resolve-effect", "/v1/effects/{id}/resolve", "Settle an unknown effect", srv.ResolveEffect),
 
+		post("begin-permit", "/v1/permits", "Check a grant for a gate, and record a call before it is made", srv.BeginPermit),
+		query("permits", "GET", "/v1/permits", "List open and unknown permits", srv.Permits),
+		named("permit", "GET", "/v1/permits/{id}", "Describe a permit", srv.Permit),
+		postNamed("finish-permit", "/v1/permits/{id}/finish", "Report how a call through a gate ended", srv.FinishPermit),
+		postNamed("resolve-permit", "/v1/permits/{id}/resolve", "Settle an open or unknown permit", srv.ResolvePermit),
+
 		query("changes", "GET", "/v1/changes", "Read or follow what grants have changed", srv.Changes),
 		post("undo", "/v1/undo", "Plan an undo, or take changes back", srv.Undo),
 		undoStateRoute(),

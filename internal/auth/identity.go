@@ -36,6 +36,9 @@ func (id Identity) Has(roles ...wire.Role) bool {
 	return slices.ContainsFunc(roles, func(r wire.Role) bool { return slices.Contains(id.Roles, r) })
 }
 
+// IsStaff is false for a worker, and for a gate, whose requests workers cause.
+func (id Identity) IsStaff() bool { return !id.Has(wire.Worker, wire.GateRole) }
+
 // Covers reports whether one of the identity's prefixes covers scope.
 func (id Identity) Covers(scope fence.Scope) bool {
 	return slices.ContainsFunc(id.Scopes, func(prefix fence.Scope) bool { return prefix.Covers(scope) })
@@ -46,9 +49,9 @@ func (id Identity) Overlaps(scope fence.Scope) bool {
 	return slices.ContainsFunc(id.Scopes, scope.Overlaps)
 }
 
-// ValidateRoles refuses unknown roles, and a worker that could promote itself.
+// ValidateRoles refuses unknown roles, and a worker or gate that could promote itself.
 func ValidateRoles(roles []wire.Role) error {
-	known := []wire.Role{wire.Admin, wire.Operator, wire.Approver, wire.Recovery, wire.Auditor, wire.Worker}
+	known := []wire.Role{wire.Admin, wire.Operator, wire.Approver, wire.Recovery, wire.Auditor, wire.Worker, wire.GateRole}
 	if len(roles) == 0 || len(roles) > len(known) {
 		return fence.Errorf(fence.Invalid, "roles must name 1 to %d of %v", len(known), known)
 	}
@@ -58,6 +61,9 @@ func ValidateRoles(roles []wire.Role) error {
 		}
 		if role != wire.Worker && slices.Contains(roles, wire.Worker) {
 			return fence.Errorf(fence.Invalid, "roles: a worker has no other role, or it could lift its own hold; use a second identity for %s", role)
+		}
+		if role != wire.GateRole && slices.Contains(roles, wire.GateRole) {
+			return fence.Errorf(fence.Invalid, "roles: a gate has no other role, since it runs within workers' reach; use a second identity for %s", role)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/picket/picket/fence"
@@ -10,10 +11,14 @@ import (
 
 // Sets of roles, any one of which suffices.
 var (
-	// Staff is every role but worker.
+	// Staff is every role but worker and gate.
 	Staff = []wire.Role{wire.Admin, wire.Operator, wire.Approver, wire.Recovery, wire.Auditor}
-	// Anyone is every role.
+	// Anyone is every role but gate, which reads nothing but its own permits.
 	Anyone = append([]wire.Role{wire.Worker}, Staff...)
+	// StaffAndGates may read permits.
+	StaffAndGates = slices.Concat(Staff, []wire.Role{wire.GateRole})
+	// Everyone is every role.
+	Everyone = slices.Concat(Anyone, []wire.Role{wire.GateRole})
 )
 
 // call is the one path by which a request is authorised and its refusal recorded.
@@ -24,6 +29,8 @@ type call struct {
 	scope     fence.Scope
 	submitted fence.Epoch
 	subject   string
+	// receiver and executor are set when a gate asks on a worker's behalf.
+	receiver, executor string
 }
 
 func (a *Authority) call(id auth.Identity, operation string) *call {
@@ -37,7 +44,7 @@ func (c *call) done(err *error) {
 	default:
 		c.a.reject(wire.Event{
 			Kind: wire.EventRejected, Actor: c.id.Name, Operation: c.operation,
-			Scope: c.scope, Code: code, SubmittedEpoch: c.submitted, Subject: c.subject,
+			Scope: c.scope, Code: code, SubmittedEpoch: c.submitted, Subject: c.subject, Target: c.receiver, Executor: c.executor,
 		})
 	}
 }

@@ -45,7 +45,7 @@ type gap struct {
 // AuditsDue returns an audit for each target that answers, and whose last one is old or came before a change or a hold.
 func (a *Authority) AuditsDue() (due []AuditTask) {
 	for _, t := range a.targets.all {
-		if state, _ := t.connection(); state != wire.Ready || t.Retired || t.Missing || len(t.Protections) == 0 {
+		if state, _ := t.connection(); state != wire.Ready || t.Retired || t.Missing || t.isGate() || len(t.Protections) == 0 {
 			continue
 		}
 		last := t.audit.tried

@@ -78,6 +78,7 @@ type Authority struct {
 	marks    markSet
 	policies policySet
 	effects  effectSet
+	permits  permitSet
 	actions  actionSet
 	budgets  budgetSet
 	tokens   map[string]*token
@@ -110,6 +111,7 @@ func (a *Authority) Due(now Now) bool {
 
 // End finishes a step.
 func (a *Authority) End() Output {
+	a.noteDrainedGates()
 	a.handOut()
 	a.dispatch()
 	a.recordEndings()

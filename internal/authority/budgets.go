@@ -101,7 +101,7 @@ func (a *Authority) endPool(g *grant) {
 	}
 	p.Ended = g.ending.Epoch
 	for _, t := range a.targets.all {
-		if p.Hourly > 0 && t.opens(g) && (t.link.counts || t.link.seen == nil) {
+		if p.Hourly > 0 && t.opens(g) && !t.isGate() && (t.link.counts || t.link.seen == nil) {
 			p.Awaited = append(p.Awaited, t.Name)
 		}
 	}

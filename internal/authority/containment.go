@@ -30,10 +30,12 @@ func (t *targetState) holdState(h *hold) (state, detail string) {
 	return wire.Acknowledged, ""
 }
 
-func contained(state string) bool { return state == wire.Acknowledged || state == wire.Retired }
+func contained(state string) bool {
+	return state == wire.Acknowledged || state == wire.Drained || state == wire.Retired
+}
 
 func (a *Authority) containment(h *hold) string {
-	if a.head.Seal != nil || a.witness.epoch < h.Epoch {
+	if a.head.Seal != nil || a.witness.epoch < h.Epoch || first(a.permits.under(h)) != nil {
 		return wire.Partial
 	}
 	for _, t := range a.targets.all {
@@ -59,7 +61,7 @@ func (a *Authority) HoldSettled(ref HoldRef) bool {
 			}
 		}
 	}
-	return a.witness.epoch >= ref.h.Epoch
+	return a.witness.epoch >= ref.h.Epoch && !anyPermit(a.permits.under(ref.h), func(p *permit) bool { return p.State == wire.Open })
 }
 
 // YetToEnforce names the targets that must enforce a hold, and have not acknowledged it.
@@ -75,22 +77,30 @@ func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
 // noteAcks records when a target acknowledged each hold, and forgets that where it no longer stands.
 func (a *Authority) noteAcks(t *targetState) {
 	for h := range a.holds.all() {
-		state, _ := t.holdState(h)
-		_, noted := h.Acks[t.Name]
-		if acked := state == wire.Acknowledged && t.coversAny(h.reach()); acked == noted {
-			continue
-		}
-		if noted {
-			delete(h.Acks, t.Name)
-		} else {
-			if h.Acks == nil {
-				h.Acks = map[string]time.Time{}
-			}
-			h.Acks[t.Name] = a.now.Wall
-			a.emit(wire.Event{Kind: wire.EventAcknowledged, Scope: h.Scope, Executor: h.Executor, Target: t.Name, GrantEpoch: h.Epoch, Epoch: t.Acked.Epoch})
-		}
-		a.put(kindHold, h.key(), h)
+		a.noteAck(t, h)
 	}
+}
+
+func (a *Authority) noteAck(t *targetState, h *hold) {
+	state, _ := t.holdState(h)
+	_, noted := h.Acks[t.Name]
+	if acked := state == wire.Acknowledged && t.coversAny(h.reach()) && !a.draining(t, h); acked == noted {
+		return
+	}
+	if noted {
+		delete(h.Acks, t.Name)
+	} else {
+		if h.Acks == nil {
+			h.Acks = map[string]time.Time{}
+		}
+		h.Acks[t.Name] = a.now.Wall
+		e := wire.Event{Kind: wire.EventAcknowledged, Scope: h.Scope, Executor: h.Executor, Target: t.Name, GrantEpoch: h.Epoch, Epoch: t.Acked.Epoch}
+		if t.isGate() {
+			e.State = wire.Drained
+		}
+		a.emit(e)
+	}
+	a.put(kindHold, h.key(), h)
 }
 
 // HoldView reports a hold, with the outstanding work that id may see.
@@ -110,11 +120,15 @@ func (a *Authority) HoldView(id auth.Identity, ref HoldRef) wire.Hold {
 	if wider {
 		reach = Common(reach, id.Scopes)
 	}
+	calls := countByGate(a.permits.under(h))
 	for _, t := range a.targets.all {
-		if !t.coversAny(h.reach()) {
+		if !t.coversAny(h.reach()) && calls[t.Name] == (callCount{}) {
 			continue
 		}
 		r := t.holdView(h, reach)
+		if t.isGate() {
+			r = asGate(r, calls[t.Name])
+		}
 		if contained(r.State) && !t.coversAny(reach) {
 			continue
 		}
@@ -182,7 +196,7 @@ func (a *Authority) unfinishedUnder(h *hold, id auth.Identity) []wire.Outstandin
 			list = append(list, o)
 		}
 	}
-	return list
+	return append(list, outstandingPermits(a.permits.under(h), id)...)
 }
 
 // unfinished lists the effects and actions in some scopes whose outcome is not known.

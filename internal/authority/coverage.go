@@ -24,16 +24,23 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 		listed = maxGapsListed
 	}
 	fenced := []string{"the built-in documents"}
-	var waiting, audits []string
+	c.Fenced = []string{wire.DocumentsReceiver}
+	var drained, draining, waiting, audits []string
 	for _, r := range v.Targets[1:] {
 		t, _ := a.targets.get(r.Name)
-		if t.Retired {
-			continue
-		}
-		if r.State == wire.Acknowledged {
-			fenced = append(fenced, resourcesOf(r))
-		} else {
+		switch r.State {
+		case wire.Retired:
+		case wire.Acknowledged:
+			fenced, c.Fenced = append(fenced, resourcesOf(r)), append(c.Fenced, r.Name)
+		case wire.Drained:
+			drained, c.Drained = append(drained, resourcesOf(r)), append(c.Drained, r.Name)
+		case wire.Draining:
+			draining = append(draining, resourcesOf(r))
+		default:
 			waiting = append(waiting, fmt.Sprintf("%s (%s)", r.Name, r.State))
+		}
+		if t.Retired || t.isGate() {
+			continue
 		}
 		c.Marked = c.Marked || slices.ContainsFunc(t.Protections, func(p wire.Protection) bool {
 			return len(p.ExemptMarked) > 0 && slices.ContainsFunc(h.reach(), prefixOf(p).Overlaps)
@@ -51,14 +58,16 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 	}
 	say(h.Unknown && h.Scope != "", "This hold may have stopped nothing: no grant was open in %s, and no target, policy or earlier grant names it.", h.Scope)
 	say(h.Unknown && h.Scope == "", "This hold may have stopped nobody: %s had no grant, and Picket cannot check that name.", h.Executor)
-	say(true, "Fenced: %s.", strings.Join(fenced, "; "))
-	say(h.Ended > 0, "Drained: no write under a grant that it ended is still in flight there.")
+	say(h.Ended == 0, "Fenced: %s.", strings.Join(fenced, "; "))
+	say(h.Ended > 0, "Fenced: %s. No write under a grant that it ended is still in flight there.", strings.Join(fenced, "; "))
+	say(len(drained) > 0, "Drained: %s. No call begins through a gate there, and each earlier one has ended. A call that goes around the gate is not stopped.", strings.Join(drained, "; "))
+	say(len(draining) > 0, "Still draining: %s. No new call begins there, but an earlier one may yet take effect. See them: picket permit list", strings.Join(draining, "; "))
 	say(len(waiting) > 0, "Not confirmed: %s.", someOf(waiting))
 	say(c.Gaps > 0, "Gaps: a worker can get around the fence, in ways that this hold does not close. The latest audits found %d in its reach.", c.Gaps)
 	say(c.Marked, "Marked sessions: a login that is exempt when marked still writes then, and a worker that shares it can mark itself.")
 	say(len(audits) > 0, "Last audited: %s.", someOf(audits))
 	say(len(c.Unaudited) > 0, "Not audited, so there may be gaps: %s.", someOf(c.Unaudited))
-	say(true, "Nothing else is covered: not what is unprotected, not exempt logins or administrators, and not calls to other services.")
+	say(true, "Nothing else is covered: not what is unprotected, not exempt logins or administrators, and not calls to services that have no gate.")
 	return c
 }
 

@@ -22,6 +22,7 @@ const (
 	blockedByReview
 	blockedByOwner
 	blockedByEffect
+	blockedByPermit
 	blockedByAction
 	blockedByWitness
 	blockedByTarget
@@ -230,6 +231,9 @@ func (a *Authority) handoverBlock(w *waiter) block {
 	if w.undo == nil && a.blockingEffect(w.scopes) != nil {
 		return blockedByEffect
 	}
+	if w.undo == nil && a.permits.blockingPermit(w.scopes) != nil {
+		return blockedByPermit
+	}
 	if w.action != nil && a.actions.unknown(w.scopes[0]) != nil {
 		return blockedByAction
 	}
@@ -251,6 +255,8 @@ func (a *Authority) blockError(w *waiter, b block) error {
 		return first(a.rivals(w)).busy()
 	case blockedByEffect:
 		return a.blockingEffect(w.scopes).unreconciled()
+	case blockedByPermit:
+		return a.permits.blockingPermit(w.scopes).blockError()
 	case blockedByAction:
 		return a.actions.unknown(w.scopes[0]).unreconciled()
 	case blockedByWitness:

@@ -106,6 +106,7 @@ func (a *Authority) loadGrants(stored []*grant) error {
 		}
 		if g.ending != nil {
 			a.orphanEffects(g)
+			a.permits.grantEnded(g, g.ending.Epoch)
 			ended = append(ended, g)
 		} else {
 			a.grants.add(g)
@@ -175,6 +176,7 @@ func (a *Authority) close(g *grant) {
 	}
 	a.orphanEffects(g)
 	a.orphanAction(g)
+	a.permits.grantEnded(g, g.ending.Epoch)
 	if h := g.handover; h != nil {
 		a.reply(h.ticket, wire.Lease{}, a.endedError(g.Epoch, g.ended()))
 		h.ticket = 0
@@ -209,6 +211,9 @@ func (a *Authority) writeEnding(g *grant, previous []fence.Epoch, reason string)
 	delete(a.grants.byRequest, r)
 	a.remove(kindGrant, epochKey(g.Epoch))
 	a.endPool(g)
+	if calls := a.permits.grantEnded(g, g.ending.Epoch); calls != nil {
+		a.put(kindGrantCalls, epochKey(g.Epoch), calls)
+	}
 	a.archive(kindEndedGrant, epochKey(g.Epoch), g.ended())
 	if g.ending.Cause != causeNotOpened { // nobody saw that grant, so its request may try again
 		a.archive(kindRequest, r.key(), g.Epoch)

@@ -3,7 +3,7 @@
 //
 //  1. The old grant ends in the ledger, and each target is told to close it.
 //  2. The next request waits until every target in the scope has acknowledged that,
-//     and no effect there is unknown (dispatch.go).
+//     no effect there is unknown, and no earlier grant has a permit left (dispatch.go).
 //  3. Its grant is recorded, and each target is told to open it. Nobody has its secret yet.
 //  4. When the witness and those targets have it, the secret is handed out.
 //

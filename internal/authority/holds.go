@@ -36,6 +36,10 @@ type hold struct {
 	Acks       map[string]time.Time      `json:"acks,omitempty"`
 	Rejections map[string]wire.Rejection `json:"rejections,omitempty"`
 	Earlier    []wire.EarlierHold        `json:"earlier,omitempty"`
+
+	// calls are those that it waits for at gates, once they have been searched for; see [permitSet.under].
+	calls    []*grantCalls
+	searched bool
 }
 
 // maxEarlier bounds the holds that a later one lists. The first stays, and the evidence has them all.
@@ -119,7 +123,7 @@ func (a *Authority) Hold(id auth.Identity, req wire.HoldRequest) (_ HoldRef, err
 	c := a.call(id, "hold")
 	defer c.done(&err)
 	h, err := c.holdSubject(req.Scope, req.Executor)
-	if err = cmp.Or(err, validHold(req), a.closable()); err != nil {
+	if err = cmp.Or(err, validHold(req), a.closable(), a.notAGate(req.Executor)); err != nil {
 		return HoldRef{}, err
 	}
 	key := request{id.Name, req.RequestID}.key()
@@ -205,6 +209,9 @@ func (a *Authority) placeHold(h *hold, cause string) {
 		h.join(old)
 	}
 	h.widen(grants)
+	for _, g := range grants { // before they are closed, so that the hold's event lists their permits
+		a.permits.grantEnded(g, h.Epoch)
+	}
 	a.holds.add(h)
 	a.put(kindHold, h.key(), h)
 	if h.Scope != "" {
@@ -217,6 +224,11 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	}
 	a.emit(e)
 	a.endAll(wide, grants)
+	for _, t := range a.targets.all {
+		if t.isGate() {
+			a.noteAck(t, h)
+		}
+	}
 	a.sendAllAway(h.home(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
 }
 

@@ -16,11 +16,15 @@ type listing struct {
 	under fence.Scope
 }
 
-func (a *Authority) listing(id auth.Identity, q wire.ListQuery, states ...string) (l listing, err error) {
+func (a *Authority) listing(id auth.Identity, q wire.ListQuery, states ...string) (listing, error) {
+	return a.listingFor(id, Anyone, q, states...)
+}
+
+func (a *Authority) listingFor(id auth.Identity, roles []wire.Role, q wire.ListQuery, states ...string) (l listing, err error) {
 	c := a.call(id, "read")
 	defer c.done(&err)
 	l = listing{ListQuery: q, id: id}
-	if l.under, err = c.view(q.Scope, Anyone...); err != nil {
+	if l.under, err = c.view(q.Scope, roles...); err != nil {
 		return l, err
 	}
 	if l.Limit, err = PageSize(q.Limit); err == nil && q.State != "" {

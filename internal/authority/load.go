@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,12 +63,14 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 		each(source, kindTarget, func(_ string, t *targetState) { a.targets.put(t, a.Epoch()) }),
 		each(source, kindPool, func(_ string, p *pool) { a.budgets.pools[p.Epoch] = p }),
 		each(source, kindRate, func(executor string, r *rate) { a.budgets.rates[executor] = *r }),
+		each(source, kindPermit, func(_ string, p *permit) { a.permits.add(p) }),
+		each(source, kindGrantCalls, func(_ string, c *grantCalls) { a.permits.block(c) }),
 		each(source, kindGrant, func(_ string, g *grant) { grants = append(grants, g) }),
 	)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.loadGrants(grants); err != nil {
+	if err := cmp.Or(a.loadGrants(grants), a.checkPermits()); err != nil {
 		return nil, err
 	}
 	return a, nil
@@ -91,6 +94,7 @@ func empty(boot string, seq int64) *Authority {
 		effects: effectSet{newOwnedIndex[*effect](), map[string]*effect{}},
 		actions: actionSet{newIndex[*action](), map[string]*action{}},
 		budgets: budgetSet{map[fence.Epoch]*pool{}, map[string]rate{}},
+		permits: newPermitSet(),
 		tokens:  map[string]*token{}, written: map[recordID]int{}, timers: newTimers(),
 		witness: witnessState{trouble: "the witness has not confirmed this ledger yet"},
 	}

@@ -36,6 +36,9 @@ const (
 	kindTarget = "target"
 	kindPool   = "pool"
 	kindRate   = "rate"
+
+	kindPermit     = "permit"
+	kindGrantCalls = "grant_calls"
 )
 
 // The kinds of record that are only looked up.
@@ -48,6 +51,7 @@ const (
 	kindHoldRequest = "hold_request"
 	kindEndedEffect = "ended_effect"
 	kindEndedAction = "ended_action"
+	kindEndedPermit = "ended_permit"
 	kindLateReport  = "late_report"
 	kindRevoked     = "revoked"
 )

@@ -84,6 +84,7 @@ func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *Hold
 		Kind: wire.EventAdmitted, Actor: by, Reason: reason, State: report.Seal.Cause, Detail: report.Seal.Detail,
 		Epoch: report.Epoch, PreviousEpoch: report.PreviousEpoch, Outstanding: report.Lost,
 	})
+	a.sealGates(report)
 	// The lost history may have used any of these, so none is ever good again.
 	for _, x := range slices.Collect(a.actions.overlapping(fence.Root)) {
 		if x.State != wire.Unknown {
@@ -150,7 +151,9 @@ func (a *Authority) readmitTargets(seen *WitnessReading, report *wire.Admission)
 		if t.Missing {
 			report.MissingTargets = append(report.MissingTargets, t.Name)
 		}
-		a.readmit(t)
+		if !t.isGate() {
+			a.readmit(t)
+		}
 	}
 }
 
@@ -180,6 +183,10 @@ func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.A
 	}
 	if t.Restored == nil {
 		return fence.Errorf(fence.Invalid, "The target %s does not wait for admission. See its state: picket target list", t.Name)
+	}
+	if t.isGate() {
+		a.admitGate(t, by, req.Reason, report)
+		return nil
 	}
 	report.Seal, report.PreviousEpoch, report.KnownEpoch = *t.Restored, t.FoundAt, t.Acked.Epoch
 	if t.FoundAt < t.Acked.Epoch {

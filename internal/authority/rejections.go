@@ -129,7 +129,7 @@ func (a *Authority) noteRejection(e wire.Event, store bool) {
 const operationWrite = "write"
 
 func isWrite(operation string) bool {
-	return operation == operationWrite || operation == "PUT" || operation == "PATCH" || operation == "DELETE"
+	return operation == operationWrite || operation == operationPermit || operation == "PUT" || operation == "PATCH" || operation == "DELETE"
 }
 
 // Unauthenticated records requests that proved no identity.

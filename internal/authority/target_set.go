@@ -55,8 +55,10 @@ func (s *targetSet) takeWoken() (names []string) {
 
 // want says that a target must acknowledge an epoch.
 func (s *targetSet) want(t *targetState, epoch fence.Epoch) {
-	t.link.wanted = max(t.link.wanted, epoch)
-	s.wake(t)
+	if !t.isGate() {
+		t.link.wanted = max(t.link.wanted, epoch)
+		s.wake(t)
+	}
 }
 
 // resend makes the next install at a target carry the whole state.

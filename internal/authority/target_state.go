@@ -139,7 +139,7 @@ func (t *targetState) entry(g *grant) fence.Entry {
 func (t *targetState) enforces(scope fence.Scope) bool { return t.enforced.overlaps(scope) }
 
 func (t *targetState) acknowledged(epoch fence.Epoch) bool {
-	return !t.Readmit && t.Acked.Epoch >= epoch
+	return t.isGate() || !t.Readmit && t.Acked.Epoch >= epoch
 }
 
 // broken returns the recorded reason why the target cannot vouch for some scopes, if there is one.
@@ -171,6 +171,7 @@ func (t *targetState) state(scope fence.Scope) (state, detail string) {
 // connection says whether the target answers and has caught up.
 func (t *targetState) connection() (state, detail string) {
 	switch l := &t.link; {
+	case t.isGate():
 	case l.trouble != "":
 		return wire.Unreachable, l.trouble
 	case l.seen == nil:

@@ -109,7 +109,7 @@ type Outcome struct {
 // NextTask returns what to do with a target. With poll it is read even if nothing is pending.
 func (a *Authority) NextTask(name string, poll bool) Task {
 	t, err := a.targets.get(name)
-	if err != nil || t.Retired || t.Missing {
+	if err != nil || t.Retired || t.Missing || t.isGate() {
 		return Task{}
 	}
 	task := Task{Target: name, Batch: target.Batch{Watch: t.watch()}, added: t.Added, changed: t.Changed}

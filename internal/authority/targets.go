@@ -62,6 +62,9 @@ func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 		return fence.Errorf(fence.KeyReused, "%s is a %s target. Choose another name for a %s one.", t.Name, t.Kind, conn.Kind)
 	}
 	t.Address, t.Source, t.Missing, t.Retired = conn.Address, conn.Source, false, false
+	if t.isGate() {
+		a.usesGates()
+	}
 	detail := t.Address
 	if conn.Apply != (wire.TargetSource{}) {
 		t.Apply, t.ApplyAddress = conn.Apply, conn.ApplyAddress
@@ -176,6 +179,9 @@ func (a *Authority) MayRemoveTarget(id auth.Identity, name string) (_ wire.Targe
 	}
 	if !t.Retired && (len(t.Protections) > 0 || t.Changing != nil || t.Missing) {
 		return wire.Target{}, fence.Errorf(fence.Invalid, "The target %s still protects %v. Unprotect each resource first; if the target is gone, retire it.", name, t.prefixes)
+	}
+	if count := a.permitsAt(t); count > 0 {
+		return wire.Target{}, fence.Errorf(fence.Unreconciled, "The gate %s has %d permits that are open or unknown. Settle them first: picket permit list --target %[1]s", name, count)
 	}
 	return t.view(), nil
 }

@@ -153,6 +153,9 @@ func (a *Authority) newSecret(hash string, ttlMs int64) secret {
 
 func (a *Authority) addToken(by string, identity wire.Identity, hash string, ttlMs int64) *token {
 	t := &token{Identity: identity, Secrets: []secret{a.newSecret(hash, ttlMs)}, CreatedAt: a.now.Wall, CreatedBy: by, TTLMs: ttlMs}
+	if slices.Contains(t.Roles, wire.GateRole) {
+		a.usesGates()
+	}
 	a.storeToken(t, wire.EventTokenCreated, by)
 	return t
 }

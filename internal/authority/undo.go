@@ -1,7 +1,7 @@
 // An undo writes under a grant of its own, which belongs to the operator who asked for it.
 // It is a grant like any other, with these differences:
 //
-//   - It goes ahead of the queue, and passes policies, unknown effects and the holds that
+//   - It goes ahead of the queue, and passes policies, unknown effects, permits and the holds that
 //     stood when the undo began. It lifts none of them, and waits for no owner.
 //   - Its secret stays in the server. So after a load nobody has it, and it is ended.
 //

@@ -35,6 +35,9 @@ func (w *world) run(l line) (err error) {
 	case "protects":
 		return w.protect(who, l)
 	}
+	if known, err := w.gate(who, l); known {
+		return err
+	}
 	w.step(func() {
 		var known bool
 		if known, err = w.work(who, l); !known {
@@ -386,10 +389,20 @@ func (w *world) observe(l line) (err error) {
 			v := w.a.HoldView(op, w.hold)
 			words := []string{v.Containment}
 			for _, o := range v.Outstanding {
+				if o.Kind == "permit" { // its key is its gate
+					o.Key = ""
+				}
 				words = append(words, cmp.Or(o.Key, o.ID)+":"+o.State)
 			}
 			if v.LastRejection != nil {
 				words = append(words, "rejected:"+v.LastRejection.Actor)
+			}
+			err = said(words...)
+		case "holds": // those in force, as the ledger has them now
+			rows, _, _ := w.a.Holds(op, wire.ListQuery{})
+			var words []string
+			for _, h := range rows {
+				words = append(words, h.Containment)
 			}
 			err = said(words...)
 		case "ledger":

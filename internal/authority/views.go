@@ -26,7 +26,9 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 		Scope: scope, State: s.State, Epoch: s.Epoch, Holder: s.Holder, Waiters: []wire.Waiter{},
 		Outstanding: a.unfinished([]fence.Scope{scope}, "", id), Policy: a.policies.inForce(scope), Seal: a.head.Seal,
 	}
-	v.Truncated = len(v.Outstanding) == wire.MaxListed
+	permits := outstandingPermits(a.permits.bearingOn(scope), id)
+	v.Truncated = len(v.Outstanding) == wire.MaxListed || len(permits) == wire.MaxListed
+	v.Outstanding = append(v.Outstanding, permits...)
 	room := func(n int) bool {
 		v.Truncated = v.Truncated || n == wire.MaxListed
 		return n < wire.MaxListed
@@ -106,7 +108,7 @@ func visibleOthers(id auth.Identity, scopes []fence.Scope, except fence.Scope) f
 	return fence.ScopesOf(slices.DeleteFunc(slices.Clone(scopes), func(scope fence.Scope) bool { return scope == except || !id.Overlaps(scope) })...)
 }
 
-var blockNames = map[block]string{blockedByEffect: "effect", blockedByAction: "action", blockedByWitness: "witness", blockedByTarget: "target"}
+var blockNames = map[block]string{blockedByEffect: "effect", blockedByPermit: "permit", blockedByAction: "action", blockedByWitness: "witness", blockedByTarget: "target"}
 
 func (a *Authority) waiterView(id auth.Identity, w *waiter) wire.Waiter {
 	scope := w.scopes[slices.IndexFunc(w.scopes, id.Overlaps)]
@@ -160,6 +162,7 @@ func (a *Authority) Status() wire.Status {
 	for _, t := range a.targets.all {
 		t.count(&s, blocked)
 	}
+	a.permits.count(&s, blocked)
 	s.BlockedScopes = len(blocked)
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/picket/picket/internal/drill"
 	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/target/gate"
 	"github.com/picket/picket/internal/target/kubernetes"
 	"github.com/picket/picket/internal/target/postgres"
 	"github.com/picket/picket/internal/target/sqlite"
@@ -19,6 +20,7 @@ var kinds = []struct {
 }{
 	{sqlite.Driver, sqlite.OpenProbe, nil},
 	{postgres.Driver, postgres.OpenProbe, postgres.PrepareWorker},
+	{gate.Driver, gate.OpenProbe, nil},
 	{kubernetes.Driver, kubernetes.OpenProbe, kubernetes.PrepareWorker},
 }
 

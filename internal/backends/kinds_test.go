@@ -24,6 +24,7 @@ import (
 // mayName lists the packages, besides backends and a kind's own, that are about that one kind.
 var mayName = map[string][]string{
 	wire.SQLite:     {"sqlitefence", "pickettest", "internal/demo"},
+	wire.Gate:       {"internal/authority", "pickettest"}, // the first makes a gate's check
 	wire.Postgres:   {"pickettest"},
 	wire.Kubernetes: {"internal/api", "internal/server", "examples/kubernetes"}, // the first two receive its audit log
 }

@@ -1,7 +1,7 @@
 // Package drill runs the acceptance cases against a user's own set-up.
 //
 // It works through the running server, on one scratch object in one scratch
-// scope with two scratch tokens, and removes them even when interrupted. It
+// scope with scratch tokens, and removes them even when interrupted. It
 // holds only its own grants and never seals anything. A case passes only on
 // what was observed; one that cannot be staged safely is not run.
 package drill
@@ -77,6 +77,7 @@ type drill struct {
 	open    Opener
 	probe   Probe
 	a, b    Worker
+	clients []*picket.Client
 	protect *wire.ProtectRequest
 	grants  []Worker
 	undo    []undo
@@ -208,13 +209,17 @@ func (d *drill) setUp(ctx context.Context, config picket.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.a, err = d.worker(ctx, config, "a"); err != nil {
+	if d.a, err = d.worker(ctx, config, "a", wire.Worker); err != nil {
 		return err
 	}
-	if d.b, err = d.worker(ctx, config, "b"); err != nil {
+	if d.b, err = d.worker(ctx, config, "b", wire.Worker); err != nil {
 		return err
 	}
 	d.Helper = d.b.Client
+	d.Identity = func(ctx context.Context, role wire.Role) (*picket.Client, error) {
+		w, err := d.worker(ctx, config, string(role), role)
+		return w.Client, err
+	}
 	if d.probe, err = d.open(ctx, d.Scratch); err != nil {
 		return err
 	}
@@ -235,10 +240,10 @@ func (d *drill) setUp(ctx context.Context, config picket.Config) (err error) {
 	return err
 }
 
-func (d *drill) worker(ctx context.Context, config picket.Config, letter string) (Worker, error) {
-	name := string(d.Scope) + "-" + letter
+func (d *drill) worker(ctx context.Context, config picket.Config, suffix string, role wire.Role) (Worker, error) {
+	name := string(d.Scope) + "-" + suffix
 	d.later("the token "+name, func(ctx context.Context) error { return errOf(d.Admin.RevokeToken(ctx, name)) })
-	token, err := d.Admin.CreateToken(ctx, wire.TokenRequest{Name: name, Roles: []wire.Role{wire.Worker},
+	token, err := d.Admin.CreateToken(ctx, wire.TokenRequest{Name: name, Roles: []wire.Role{role},
 		Scopes: []string{string(d.Scope)}, TTLMs: time.Hour.Milliseconds()})
 	if err != nil {
 		return Worker{}, err
@@ -246,6 +251,9 @@ func (d *drill) worker(ctx context.Context, config picket.Config, letter string)
 	config.Token, config.TokenFile, config.CertFile, config.KeyFile = token.Token, "", "", ""
 	config.RetryFor = -1 // a refusal is what some cases look for
 	client, err := picket.New(config)
+	if err == nil {
+		d.clients = append(d.clients, client)
+	}
 	return Worker{Name: name, Client: client}, err
 }
 
@@ -260,10 +268,8 @@ func (d *drill) cleanUp(ctx context.Context) []string {
 			leftovers = append(leftovers, u.what+": "+err.Error())
 		}
 	}
-	for _, w := range []Worker{d.a, d.b} {
-		if w.Client != nil {
-			w.Client.Close()
-		}
+	for _, client := range d.clients {
+		client.Close()
 	}
 	return leftovers
 }

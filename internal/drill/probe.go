@@ -26,6 +26,8 @@ type Scratch struct {
 	Owner target.Owner
 	// Admin is the operator's client, and Helper a scratch worker's.
 	Admin, Helper *picket.Client
+	// Identity makes one more scratch token, with a role on the scratch scope, and returns its client.
+	Identity func(context.Context, wire.Role) (*picket.Client, error)
 }
 
 // Confirm returns an error unless the URL leads to the drilled target, and not to

@@ -116,7 +116,7 @@ func (d *drill) hold(ctx context.Context, wait time.Duration) (wire.Hold, error)
 // contain holds the scope, and needs the drilled receiver's acknowledgement.
 func (d *drill) contain(ctx context.Context) (wire.Hold, error) {
 	hold, err := d.hold(ctx, patiently)
-	if part := d.part(hold); err == nil && part.State != wire.Acknowledged {
+	if part := d.part(hold); err == nil && part.State != wire.Acknowledged && part.State != wire.Drained {
 		err = fmt.Errorf("%s did not acknowledge the hold: it is %s. %s", d.Target, part.State, part.Detail)
 	}
 	return hold, err

@@ -7,7 +7,6 @@ import (
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
-	"github.com/picket/picket/wire"
 )
 
 // lane is a queue to the writer.
@@ -30,9 +29,9 @@ const (
 	witnessWait = 6 * time.Second
 )
 
-// laneFor keeps a worker from crowding the lanes of operators.
+// laneFor keeps workers and gates from crowding the lanes of operators.
 func laneFor(id auth.Identity, forStaff lane) lane {
-	if id.Has(wire.Worker) {
+	if !id.IsStaff() {
 		return ordinary
 	}
 	return forStaff
@@ -142,7 +141,7 @@ func callThen[T any](s *Server, ctx context.Context, l lane, timeout time.Durati
 // witnessed is [call] for a change that the witness must have before anyone relies on it.
 func witnessed[T any](s *Server, ctx context.Context, id auth.Identity, fn func(*step) (T, error)) (T, error) {
 	return callThen(s, ctx, laneFor(id, prompt), witnessWait, func(st *step) (then[T], error) {
-		if st.full != nil && id.Has(wire.Worker) {
+		if st.full != nil && !id.IsStaff() {
 			return nil, st.full
 		}
 		value, err := fn(st)

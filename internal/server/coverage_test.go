@@ -35,7 +35,7 @@ func TestAHoldNamesTheGapsInItsReach(t *testing.T) {
 	r.own(r.a, "orders/1")
 	clean := r.holdOn(r.op, "orders").Coverage
 	testserver.Equal(t, "gaps and unaudited targets", clean.Gaps+len(clean.Unaudited), 0)
-	testserver.Contains(t, strings.Join(clean.Summary, " "), "Fenced: the built-in documents; orders at shop.", "Drained", "Last audited: shop at", "Nothing else is covered")
+	testserver.Contains(t, strings.Join(clean.Summary, " "), "Fenced: the built-in documents; orders at shop.", "still in flight", "Last audited: shop at", "Nothing else is covered")
 
 	// REPLACE on a second unique key deletes a row and fires no trigger. Nobody asks for the audit that finds it.
 	must(db.Exec("ALTER TABLE drafts ADD code; CREATE UNIQUE INDEX by_code ON drafts (code)"))(t)

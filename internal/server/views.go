@@ -49,7 +49,7 @@ func (s *Server) Holds(ctx context.Context, id auth.Identity, q wire.ListQuery) 
 // Status reports on the installation.
 func (s *Server) Status(ctx context.Context, id auth.Identity) (wire.Status, error) {
 	status, err := read(s, ctx, id, func(st *step) (wire.Status, error) {
-		_, err := st.Visible(id, "read", "", authority.Anyone...)
+		_, err := st.Visible(id, "read", "", authority.Everyone...)
 		return st.Status(), err
 	})
 	if err != nil {
