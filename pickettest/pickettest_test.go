@@ -46,3 +46,34 @@ func TestUsersLinkNeitherKubernetesNorEtcd(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerIsInterruptedAtTheChosenStep(t *testing.T) {
+	server, ctx := pickettest.Start(t, pickettest.FrozenClock()), t.Context()
+	terms := picket.AcquireOptions{TTL: time.Hour}
+	bystander, err := server.Worker("other").Acquire(ctx, "stock", terms)
+	testserver.Check(t, err)
+	for scope, c := range map[string]struct {
+		interrupt func(scope string)
+		code      fence.Code
+	}{
+		"held":       {func(scope string) { server.Hold(scope) }, fence.ReceiverHeld},
+		"superseded": {func(scope string) { testserver.Check(t, server.Supersede(scope).Err()) }, fence.StaleOrUnknownEpoch},
+		"expired":    {server.Expire, fence.StaleOrUnknownEpoch},
+	} {
+		step := server.AtStep(3, func() { c.interrupt(scope) })
+		lease, err := server.Worker("agent").Acquire(ctx, scope, terms)
+		written := 0
+		for ; err == nil && written < 5; written++ {
+			step()
+			_, err = lease.Put(ctx, scope, written)
+		}
+		if written != 3 || !errors.Is(picket.StopReason(err), c.code) {
+			t.Errorf("%s: write %d ended with %v", scope, written, err)
+		}
+	}
+	server.Resume("held")
+	_, err = server.Worker("agent").Acquire(ctx, "held", terms)
+	testserver.Check(t, err)
+	_, err = bystander.Put(ctx, "stock", 1)
+	testserver.Check(t, err)
+}

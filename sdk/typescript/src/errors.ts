@@ -91,12 +91,3 @@ export function inDoubt(error: PicketError, doubt: Doubt): PicketError {
 export function endsWork(error: unknown): error is FencedError | OutcomeUnknownError {
   return error instanceof FencedError || error instanceof OutcomeUnknownError;
 }
-
-/**
- * An `errorFunction` for OpenAI Agents, which otherwise asks the model to try again. A rejection
- * or an unknown outcome ends the run. The model is told of any other error.
- */
-export function stopOnFinal(_context: unknown, error: unknown): string {
-  if (endsWork(error)) throw error;
-  return `The tool failed: ${String(error)}`;
-}

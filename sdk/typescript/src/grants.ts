@@ -10,7 +10,7 @@ import { Secret } from "./secret.js";
 import { type Call, post, type Reply, type Transport } from "./transport.js";
 
 // How long a request may take beyond its wait, while the witness and the targets acknowledge.
-const settleMs = 10000;
+export const settleMs = 10000;
 
 export interface DelegateOptions extends CallOptions {
   /** The lease: how long the grant outlasts its last renewal. Default: 15000. */
@@ -84,7 +84,11 @@ interface Granted extends Term {
   grant: string;
 }
 
-function milliseconds(name: string, ms: number | undefined, least: number): number | undefined {
+export function milliseconds(
+  name: string,
+  ms: number | undefined,
+  least: number,
+): number | undefined {
   if (ms === undefined) return undefined;
   if (!(ms >= 0 && Number.isFinite(ms))) {
     throw new RefusedError("invalid", `${name} must be a finite number, 0 or more`);

@@ -27,11 +27,21 @@ export {
   OutcomeUnknownError,
   PicketError,
   RefusedError,
-  stopOnFinal,
   UnreachableError,
 } from "./errors.js";
 export type { AcquireOptions, Child, DelegateOptions } from "./grants.js";
 export { ExactNumber } from "./json.js";
 export type { Claim, Lease } from "./lease.js";
+export type {
+  ChangeQuery,
+  Decision,
+  EventQuery,
+  Selection,
+  Subject,
+  UndoOptions,
+} from "./operator.js";
+export { Operator, UndoError } from "./operator.js";
+export type * as replies from "./replies.js";
 export { segment } from "./scope.js";
 export type { Secret } from "./secret.js";
+export { stopOnFinal, stopReason } from "./stop.js";

@@ -6,7 +6,7 @@
 
 import { setMaxListeners } from "node:events";
 import { FencedError, isPassing, PicketError, UnreachableError } from "./errors.js";
-import { urlPath } from "./scope.js";
+import { scopeRoute } from "./scope.js";
 import type { Secret } from "./secret.js";
 import { type Call, post, type Reply, type Transport } from "./transport.js";
 
@@ -208,7 +208,7 @@ export class Keeper {
   async #ask(limits: Partial<Call>): Promise<Reply<Term>> {
     if (!this.#adopted) return this.#transport.send({ ...this.#withGrant("/v1/renew"), ...limits });
     const { scope, epoch } = this.#held;
-    const route = `/v1/scopes${scope === "/" ? "" : urlPath(scope)}`;
+    const route = scopeRoute(scope);
     const reply = await this.#transport.send<ScopeState>({ method: "GET", route, ...limits });
     // A supervisor that has delegated the whole scope is open, though it is not the holder.
     const holders = [reply.value.holder, ...(reply.value.supervisors ?? [])];

@@ -6,9 +6,10 @@
 
 import type { ClientBase, Client as PgClient, Pool, PoolClient } from "pg";
 import type { Client } from "./client.js";
-import { FencedError, OutcomeUnknownError, RefusedError, refusal } from "./errors.js";
+import { FencedError, OutcomeUnknownError, RefusedError } from "./errors.js";
 import type { AcquireOptions } from "./grants.js";
 import type { Lease } from "./lease.js";
+import { driverRejection, wrapped } from "./stop.js";
 
 /** `applied` is false if the key was applied before, and the work was then not run. */
 export type Outcome<T> = { applied: true; value: T } | { applied: false };
@@ -59,7 +60,8 @@ export async function transaction<T, D extends Pool | ClientBase = Pool | Client
     return { applied: true, value };
   } catch (error) {
     await connection.query("ROLLBACK").catch(onError);
-    const ended = loan.endedEarly || causes(error).some((e) => e.message.includes(commitRefused));
+    const ended =
+      loan.endedEarly || [...wrapped(error)].some((e) => e.message.includes(commitRefused));
     if (ended && !findRejection(error)) throw Object.assign(endedEarly(), { cause: error });
     throw await explain(lease, error, key, broken, committing);
   } finally {
@@ -194,21 +196,6 @@ function hasSeverity(error: unknown): boolean {
   return error instanceof Error && "severity" in error;
 }
 
-/** Returns an error and those that it wraps, as query builders wrap the driver's. */
-function causes(thrown: unknown): Error[] {
-  const chain: Error[] = [];
-  for (let error = thrown; error instanceof Error && chain.length < 8; error = error.cause) {
-    chain.push(error);
-  }
-  return chain;
-}
-
 function findRejection(thrown: unknown) {
-  for (const error of causes(thrown)) {
-    // Knex puts the statement and a dash before the message.
-    const [, code, detail = ""] = /(?:^| - )picket: (\w+): (.*)/s.exec(error.message) ?? [];
-    const state = "code" in error ? error.code : undefined;
-    if (code && (state === "PK403" || state === "PK503")) return refusal(code, detail);
-  }
-  return undefined;
+  return [...wrapped(thrown)].map(driverRejection).find(Boolean);
 }

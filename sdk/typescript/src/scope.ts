@@ -30,3 +30,13 @@ export function canonical(scope: string): string {
 export function covers(scope: string, path: string): boolean {
   return scope === "/" || `${path.replace(/^\//, "")}/`.startsWith(`${scope}/`);
 }
+
+export function scopeRoute(scope: string): string {
+  return `/v1/scopes${scope === "/" ? "" : urlPath(scope)}`;
+}
+
+/** Returns a name as one part of a route, refusing those that would make it another route. */
+export function urlName(name: string): string {
+  if (["", ".", ".."].includes(name)) throw new RefusedError("invalid", `"${name}" is not a name`);
+  return encodeURIComponent(name);
+}

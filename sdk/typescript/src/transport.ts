@@ -1,5 +1,5 @@
-// Sends a request to whichever server answers, and keeps track of what is in doubt. Every request
-// here can be repeated: it reads, or it carries a request id, a key or a grant.
+// Sends a request to whichever server answers, and keeps track of what is in doubt. Most requests
+// can be repeated: they read, or carry a request id, a key or a grant. The others are marked `once`.
 
 import { setTimeout as sleep } from "node:timers/promises";
 // Node's own fetch takes no CA file, and gives up on a queued acquire after five minutes.
@@ -32,6 +32,8 @@ export interface Call {
   graceMs?: number;
   /** Set for a write, whose unanswered attempts the caller must hear of. */
   writes?: Doubt;
+  /** Never send it again once it may have arrived. Set `writes` too. */
+  once?: boolean;
 }
 
 export interface Reply<T> {
@@ -98,6 +100,7 @@ export class Transport {
       doubt ||= result.maybeApplied;
       let again = isPassing(result.error) && !call.signal?.aborted;
       this.#preferred = again ? (index + 1) % count : index;
+      if (doubt && call.once) again = false;
       if (again && attempts % count === 0) {
         again = performance.now() + pause < deadline && (await jitter(pause, call.signal));
         pause = Math.min(2 * pause, 1000);

@@ -19,12 +19,13 @@ from ._errors import (
     PicketError,
     RefusedError,
     UnreachableError,
-    stop_on_final,
 )
 from ._grants import AcquireOptions, Child, Claim, DelegateOptions
+from ._operator import UndoError
 from ._scope import segment
 from ._secret import Secret
-from ._sync import Client, Documents, Lease, adopt, own
+from ._stop import stop_on_final, stop_reason
+from ._sync import Client, Documents, Lease, Operator, adopt, own
 from ._transport import ClientOptions
 
 __all__ = [
@@ -41,15 +42,18 @@ __all__ = [
     "FencedError",
     "FinalError",
     "Lease",
+    "Operator",
     "OutcomeUnknownError",
     "PicketError",
     "Receipt",
     "RefusedError",
     "Secret",
+    "UndoError",
     "UnreachableError",
     "Written",
     "adopt",
     "own",
     "segment",
     "stop_on_final",
+    "stop_reason",
 ]

@@ -88,13 +88,3 @@ def in_doubt(error: PicketError, path: str, key: str | None) -> PicketError:
     """Return what `error` becomes after an attempt that may have been applied."""
     kind = FencedError if isinstance(error, FencedError) else OutcomeUnknownError
     return kind(error.code, error.detail, True, path, key)
-
-
-def stop_on_final(_context: object, error: Exception) -> str:
-    """A `failure_error_function` for OpenAI Agents, which otherwise asks the model to try again.
-
-    A rejection or an unknown outcome ends the run. The model is told of any other error.
-    """
-    if isinstance(error, FencedError | OutcomeUnknownError):
-        raise error
-    return f"The tool failed: {error}"

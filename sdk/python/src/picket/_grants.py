@@ -15,7 +15,7 @@ from ._secret import Secret
 from ._transport import Call, Reply, Transport, post
 
 # How long a request may take beyond its wait, while the witness and the targets acknowledge.
-_SETTLE_SECONDS = 10
+SETTLE_SECONDS = 10
 _TOO_OLD = ("The body has this unknown field", "There is no such route")
 
 
@@ -73,7 +73,7 @@ class Child:
         }
 
 
-def _milliseconds(name: str, seconds: float) -> int:
+def milliseconds(name: str, seconds: float) -> int:
     if not 0 <= seconds < math.inf:
         raise RefusedError("invalid", f"{name} must be a finite number of seconds, 0 or more")
     return math.ceil(seconds * 1000)
@@ -84,7 +84,7 @@ def _call(route: str, given: Mapping[str, object], options: Mapping[str, Any]) -
     for name in ("ttl", "lifetime"):
         if name in options:
             # To the server 0 means the default, which for a lifetime is no end at all.
-            fields[f"{name}_ms"] = max(1, _milliseconds(name, options[name]))
+            fields[f"{name}_ms"] = max(1, milliseconds(name, options[name]))
     fields |= {
         n: options[n] for n in ("after_epoch", "job", "attempt") if options.get(n) is not None
     }
@@ -94,14 +94,14 @@ def _call(route: str, given: Mapping[str, object], options: Mapping[str, Any]) -
         fields["max_rows"] = rows
     # An older server refuses these fields even when they are false.
     fields |= {name: options[name] for name in ("supervise", "retry") if options.get(name)}
-    wait = _milliseconds("wait", options.get("wait", 0)) / 1000
+    wait = milliseconds("wait", options.get("wait", 0)) / 1000
     until = time.monotonic() + wait
 
     def body() -> bytes:
         left = max(0, until - time.monotonic())
-        return _json.dumps(fields | {"wait_ms": _milliseconds("wait", left)})
+        return _json.dumps(fields | {"wait_ms": milliseconds("wait", left)})
 
-    return Call("POST", route, body, wait=wait, grace=_SETTLE_SECONDS)
+    return Call("POST", route, body, wait=wait, grace=SETTLE_SECONDS)
 
 
 async def ask_for_grant(

@@ -19,7 +19,7 @@ from ._effect import Effect, finish
 from ._errors import FencedError, PicketError, RefusedError, UnreachableError
 from ._grants import Child, Claim, DelegateOptions, ask_for_grant, explain_old_server
 from ._keys import new_key
-from ._scope import canonical, covers, url_path
+from ._scope import canonical, covers, scope_route
 from ._secret import Secret
 from ._transport import Call, Reply, Transport, check_options, post
 
@@ -339,7 +339,7 @@ class Lease(Documents):
     async def _ask(self, *, hurried: bool) -> Reply:
         """Renew the grant. An adopted one is only looked at, so that it dies with picket run."""
         if self._adopted:
-            call = Call("GET", "/v1/scopes" + ("" if self.scope == "/" else url_path(self.scope)))
+            call = Call("GET", scope_route(self.scope))
         else:
             call = post("/v1/renew", scope=self.scope, grant=self.grant.reveal())
         if hurried:  # one silent server must leave time to ask the next

@@ -31,3 +31,14 @@ def url_path(path: str) -> str:
     if any(part in ("", ".", "..") for part in parts):
         raise RefusedError("invalid", f'path {path!r} has an empty, "." or ".." segment')
     return "/" + "/".join(quote(part, safe="") for part in parts)
+
+
+def scope_route(scope: str) -> str:
+    return "/v1/scopes" + ("" if scope == "/" else url_path(scope))
+
+
+def url_name(name: str) -> str:
+    """Return a name as one part of a route, refusing those that would make it another route."""
+    if name in ("", ".", ".."):
+        raise RefusedError("invalid", f"{name!r} is not a name")
+    return quote(name, safe="")

@@ -133,6 +133,36 @@ class Client(_Reader):
         return repr(self._inner)
 
 
+class Operator(_Reader):
+    """A connection for staff. It takes the arguments of `Client`, and threads may share it."""
+
+    def __init__(
+        self, url: str | Sequence[str] | None = None, **options: Unpack[ClientOptions]
+    ) -> None:
+        self._inner = aio.Operator(url, **options)
+
+    hold = blocking(aio.Operator.hold)
+    resume = blocking(aio.Operator.resume)
+    activate = blocking(aio.Operator.activate)
+    approve = blocking(aio.Operator.approve)
+    action = blocking(aio.Operator.action)
+    resolve_effect = blocking(aio.Operator.resolve_effect)
+    scope = blocking(aio.Operator.scope)
+    changes = blocking(aio.Operator.changes)
+    undo = blocking(aio.Operator.undo)
+    events = blocking(aio.Operator.events)
+    close = blocking(aio.Operator.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
 @contextmanager
 def own(scope: str | Claim, **options: Unpack[AcquireOptions]) -> Iterator[Lease]:
     """`Client.own`, with a client made from the environment."""

@@ -1,6 +1,7 @@
 """Sends a request to whichever server answers, and keeps track of what is in doubt.
 
-Every request here can be repeated: it reads, or it carries a request id, a key or a grant.
+Most requests can be repeated: they read, or carry a request id, a key or a grant. The others are
+marked `once`.
 """
 
 import asyncio
@@ -48,6 +49,8 @@ class Call:
     grace: float = 0
     # The path and key of a write, whose unanswered attempts the caller must hear of.
     writes: tuple[str, str | None] | None = None
+    # Never send it again once it may have arrived. Set `writes` too.
+    once: bool = False
 
 
 @dataclass(repr=False)
@@ -157,6 +160,8 @@ class Transport:
                 self._preferred = index
                 break
             self._preferred = (index + 1) % len(self.urls)
+            if doubt and call.once:
+                break
             if attempts % len(self.urls) == 0:
                 if time.monotonic() + pause >= deadline:
                     break

@@ -6,5 +6,6 @@ Renewal is a task on the caller's loop, so a loop that stays blocked loses its l
 from ._client import Client, adopt, own
 from ._documents import Documents
 from ._lease import Lease
+from ._operator import Operator
 
-__all__ = ["Client", "Documents", "Lease", "adopt", "own"]
+__all__ = ["Client", "Documents", "Lease", "Operator", "adopt", "own"]

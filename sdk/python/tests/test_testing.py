@@ -1,0 +1,75 @@
+"""The fixture, as the author of an agent would use it."""
+
+import asyncio
+import os
+
+import pytest
+
+import picket
+from picket import aio
+from picket.testing import Server
+
+CODES = {
+    "hold": "receiver_held",
+    "supersede": "stale_or_unknown_epoch",
+    "expire": "stale_or_unknown_epoch",
+}
+EVENTS = {"hold": "held", "supersede": "activated", "expire": "expired"}
+
+
+@pytest.mark.parametrize("how", CODES)
+def test_an_agent_is_interrupted_at_the_chosen_step(picket_server, how):
+    bystander = picket_server.client("other").acquire("stock", ttl=600)
+    stop = picket_server.at_step(3, how, "drafts/17")
+
+    def agent():
+        with picket.own("drafts/17", ttl=3600) as lease:
+            for n in range(1, 6):
+                stop.before(lease.put)("drafts/17", n)
+
+    with pytest.raises(picket.FencedError, match=CODES[how]):
+        agent()
+    assert (stop.steps, stop.happened) == (3, True)
+    assert picket_server.operator.get("drafts/17").value == 2
+    assert picket_server.operator.events("drafts/17", kind=EVENTS[how])["events"]
+    bystander.put("stock", 1)
+
+
+def test_an_asynchronous_tool_is_a_step_and_the_scope_can_be_resumed(picket_server):
+    stop = picket_server.at_step(2, "hold", "drafts")
+
+    async def agent():
+        async with aio.own("drafts/17") as lease:
+            tool = stop.before(lease.put)
+            await tool("drafts/17", 1)
+            await tool("drafts/17", 2)
+
+    with pytest.raises(picket.FencedError, match="receiver_held"):
+        asyncio.run(agent())
+    picket_server.resume("drafts")
+    asyncio.run(agent())
+    assert picket_server.operator.get("drafts/17").revision == 3
+
+
+def test_a_test_that_interrupted_nothing_fails_and_the_environment_returns(monkeypatch):
+    monkeypatch.setenv("PICKET_GRANT", "1.real")
+    before = dict(os.environ)
+    server = Server()
+    assert "PICKET_GRANT" not in os.environ
+    for act in (server.expire, server.supersede):
+        with pytest.raises(picket.RefusedError, match="No grant"):
+            act("drafts/17")
+    server.client().acquire("drafts/17")
+    server.supersede("drafts/17").put("drafts/17", "the successor's")
+    server.at_step(2, "hold", "drafts").step()
+    with pytest.raises(
+        AssertionError, match="after 1 steps, so it was never interrupted at step 2"
+    ):
+        server.close()
+    assert os.environ == before
+
+
+def test_a_missing_program_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PICKET_TEST_BINARY", str(tmp_path / "picket"))
+    with pytest.raises(RuntimeError, match="Put the program picket in PATH"):
+        Server()
