@@ -182,10 +182,14 @@ func (t *targetState) connection() (state, detail string) {
 	return wire.Ready, ""
 }
 
-// shownState is the state that people see. A target whose call is overdue is shown as
-// unreachable at once, but requests go on waiting for it until the call has failed.
+// shownState is the state that people see. A target whose call is overdue, or that withholds a
+// receipt, is shown as unreachable, but requests go on using it until a read or a write has failed.
 func (t *targetState) shownState(scope fence.Scope) (state, detail string) {
-	if state, detail = t.state(scope); t.link.overdue && (state == wire.Ready || state == wire.Pending) {
+	switch state, detail = t.state(scope); {
+	case state != wire.Ready && state != wire.Pending:
+	case t.link.noReceipt != "":
+		return wire.Unreachable, "the receipt of an action cannot be read: " + t.link.noReceipt
+	case t.link.overdue:
 		return wire.Unreachable, "it is slow to answer, or has stopped answering"
 	}
 	return state, detail

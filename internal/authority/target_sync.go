@@ -6,6 +6,8 @@
 //     (Install), so a late or repeated call does nothing. The reply is recorded as Acked
 //     before anyone hears of it.
 //   - After any error it forgets what it knew, reads again, and sends the whole state.
+//     A target that can be read but not written, such as a locked file, stays unreachable
+//     until a write succeeds.
 //   - A target that is behind its own acknowledgement was restored. It is sealed, and waits
 //     for an admit. One that is ahead of the ledger shows that the ledger was, which seals itself.
 //   - A target that sealed itself at a restart is unsealed only after the witness has
@@ -40,6 +42,10 @@ type link struct {
 	counts  bool   // see [target.Report.Counts]
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
 	overdue bool
+	// unwritten says that trouble is that of a write, so that a read does not end it.
+	unwritten bool
+	// noReceipt is why a receipt could not be read. That is shown, and keeps no grant from opening.
+	noReceipt string
 
 	admitted   fence.Epoch // the epoch of its last admit
 	wanted     fence.Epoch // the last change that concerns it
@@ -196,13 +202,19 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	stateBefore, _ := t.state(fence.Root)
 	ackedBefore, obstaclesBefore, answered := t.Acked, t.Obstacles, o.Err == nil
 	connectionBefore, _ := t.connection()
+	shownBefore, _ := t.shownState(fence.Root)
 	hadEveryHold := t.acknowledged(max(a.holds.newest, t.Changed))
 	if o.Err == nil && (task.Kind == Observe || task.Kind == Install) && o.Report.Owner != (target.Owner{Ledger: a.head.Ledger, Name: t.Name}) {
 		o.Err = fmt.Errorf("%w: it is bound to the installation %.64q as %.128q", target.ErrNotInstalled, o.Report.Owner.Ledger, o.Report.Owner.Name)
 	}
+	if o.Err == nil {
+		t.link.succeeded(task.Kind)
+	}
 	switch {
+	case o.Err != nil && task.Kind == FindReceipt: // the read that follows shows whether the target answers at all
+		t.link.seen, t.link.reset, t.link.noReceipt = nil, true, clip(o.Err.Error(), maxReason)
 	case o.Err != nil:
-		a.targetFailed(t, o.Err)
+		a.targetFailed(t, task.Kind, o.Err)
 	case task.Kind == Seal:
 		t.link.seen = nil
 	case task.Kind == FindReceipt:
@@ -210,17 +222,20 @@ func (a *Authority) TaskDone(task Task, o Outcome) {
 	default:
 		a.takeReport(t, task, o.Report)
 	}
+	if t.link.noReceipt != "" && a.receiptDue(t) == nil {
+		t.link.noReceipt = ""
+	}
 	t.link.refused = answered && t.link.trouble != ""
 	// An obstacle anywhere hides this from the state of the whole target, but not from waiters in other scopes.
 	if connection, _ := t.connection(); connection != connectionBefore {
 		a.recheckTarget(t)
 	}
-	state, detail := t.state(fence.Root)
+	if shown, detail := t.shownState(fence.Root); shown != shownBefore && shown != wire.Pending && (shown != wire.Ready || shownBefore != wire.Pending) {
+		a.emit(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: shown, Detail: detail, Epoch: t.Acked.Epoch})
+	}
+	state, _ := t.state(fence.Root)
 	if state == stateBefore && t.Acked == ackedBefore && slices.Equal(t.Obstacles, obstaclesBefore) {
 		return
-	}
-	if state != stateBefore && state != wire.Pending && (state != wire.Ready || stateBefore != wire.Pending) {
-		a.emit(wire.Event{Kind: wire.EventTargetChanged, Target: t.Name, State: state, Detail: detail, Epoch: t.Acked.Epoch})
 	}
 	a.storeTarget(t)
 	unchanged := state == stateBefore && slices.Equal(t.Obstacles, obstaclesBefore)
@@ -240,12 +255,23 @@ func (a *Authority) recheckTarget(t *targetState) {
 	}
 }
 
-func (a *Authority) targetFailed(t *targetState, err error) {
+// succeeded ends the trouble that a call of this kind disproves.
+func (l *link) succeeded(kind TaskKind) {
+	if kind == Install || kind == Seal || !l.unwritten {
+		l.trouble, l.unwritten = "", false
+	}
+	if kind == FindReceipt {
+		l.noReceipt = ""
+	}
+}
+
+func (a *Authority) targetFailed(t *targetState, kind TaskKind, err error) {
 	t.link.seen, t.link.reset = nil, true
 	if errors.Is(err, target.ErrConflict) {
 		return
 	}
 	t.link.trouble = clip(err.Error(), maxReason)
+	t.link.unwritten = t.link.unwritten || kind != Observe
 	if errors.Is(err, target.ErrNotInstalled) {
 		t.Obstacles = []target.Obstacle{{Scope: fence.Root, Detail: t.link.trouble + "; install it again with picket target add"}}
 	}
@@ -270,7 +296,7 @@ func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 	case l.seen == nil || l.seen.Position != r.Position || task.Kind == Install:
 		l.reset = true
 	}
-	l.seen, l.seenAt, l.trouble, l.upgrade = &r, a.now.Wall, "", clip(r.Upgrade, maxReason)
+	l.seen, l.seenAt, l.upgrade = &r, a.now.Wall, clip(r.Upgrade, maxReason)
 	l.counts = r.Counts
 	a.judgeTarget(t, r)
 	if task.changed == t.Changed {
@@ -292,7 +318,7 @@ func (a *Authority) judgeTarget(t *targetState, r target.Report) {
 	known := at == t.Acked || a.inHistory(at)
 	switch {
 	case at.Epoch > max(plausibleEpoch, a.Epoch()):
-		a.targetFailed(t, fmt.Errorf("it claims the epoch %d, which no ledger has issued; uninstall the fence and add the target again", at.Epoch))
+		a.targetFailed(t, Observe, fmt.Errorf("it claims the epoch %d, which no ledger has issued; uninstall the fence and add the target again", at.Epoch))
 	case t.Readmit && a.head.Seal == nil:
 		if !known && at.Epoch >= a.Epoch() { // it was out of reach during the admit
 			a.head.Position.Epoch = at.Epoch

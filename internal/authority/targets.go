@@ -141,6 +141,11 @@ func (a *Authority) Targets(id auth.Identity) (_ wire.TargetList, err error) {
 func (t *targetState) viewWithin(id auth.Identity) wire.Target {
 	v := t.view()
 	v.Address, v.ApplyAddress = "", ""
+	for _, prefix := range id.Scopes { // an obstacle elsewhere is another team's, and names its table
+		if v.State, v.Detail = t.shownState(prefix); v.State == wire.Obstructed {
+			break
+		}
+	}
 	v.Prefixes = slices.DeleteFunc(v.Prefixes, func(prefix fence.Scope) bool { return !id.Overlaps(prefix) })
 	v.Protections = slices.DeleteFunc(v.Protections, func(p wire.Protection) bool { return !id.Overlaps(prefixOf(p)) })
 	return v

@@ -287,6 +287,8 @@ func (w *world) happen(l line) error {
 		return w.observe(l)
 	case l.verb == "fails", l.verb == "stalls", l.verb == "returns":
 		w.down[l.subject], w.stalled[l.subject] = l.verb == "fails", l.verb == "stalls"
+	case l.verb == "refuses":
+		w.refusing[l.subject] = map[string]authority.TaskKind{"writes": authority.Install, "receipts": authority.FindReceipt}[l.arg(0)]
 	case l.verb == "hangs": // a call to the target is under way, and overdue
 		w.stalled[l.subject] = true
 		w.step(func() { w.a.TaskOverdue(w.a.NextTask(l.subject, true)) })

@@ -29,7 +29,9 @@ type world struct {
 	targets map[string]*sim.Target
 	// down fails at once; stalled never answers. The witness is named "witness".
 	down, stalled map[string]bool
-	backups       map[string]backup
+	// refusing has the one kind of call at which a target fails.
+	refusing map[string]authority.TaskKind
+	backups  map[string]backup
 
 	actors  map[string]*actor
 	tickets map[authority.Ticket]*actor
@@ -63,6 +65,7 @@ func newWorld(t *testing.T) *world {
 		t: t, ledger: sim.NewLedger(), now: authority.Now{Wall: time.Date(2030, 1, 1, 9, 0, 0, 0, time.UTC)},
 		targets: map[string]*sim.Target{}, down: map[string]bool{}, stalled: map[string]bool{}, backups: map[string]backup{},
 		actors: map[string]*actor{}, tickets: map[authority.Ticket]*actor{}, effects: map[string]string{},
+		refusing: map[string]authority.TaskKind{},
 	}
 	a, out := authority.Create(authority.Genesis{Ledger: ledgerID, GrantKey: []byte("key"), TokenHash: auth.HashToken("op")}, w.now)
 	w.a = a
@@ -135,12 +138,15 @@ func (w *world) restart() {
 
 // settle lets the witness and the targets answer until nothing is left to say.
 func (w *world) settle() {
+	refused := map[string]bool{} // the server too waits for the next poll after that
 	for round := 0; ; round++ {
 		before := len(w.ledger.Events)
 		w.askWitness()
 		busy := false
 		for _, name := range slices.Sorted(maps.Keys(w.targets)) {
-			busy = w.askTarget(name, round == 0) || busy
+			if !refused[name] {
+				busy = w.askTarget(name, round == 0, refused) || busy
+			}
 		}
 		w.step(func() {})
 		if !busy && before == len(w.ledger.Events) && round > 0 && !w.a.Due(w.now) {
@@ -174,7 +180,7 @@ func (w *world) swap() authority.Progress {
 	return progress
 }
 
-func (w *world) askTarget(name string, poll bool) (busy bool) {
+func (w *world) askTarget(name string, poll bool, refused map[string]bool) (busy bool) {
 	if w.stalled[name] {
 		return false
 	}
@@ -184,9 +190,11 @@ func (w *world) askTarget(name string, poll bool) (busy bool) {
 		return false
 	}
 	outcome := authority.Outcome{Err: errors.New("connection refused")}
-	if !w.down[name] {
+	refused[name] = w.refusing[name] == task.Kind
+	answers := !w.down[name] && !refused[name]
+	if answers {
 		outcome = w.targets[name].Perform(task)
 	}
 	w.step(func() { w.a.TaskDone(task, outcome) })
-	return !w.down[name]
+	return answers
 }

@@ -35,6 +35,41 @@ B has grant
 A writes drafts/17 at=three -> stale_or_unknown_epoch
 B writes drafts/17 at=three
 
+= a target that can be read but not written is not ready, and makes one event
+op protects drafts at=shop
+A acquires drafts/17
+log is -> target_changed protection_changed target_changed protection_changed granted
+shop refuses writes
+op holds drafts
+log is -> held ended target_changed
+time passes 1s
+time passes 1s
+shop is -> unreachable
+log is -> none
+shop refuses nothing
+shop is -> ready
+log is -> target_changed acknowledged
+
+= a target that withholds a receipt says so once, and its other scopes open
+op protects drafts at=shop
+op approves x drafts/17 at=shop
+A claims x
+A acquires drafts/17 claim=A wait=1m -> waiting
+op activates drafts/17 A
+A writes drafts/17 at=shop
+log is -> target_changed protection_changed target_changed protection_changed approved claimed activated granted
+shop refuses receipts
+A releases
+log is -> released target_changed
+time passes 1s
+shop is -> unreachable
+log is -> none
+B acquires drafts/18 wait=1m
+B writes drafts/18 at=shop
+shop refuses nothing
+action is x -> applied
+shop is -> ready
+
 = a hold that times out is partial and nothing opens
 op protects drafts at=shop
 A acquires drafts/17
