@@ -50,6 +50,11 @@ func (c *Client) Evidence(ctx context.Context, w io.Writer, query wire.EventQuer
 	return c.download(ctx, w, "/v1/evidence"+eventQuery(query), longWork)
 }
 
+// Consistency returns the proof that the evidence has only grown between two of its sizes.
+func (c *Client) Consistency(ctx context.Context, q wire.ConsistencyQuery) (wire.Consistency, error) {
+	return get[wire.Consistency](ctx, c, "/v1/evidence/consistency"+query("from", number(q.From), "to", number(q.To)))
+}
+
 // Backup streams a copy of the ledger to w. After an error, what was written is incomplete.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 	return c.download(ctx, w, "/v1/backup", longWork)

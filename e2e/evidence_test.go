@@ -109,12 +109,14 @@ func TestOnlyTheWitnessShowsARolledBackLog(t *testing.T) {
 	s.save("short.jsonl", short...)
 	s.Expect(t, 0, "evidence", "verify", "short.jsonl", "--public-key", "picket.pub")
 	s.refutes(short, "cut_off", len(short)-2, "--witness", s.Witness)
+	s.refutes(short, "cut_off", len(short)-2, "--witness", s.Witness, "--ask-server")
 
 	s.admit(lease, lease.Epoch)
 	for range 30 {
 		s.acquire("more/" + rand.Text())
 	}
 	s.refutes(s.export(), "forked", 1, "--checkpoint", "checkpoint.txt")
+	s.refutes(short, "forked", 1, "--checkpoint", "checkpoint.txt", "--ask-server")
 }
 
 func TestAnEditedLedgerIsExportedAndNamed(t *testing.T) {

@@ -84,7 +84,7 @@ type Event struct {
 }
 
 // EventQuery is the query string of GET /v1/events and GET /v1/evidence; the
-// latter uses Scope, Actor, Since and Until alone.
+// latter uses Scope, Actor, Kind, Since and Until alone.
 type EventQuery struct {
 	Scope  string    `query:"scope" doc:"Only events whose scope overlaps this one"`
 	Actor  string    `query:"actor"`
@@ -102,4 +102,15 @@ type EventQuery struct {
 type EventList struct {
 	Events []Event `json:"events"`
 	Next   int64   `json:"next"`
+}
+
+// ConsistencyQuery is the query string of GET /v1/evidence/consistency.
+type ConsistencyQuery struct {
+	From int64 `query:"from" doc:"The number of events in the older checkpoint"`
+	To   int64 `query:"to" doc:"The number in the newer one"`
+}
+
+// Consistency shows that one checkpoint's log is the start of another's.
+type Consistency struct {
+	Proof []string `json:"proof" doc:"The hashes of an RFC 6962 consistency proof, in base64"`
 }

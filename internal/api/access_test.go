@@ -76,6 +76,7 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"retain-record":    {roles: "admin", path: "/v1/targets/db/retain", body: `{"retain_ms":3600000,"reason":"r"}`},
 		"events":           {roles: staff, path: "/v1/events?limit=1000", filtered: true},
 		"evidence":         {roles: staff, filtered: true},
+		"consistency":      {roles: staff, path: "/v1/evidence/consistency?from=1&to=2", filtered: true},
 		"backup":           {roles: "admin recovery"},
 		"whoami":           {roles: everyone, filtered: true},
 		"status":           {roles: everyone, filtered: true},

@@ -32,6 +32,7 @@ type (
 	evidenceQuery struct {
 		Scope string    `query:"scope" doc:"Only events whose scope overlaps this one"`
 		Actor string    `query:"actor"`
+		Kind  string    `query:"kind"`
 		Since time.Time `query:"since"`
 		Until time.Time `query:"until"`
 	}
@@ -91,6 +92,7 @@ func serverRoutes() []*route {
 
 		query("events", "GET", "/v1/events", "Read or follow the evidence", srv.Events),
 		stream("evidence", "/v1/evidence", "Export the evidence with its signed checkpoint", "application/jsonl", evidence),
+		query("consistency", "GET", "/v1/evidence/consistency", "Prove that the log has only grown between two checkpoints", srv.Consistency),
 		stream("backup", "/v1/backup", "Download a consistent copy of the ledger", "application/octet-stream", backup),
 
 		plain("whoami", "/v1/whoami", "Describe the caller", whoami),
@@ -140,7 +142,7 @@ func deletePolicy(s srv, ctx context.Context, id auth.Identity, q prefixQuery) (
 }
 
 func evidence(s srv, ctx context.Context, id auth.Identity, q evidenceQuery) (func(io.Writer) error, error) {
-	return s.Export(ctx, id, wire.EventQuery{Scope: q.Scope, Actor: q.Actor, Since: q.Since, Until: q.Until})
+	return s.Export(ctx, id, wire.EventQuery{Scope: q.Scope, Actor: q.Actor, Kind: q.Kind, Since: q.Since, Until: q.Until})
 }
 
 func backup(s srv, ctx context.Context, id auth.Identity, _ noQuery) (func(io.Writer) error, error) {

@@ -24,6 +24,7 @@ func (a *app) eventFilterFlags(cmd *cobra.Command, query *wire.EventQuery) {
 	flags := cmd.Flags()
 	flags.StringVar(&query.Scope, "scope", "", "only events whose scope overlaps this `SCOPE`")
 	flags.StringVar(&query.Actor, "actor", "", "only events of the identity with this `NAME`")
+	flags.StringVar(&query.Kind, "kind", "", "only events of this `KIND`, such as granted, held, written or rejected")
 	instantFlag(flags, &query.Since, "since", "only events from this")
 	instantFlag(flags, &query.Until, "until", "only events up to this")
 	_ = cmd.RegisterFlagCompletionFunc("scope", a.completeAny(scopeNames))
@@ -40,7 +41,6 @@ func newEvents(a *app) *cobra.Command {
 	}
 	a.eventFilterFlags(cmd, &query)
 	flags := cmd.Flags()
-	flags.StringVar(&query.Kind, "kind", "", "only events of this `KIND`, such as granted, held, written or rejected")
 	flags.Int64Var(&query.After, "after", 0, "only events after this `SEQ`")
 	flags.Int64Var(&query.Before, "before", 0, "only events before this `SEQ`")
 	flags.IntVar(&query.Limit, "limit", wire.DefaultPage, "how many to show, up to 1000")

@@ -146,7 +146,7 @@ func (a *app) toStdout(write func(io.Writer) error) error {
 
 type verifyOptions struct {
 	key, witness, checkpoint string
-	filtered                 bool
+	filtered, askServer      bool
 }
 
 func newEvidenceVerify(a *app) *cobra.Command {
@@ -157,20 +157,26 @@ func newEvidenceVerify(a *app) *cobra.Command {
 The exit code is 1 if an event was edited, dropped or reordered, or the tail cut off.
 
 Only a witness's checkpoint shows a log that was rolled back or signed again. An export
-fails against a checkpoint newer than itself, so beside a running server save the
-checkpoint first, with "picket evidence checkpoint", and then export.`,
-		Example: "  picket evidence verify evidence.jsonl --public-key picket.pub --checkpoint checkpoint.txt",
+fails against a checkpoint newer than itself, as a running server's witness soon is. With
+--ask-server it passes if the server proves that the log has only grown since. To do
+without a server, save the checkpoint first, with "picket evidence checkpoint", and then export.`,
+		Example: "  picket evidence verify evidence.jsonl --public-key picket.pub --checkpoint checkpoint.txt\n" +
+			"  picket evidence verify evidence.jsonl --public-key picket.pub --witness picket-data.witness --ask-server",
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.key, "public-key", "", "the `KEY` that picket evidence key printed, or a file that holds it (required)")
 	flags.StringVar(&o.witness, "witness", "", "compare with what the witness at this `FILE` or URL has now")
 	flags.StringVar(&o.checkpoint, "checkpoint", "", "compare with the checkpoint saved in `FILE`")
 	flags.BoolVar(&o.filtered, "filtered", false, "accept a filtered export, which cannot show that it is complete")
+	flags.BoolVar(&o.askServer, "ask-server", false, "if the log has grown since the export, ask the server for a proof of that, and check it")
 	_ = cmd.MarkFlagRequired("public-key")
 	cmd.MarkFlagsMutuallyExclusive("witness", "checkpoint")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "-" && (o.key == "-" || o.checkpoint == "-") {
 			return usagef("only one input can be standard input")
+		}
+		if o.askServer && o.witness == "" && o.checkpoint == "" {
+			return usagef("--ask-server needs --witness or --checkpoint: the proof leads from the export to that checkpoint")
 		}
 		options, err := a.loadVerifyOptions(cmd.Context(), o)
 		if err != nil {
@@ -190,6 +196,9 @@ func (a *app) loadVerifyOptions(ctx context.Context, o verifyOptions) (options e
 		}
 		options.PublicKey = strings.TrimSpace(string(text))
 	}
+	if o.askServer {
+		options.Prove = func(from, to int64) ([]string, error) { return a.askForProof(ctx, from, to) }
+	}
 	if o.checkpoint != "" {
 		text, err := a.readText(ctx, o.checkpoint, maxNoteBytes)
 		if err != nil {
@@ -200,6 +209,16 @@ func (a *app) loadVerifyOptions(ctx context.Context, o verifyOptions) (options e
 		options.Witness, err = witnessCheckpoint(ctx, daemon.Store{Witness: o.witness, Backends: backends.All()})
 	}
 	return options, err
+}
+
+func (a *app) askForProof(ctx context.Context, from, to int64) ([]string, error) {
+	c, err := a.client(asOperator)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	reply, err := c.Consistency(ctx, wire.ConsistencyQuery{From: from, To: to})
+	return reply.Proof, err
 }
 
 // verdict has either a report or a failure.
@@ -234,6 +253,9 @@ func (a *app) verify(ctx context.Context, file string, options evidence.Options)
 			if failure.Fault == evidence.Filtered {
 				p.line("If you expected a filtered export, add --filtered.")
 			}
+			if failure.Fault == evidence.CutOff && failure.Line == 0 && options.Prove == nil {
+				p.line("If the log has only grown, --ask-server can show that. Or take the checkpoint first, then export.")
+			}
 		}))
 	}
 	if err != nil {
@@ -257,6 +279,8 @@ func printVerified(p *printer, r evidence.Report, witnessed bool) {
 	switch {
 	case !witnessed:
 		p.line("No witness was compared, so a log that was rolled back or signed again would pass too.")
+	case r.Later > 0:
+		p.line("The witness saw this log, and %s, which the export lacks.", plural(r.Later, "later event"))
 	case r.WitnessedThrough < r.Size:
 		p.line("The witness saw the same log up to event %d. Later events rest on the signature alone.", r.WitnessedThrough)
 	default:

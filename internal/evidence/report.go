@@ -6,8 +6,10 @@ import "fmt"
 type Options struct {
 	// PublicKey must come from elsewhere than the export.
 	PublicKey string
-	// Witness is an optional checkpoint kept outside the ledger. Take it before the export.
+	// Witness is an optional checkpoint kept outside the ledger. Take it before the export, or set Prove.
 	Witness string
+	// Prove, if set, is asked when the export alone cannot be compared with Witness.
+	Prove Prover
 	// Filtered accepts a filtered export. Without it nobody can pass off a
 	// complete export with events removed by writing a filter into its header.
 	Filtered bool
@@ -26,6 +28,8 @@ type Report struct {
 	// WitnessedThrough is the last event that the witness's checkpoint vouches for.
 	WitnessedThrough int64  `json:"witnessed_through"`
 	Checkpoint       string `json:"checkpoint"`
+	// Later is how many events the witness has seen after the export's last. A proof has shown that they follow it.
+	Later int64 `json:"later,omitempty"`
 }
 
 // Fault is a kind of [Failure].

@@ -75,7 +75,11 @@ func (v *verifier) run(o Options) *Failure {
 		if f := v.checkEnd(line); f != nil || o.Witness == "" {
 			return f
 		}
-		return v.checkWitness()
+		f := v.checkWitness()
+		if f != nil && f.Fault != Forked && o.Prove != nil {
+			return v.checkByProof(o.Prove, f)
+		}
+		return f
 	}
 	return v.cutOff()
 }
@@ -301,7 +305,7 @@ func (v *verifier) checkWitness() *Failure {
 	switch {
 	case size > v.tree.N:
 		return v.fail(CutOff, v.tree.N+1, "the witness has seen events %d to %d, which the export lacks: the log's tail was "+
-			"cut off, or the export is older than the witness's checkpoint; take the checkpoint first, then export", v.tree.N+1, size).through(size)
+			"cut off, or the export is older than the witness's checkpoint", v.tree.N+1, size).through(size)
 	case ours.N != size:
 		return v.fail(Incomparable, 0, "the witness's checkpoint ends at event %d, among events that the export leaves out, "+
 			"so the two cannot be compared; use an unfiltered export, the archive if they were pruned, or a later checkpoint", size)

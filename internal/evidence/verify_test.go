@@ -58,6 +58,29 @@ func TestEverySizeVerifiesAgainstEveryWitness(t *testing.T) {
 	}
 }
 
+func TestAProofBridgesAnExportAndAnyWitness(t *testing.T) {
+	f := newFixture(t, events(11))
+	forked := newFixture(t, events(12)[1:])
+	forked.signer = f.signer
+	by := func(server *fixture) Prover {
+		return func(from, to int64) ([]string, error) { return Prove(t.Context(), server.ledger, from, to) }
+	}
+	for size := 1; size <= 11; size++ {
+		lines := f.exportAt(size, ledger.EventFilter{Actor: "agent-0"})
+		for seen := 1; seen <= 11; seen++ {
+			r := f.passes(lines, Options{Filtered: true, Witness: f.checkpoint(seen), Prove: by(f)})
+			testserver.Equal(t, "witnessed and later", [2]int64{r.WitnessedThrough, r.Later}, [2]int64{int64(min(size, seen)), int64(max(0, seen-size))})
+			for _, server := range []*fixture{f, forked} {
+				f.fails(lines, Options{Filtered: true, Witness: forked.checkpoint(seen), Prove: by(server)}, Forked, 1)
+			}
+		}
+	}
+	lines, o := f.exportAt(3, ledger.EventFilter{}), Options{Witness: f.checkpoint(11), Prove: by(f)}
+	f.fails(lines[:3], o, CutOff, 3)
+	f.prune(8, true)
+	testserver.Contains(t, f.fails(lines, o, CutOff, 4).Detail, "no proof", "pruned")
+}
+
 func TestALongExportIsJSONLinesWithOneProofHashALine(t *testing.T) {
 	const size = 5*pageEvents + 3
 	f := newFixture(t, events(size))

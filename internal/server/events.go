@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"time"
 
@@ -31,27 +32,27 @@ func (s *Server) eventFilter(ctx context.Context, id auth.Identity, operation st
 	if q.Actor != "" {
 		err = authority.ValidKey("actor", q.Actor, fence.MaxScopeBytes*2)
 	}
+	if err == nil && q.Kind != "" {
+		err = authority.ValidName("kind", q.Kind)
+	}
 	if !q.Since.IsZero() && !q.Until.IsZero() && !q.Since.Before(q.Until) {
 		err = fence.Errorf(fence.Invalid, "since must be before until")
 	}
 	if parts[0] == fence.Root {
 		parts = nil
 	}
-	return ledger.EventFilter{Scopes: parts, Actor: q.Actor, Since: q.Since, Until: q.Until}, err
+	return ledger.EventFilter{Scopes: parts, Actor: q.Actor, Kind: q.Kind, Since: q.Since, Until: q.Until}, err
 }
 
 // Events lists events, and with a wait follows the log until one matches.
 func (s *Server) Events(ctx context.Context, id auth.Identity, q wire.EventQuery) (wire.EventList, error) {
 	f, err := s.eventFilter(ctx, id, "events", q)
 	limit, badLimit := authority.PageSize(q.Limit)
-	if err == nil && q.Kind != "" {
-		err = authority.ValidName("kind", q.Kind)
-	}
 	err = cmp.Or(err, badLimit, authority.NotNegative("after", q.After), authority.NotNegative("before", q.Before), authority.ValidMillis("wait_ms", q.WaitMs, 0, maxEventWait))
 	if err != nil {
 		return wire.EventList{}, err
 	}
-	f.Kind, f.After, f.Before, f.Newest, f.Limit = q.Kind, q.After, q.Before, q.Newest, limit
+	f.After, f.Before, f.Newest, f.Limit = q.After, q.Before, q.Newest, limit
 	wait, cancel := context.WithTimeout(ctx, time.Duration(q.WaitMs)*time.Millisecond)
 	defer cancel()
 	for {
@@ -136,4 +137,25 @@ func (s *Server) Export(ctx context.Context, id auth.Identity, q wire.EventQuery
 		return nil, err
 	}
 	return func(w io.Writer) error { return evidence.Export(ctx, w, s.cfg.Ledger, checkpoint, s.publicKey, f) }, nil
+}
+
+// Consistency proves that the log has only grown between two of its sizes.
+func (s *Server) Consistency(ctx context.Context, id auth.Identity, q wire.ConsistencyQuery) (wire.Consistency, error) {
+	if _, err := s.eventFilter(ctx, id, "evidence verify", wire.EventQuery{}); err != nil {
+		return wire.Consistency{}, err
+	}
+	if q.From < 1 || q.To < q.From {
+		return wire.Consistency{}, fence.Errorf(fence.Invalid, "from must be at least 1, and to at least from")
+	}
+	if size := s.published.Load().tree.N; q.To > size {
+		return wire.Consistency{}, fence.Errorf(fence.NotFound, "This ledger has %d events, not %d. It was restored, or the checkpoint is another installation's.", size, q.To)
+	}
+	proof, err := evidence.Prove(ctx, s.cfg.Ledger, q.From, q.To)
+	if errors.Is(err, evidence.ErrPruned) {
+		return wire.Consistency{}, fence.Errorf(fence.NotFound, "There is no proof from event %d, since %v. Use a checkpoint that was saved at the time.", q.From, err)
+	}
+	if err != nil {
+		return wire.Consistency{}, ledger.ReadError(err)
+	}
+	return wire.Consistency{Proof: proof}, nil
 }
