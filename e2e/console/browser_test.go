@@ -219,6 +219,14 @@ func (b *tab) everyPage(check func(page string)) {
 	}
 }
 
+// onAPhone narrows the window for a while.
+func (b *tab) onAPhone(do func()) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(390, 800))
+	do()
+	b.do(chromedp.EmulateViewport(1280, 800))
+}
+
 func (b *tab) scheme(value string) {
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: value}},

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
@@ -51,10 +49,7 @@ func TestAFamilyIsATree(t *testing.T) {
 	b.see("tr", "at least 190 more")
 	b.see("tr", "fleet", "supervises", "also depot")
 	b.shoot("family-large")
-	b.do(chromedp.EmulateViewport(390, 800))
-	b.until(`() => document.documentElement.scrollWidth <= innerWidth`)
-	b.shoot("family-narrow")
-	b.do(chromedp.EmulateViewport(1280, 800))
+	b.onAPhone(func() { b.isSound("family") })
 	b.click("at least 190 more")
 	b.see("tr", "fleet/north/van-040", fmt.Sprint("child of epoch ", north.Epoch))
 

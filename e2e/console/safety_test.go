@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -77,13 +78,20 @@ func TestRolesAndOtherSites(t *testing.T) {
 	worker.put(draft, `2`, fence.ReceiverHeld)
 }
 
-// isSound checks a page with hostile text on a narrow screen.
+// isSound checks the layout of a page, and that users' text has stayed text.
 func (b *tab) isSound(page string) {
-	b.shoot("narrow-" + page)
+	b.shoot("sound-" + page)
 	faults, err := evaluate[[]string](b, `() => Object.entries({
 		"has markup": document.querySelector("main :is(img, script, b)"),
 		"has a hidden character": /[\u001b\r\u200b\u202e\u2066]/.test(document.documentElement.outerHTML),
 		"scrolls sideways": document.documentElement.scrollWidth > innerWidth,
+		"breaks an epoch": [...document.querySelectorAll("main :not(code, pre, svg *)")].flatMap((e) => [...e.childNodes]).some((text) =>
+			[...(text.data ?? "").matchAll(/\d{16}/g)].some(({index}) => {
+				const digits = new Range();
+				digits.setStart(text, index);
+				digits.setEnd(text, index + 16);
+				return digits.getClientRects().length > 1;
+			})),
 		"shows a missing value": /undefined|\bnull\b|NaN|\[object/.test(document.body.textContent),
 	}).filter(([, is]) => is).map(([fault]) => fault)`)
 	if err != nil || len(faults) > 0 {
@@ -91,8 +99,22 @@ func (b *tab) isSound(page string) {
 	}
 }
 
+// withLongEpochs loses a server's witness. The admit then takes its epoch from the clock, which has 16 digits.
+func withLongEpochs(t *testing.T) *testserver.PicketServer {
+	s := testserver.Picket(t, "")
+	s.Stop(t)
+	testserver.Check(t, os.Remove(s.Witness))
+	s.Start(t)
+	var report wire.Admission
+	s.JSON(t, &report, "admit", "--reason", "The witness was lost")
+	testserver.Equal(t, "digits", len(fmt.Sprint(report.Epoch)), 16)
+	s.Expect(t, 0, "resume", "/", "--reason", "Checked")
+	return s
+}
+
 func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
-	s, b := start(t)
+	needsABrowser(t)
+	s, b := browse(t, withLongEpochs(t))
 	const markup = `<img src=x onerror=alert(1)>"'&amp;`
 	const hostile = markup + "\u202egnp.exe\u200b"
 	scope := "a?b#c%2F d/" + hostile + strings.Repeat("w", 200)
@@ -116,12 +138,17 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	b.decide("Hold this scope", hostile)
 	worker.put(lease, `1`, fence.ReceiverHeld)
 	b.see(`[data-fact="Asked for"]`, shown)
-	b.see(`[data-fact="Open effects"]`, "U+001B[2JU+000Aforged line")
+	b.see(`[data-fact="Open effects"] .lines`, "U+001B[2J forged line")
+	s.Expect(t, 0, "hold", "--executor", "agent-a", "--reason", "Two things:\r\n\tone\n\tand another\n")
+	b.until(`() => document.querySelector('[data-hold="agent-a"] q').innerText.trim() === "Two things:\n\tone\n\tand another"`)
+	b.see(".timeline")
 	b.isSound("Scope")
 	b.click("revision 1")
 	b.see("pre", `"<script>alert(1)</script>U+202E": [ {}, "a, {b}" ]`)
 	b.isSound("Document")
 	b.everyPage(b.isSound)
+	b.do(chromedp.EmulateViewport(1030, 800)) // about the least width at which tables have columns
+	b.everyPage(func(page string) { b.isSound("tablet-" + page) })
 
 	t.Log("the browser does not get to resolve a scope into another")
 	b.visit("#/scope?scope=a/../b")

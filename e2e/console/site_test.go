@@ -6,7 +6,10 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"net/http"
+	"net/http/httputil"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -29,17 +32,33 @@ type site struct {
 }
 
 func start(t testing.TB) (*site, *tab) {
+	needsABrowser(t)
+	return browse(t, testserver.Picket(t, "", "--poll", "100ms"))
+}
+
+func needsABrowser(t testing.TB) {
 	if testing.Short() {
 		t.Skip("it runs a browser")
 	}
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	s := &site{PicketServer: testserver.Picket(t, "", "--poll", "100ms"), t: t}
+}
+
+func browse(t testing.TB, server *testserver.PicketServer) (*site, *tab) {
+	s := &site{PicketServer: server, t: t}
 	s.admin = s.client(s.Token)
 	b := newTab(t)
 	b.do(chromedp.Navigate(s.URL))
 	return s, b
+}
+
+// forward is a proxy to whichever address to returns. It answers 502 if that is down.
+func forward(to func() string) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(to(), "://") },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+	}
 }
 
 func (s *site) client(token string) *picket.Client {

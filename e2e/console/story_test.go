@@ -5,6 +5,7 @@ package console
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,7 @@ func TestThreeInTheMorning(t *testing.T) {
 	s, b := start(t)
 	shop, _ := s.shop()
 	agentA, agentB, agentC := s.agent("agent-a"), s.agent("agent-b"), s.agent("agent-c")
+	b.see("#sign-in", "picket init printed the first token", "picket token create")
 	b.shoot("sign-in")
 	b.signIn(s.token("on-call", wire.Operator))
 
@@ -130,14 +132,21 @@ func checkRevisions(b *tab) {
 	b.shoot("document")
 }
 
-// download saves the evidence from the console, and verifies it against the witness.
+// download saves the evidence from the console, and runs the command that is shown once the log has grown.
 func download(s *site, b *tab) string {
 	key, _ := s.Expect(s.t, 0, "evidence", "key")
 	testserver.Check(s.t, os.WriteFile(filepath.Join(s.Dir, "picket.pub"), []byte(key), 0o600))
 	b.click("Evidence")
-	b.see("#page", strings.TrimSpace(key), "picket evidence verify evidence.jsonl --public-key picket.pub --witness")
+	b.see("#page", strings.TrimSpace(key))
 	export := save(s, b)
-	s.Expect(s.t, 0, "evidence", "verify", "evidence.jsonl", "--public-key", "picket.pub", "--witness", s.Witness)
+	s.agent("latecomer").acquire("later")
+	shown, err := evaluate[string](b, `() => page.innerText.match(/picket (evidence verify .*)/)[1]`)
+	testserver.Check(s.t, err)
+	command := strings.Fields(shown)
+	command[slices.Index(command, "WITNESS")] = s.Witness
+	out, _ := s.Expect(s.t, 0, command...)
+	testserver.Contains(s.t, out, "later events, which the export lacks")
+	_, _ = s.Expect(s.t, 1, slices.DeleteFunc(command, func(word string) bool { return word == "--ask-server" })...)
 	return export
 }
 

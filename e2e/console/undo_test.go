@@ -8,8 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -243,10 +241,7 @@ func TestAConflictAndHostileValuesByKeyboardOnAPhone(t *testing.T) {
 
 // lossy stands before the server. While lose is set, the reply to a request with that text in it is lost.
 func (s *site) lossy(b *tab) (lose *atomic.Value) {
-	server, err := url.Parse(s.URL)
-	testserver.Check(s.t, err)
-	proxy, lose := httputil.NewSingleHostReverseProxy(server), new(atomic.Value)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy, lose := forward(func() string { return s.URL }), new(atomic.Value)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))

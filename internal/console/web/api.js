@@ -3,6 +3,8 @@
 const STORED_KEY = "picket-session-key";
 const READ_TIMEOUT_MS = 10_000;
 const CHANGE_TIMEOUT_MS = 40_000;
+const RATE_LIMITED_TRIES = 8;
+const RATE_LIMITED_PAUSE_MS = 1000;
 
 /** A refusal by the server, or with the code no_answer its silence. */
 export class Problem extends Error {
@@ -83,8 +85,20 @@ export function segments(scope) {
   return parts.map((part) => encodeURIComponent(part.toWellFormed())).join("/");
 }
 
-export const get = (route, query, options) =>
-  request("GET", `v1/${route}${queryString(query)}`, { timeout: READ_TIMEOUT_MS, ...options });
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Waits out a rate limit, which the looks of this and other tabs may have used up. */
+export async function get(route, query, options) {
+  const path = `v1/${route}${queryString(query)}`;
+  for (let tries = 1; ; tries++) {
+    try {
+      return await request("GET", path, { timeout: READ_TIMEOUT_MS, ...options });
+    } catch (error) {
+      if (error.code !== "rate_limited" || tries === RATE_LIMITED_TRIES) throw error;
+      await sleep(RATE_LIMITED_PAUSE_MS);
+    }
+  }
+}
 
 export const getScope = async (scope) => get(`scopes/${segments(scope)}`);
 

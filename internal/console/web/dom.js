@@ -4,6 +4,8 @@ const SVG = "http://www.w3.org/2000/svg";
 // What would be invisible, pass for a plain space, or reorder its neighbours.
 const HIDDEN = /((?:(?! )[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}])+)/u;
 const LAYOUT = /([\n\t]+)/;
+// An epoch has up to 16 digits, and would be misread if a line broke inside it.
+const LONG_NUMBER = /\b(\d{7,16})\b/;
 
 const codePoints = (run) =>
   [...run]
@@ -17,17 +19,33 @@ export const plain = (text) =>
     .map((part, i) => (i % 2 ? `[${codePoints(part)}]` : part))
     .join("");
 
-function appendText(parent, text) {
-  if (parent.namespaceURI === SVG || parent.localName === "option") {
-    parent.append(plain(text));
-    return;
-  }
-  const lines = parent.localName === "pre" ? text.split(LAYOUT) : [text];
-  for (const [n, line] of lines.entries()) {
-    for (const [i, part] of (n % 2 ? [line] : line.split(HIDDEN)).entries()) {
-      if (part) parent.append(i % 2 ? h("span", { class: "hidden-char" }, codePoints(part)) : part);
-    }
-  }
+/** Turns the matches of a pattern into nodes with one function, and the text between with another. */
+const split = (text, pattern, match, between) =>
+  text.split(pattern).flatMap((part, i) => (part ? (i % 2 ? match : between)(part) : []));
+
+function span(style, ...nodes) {
+  const element = h("span", { class: style });
+  element.append(...nodes);
+  return element;
+}
+
+const asIs = (text) => text;
+const spelled = (text, rest = asIs) =>
+  split(text, HIDDEN, (run) => span("hidden-char", codePoints(run)), rest);
+const laidOut = (text) => split(text, LAYOUT, asIs, spelled);
+
+/** Text of several lines is set apart, so that none of them can pass for the page's own. */
+function prose(text) {
+  const lines = text.replaceAll("\r\n", "\n").replace(/^\n+|\n+$/g, "");
+  if (lines.includes("\n")) return [span("lines", ...laidOut(lines))];
+  return spelled(lines, (part) => split(part, LONG_NUMBER, (n) => span("whole", n), asIs));
+}
+
+/** In a name or a value, which is code, a line feed is spelled out like any hidden character. */
+function nodesOf(text, parent) {
+  if (parent.namespaceURI === SVG || parent.localName === "option") return [plain(text)];
+  if (parent.localName === "code") return spelled(text);
+  return parent.localName === "pre" ? laidOut(text) : prose(text);
 }
 
 const absent = (value) => value === undefined || value === null || value === false;
@@ -41,7 +59,8 @@ function build(element, properties, children) {
   }
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) element.append(child);
-    else if (!absent(child)) appendText(element, String(child));
+    else if (!absent(child))
+      for (const node of nodesOf(String(child), element)) element.append(node);
   }
   return element;
 }

@@ -1,7 +1,8 @@
 // What every page has: the bar, and the banners that say what is wrong.
 
 import { session, signOut } from "./api.js";
-import { admit, holdEverything } from "./decisions.js";
+import { holdEverything } from "./decisions/hold.js";
+import { admit } from "./decisions/recover.js";
 import { h, render } from "./dom.js";
 import { button, clockTime, count, href, link, name, quiet } from "./parts.js";
 

@@ -4,7 +4,7 @@
 // optionally tools(query), which returns the controls that set the query. One that shows
 // a snapshot says so, and each of its addresses is then a page of its own.
 
-import { adoptSession, get, serverNow, session } from "./api.js";
+import { adoptSession, get, serverNow, session, sleep } from "./api.js";
 import { announce } from "./dialog.js";
 import { h, render } from "./dom.js";
 import { drawFrame } from "./frame.js";
@@ -16,7 +16,7 @@ import { changes } from "./views/changes.js";
 import { documents, documentView } from "./views/documents.js";
 import { effects } from "./views/effects.js";
 import { evidence } from "./views/evidence.js";
-import { holds } from "./views/holds.js";
+import { hold, holds } from "./views/holds.js";
 import { overview } from "./views/overview.js";
 import { scope } from "./views/scope.js";
 import { scopes } from "./views/scopes.js";
@@ -28,6 +28,7 @@ const VIEWS = new Map(
     scopes,
     scope,
     holds,
+    hold,
     changes,
     undo,
     effects,
@@ -50,6 +51,9 @@ const TYPING_PAUSE_MS = 150;
 // Asking again would not help, and each forbidden request is recorded as evidence.
 const FINAL = ["forbidden", "invalid", "too_large"];
 
+// The parts of a query that say what a page is about.
+const SUBJECTS = ["scope", "path", "executor", "name", "id"];
+
 const main = document.querySelector("main");
 const [tools, page] = ["tools", "page"].map((id) => document.getElementById(id));
 
@@ -57,7 +61,6 @@ const state = { route: null, view: null, status: null, lost: null, seenAt: 0 };
 let heardAt = Date.now();
 let woken = Promise.withResolvers();
 const wake = () => woken.resolve();
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 function readRoute() {
   state.route = { ...address(), refused: false };
@@ -69,7 +72,7 @@ function navigate() {
   const before = state.route;
   readRoute();
   const { view, route } = state;
-  const subject = (r) => `${r?.name} ${r?.query.scope} ${r?.query.path}`;
+  const subject = (r) => JSON.stringify([r?.name, ...SUBJECTS.map((key) => r?.query[key])]);
   for (const form of tools.querySelectorAll("form")) form.inert = true;
   tools.replaceChildren(...(view.tools ? [heading(view.title), toolbar(view, route)] : []));
   announce();

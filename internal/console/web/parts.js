@@ -182,6 +182,14 @@ export const field = (label, control, hint) =>
 export const input = (name, properties) =>
   h("input", { name, autocomplete: "off", spellcheck: "false", ...properties });
 
+export const choice = (type, group, value, label) =>
+  h(
+    "label",
+    { class: "choice" },
+    h("input", { type, name: group, value, required: type === "radio" }),
+    label,
+  );
+
 // A browser's own control for a time has no value until all of it is filled in.
 export const timeField = (label, name, value) =>
   field(`${label} (UTC)`, input(name, { value, placeholder: "YYYY-MM-DD hh:mm" }));

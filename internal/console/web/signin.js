@@ -36,7 +36,9 @@ export function askToSignIn(why) {
     { onsubmit },
     why && note(`${why} Sign in again.`),
     field("Token", token, [
-      "A Picket token, or an ID token from your OIDC provider. An admin makes one with ",
+      "A Picket token, or an ID token from your OIDC provider. ",
+      name("picket init"),
+      " printed the first token, and an admin makes more with ",
       name("picket token create NAME --role operator"),
       ".",
     ]),

@@ -4,26 +4,37 @@ import { get, getScope, session } from "./api.js";
 import { grantsIn } from "./parts.js";
 
 const UP = ["ready", "pending", "retired"];
+const MAX_LISTED = 200; // of each list in a scope's view
 
-/** The server counts everything. For someone with narrower prefixes, the counts are made from what they can see. */
+/**
+ * The server counts everything. For someone with narrower prefixes, the counts are made from what
+ * they can see, and `atLeast` marks those whose list was cut short.
+ */
 export async function getStatus() {
   const status = await get("status");
-  if (session.identity.scopes.includes("/")) return status;
+  if (session.identity.scopes.includes("/")) return { ...status, atLeast: {} };
   const [root, { targets }] = await Promise.all([getScope("/"), get("targets")]);
   const holds = root.holds ?? [];
-  const own = {
+  const cut = (list = []) => list.length >= MAX_LISTED;
+  const partial = cut(holds)
+    ? (await get("holds", { state: "partial", limit: MAX_LISTED })).holds
+    : holds.filter((hold) => hold.containment === "partial");
+  return {
+    ...status,
     grants: new Set(grantsIn(root).map((grant) => grant.epoch)).size,
     waiters: root.waiters.length,
     holds: holds.length,
-    partial_holds: holds.filter((hold) => hold.containment === "partial").length,
+    partial_holds: partial.length,
     unknown: root.outstanding.filter((item) => item.state === "unknown").length,
-  };
-  return {
-    ...status,
-    // Lists that are cut short could hide a partial hold, so the server's counts then stay.
-    ...(!root.truncated && own),
     targets: targets.length,
     targets_down: targets.filter((target) => !UP.includes(target.state)).length,
     targets_sealed: targets.filter((target) => target.state === "sealed").length,
+    atLeast: {
+      grants: cut(root.beneath),
+      waiters: cut(root.waiters),
+      holds: cut(holds),
+      partial_holds: cut(partial),
+      unknown: cut(root.outstanding),
+    },
   };
 }

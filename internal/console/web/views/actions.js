@@ -1,7 +1,7 @@
 // Approved actions, each with the exact request that its grant allows.
 
 import { get, may, Problem, post, segments, serverNow } from "../api.js";
-import { resolveAction } from "../decisions.js";
+import { resolveAction } from "../decisions/resolve.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import {
@@ -83,14 +83,14 @@ const TERMS = { 300000: "5 minutes", 900000: "15 minutes", 3600000: "1 hour", 86
 
 const approval = (v) => ({
   action: v.action.trim(),
-  scope: v.scope,
+  scope: v.scope.trim(),
   follows: v.follows.trim(),
   ttl_ms: Number(v.ttl),
   reason: v.reason,
   request: {
     target: v.target.trim(),
     method: v.method.trim(),
-    path: v.path || v.scope,
+    path: v.path.trim() || v.scope.trim(),
     content_type: v.body ? v.content_type.trim() : "",
     if_match: v.if_match.trim(),
     body: v.body,

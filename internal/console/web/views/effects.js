@@ -1,5 +1,5 @@
 import { get } from "../api.js";
-import { resolveEffect } from "../decisions.js";
+import { resolveEffect } from "../decisions/resolve.js";
 import {
   badge,
   listQuery,

@@ -23,9 +23,10 @@ import {
 
 const PAGE = 50;
 
-const filterOf = ({ scope, actor, since, until }) => ({
+const filterOf = ({ scope, actor, kind, since, until }) => ({
   scope,
   actor,
+  kind,
   since: utc(since),
   until: utc(until),
 });
@@ -44,7 +45,6 @@ export const evidence = {
     const filter = filterOf(query);
     const { events } = await get("events", {
       ...filter,
-      kind: query.kind,
       before: query.before,
       newest: true,
       limit: PAGE,
@@ -66,14 +66,15 @@ function handOver(filter, status) {
     "For an auditor",
     note(
       filtered
-        ? "The export has the events of this scope, actor and time that you may see, of every kind."
+        ? "The export has the events that match the filter above, and that you may see."
         : "The export has every event that is kept.",
-      " The console verifies nothing: the auditor does, with a key and a checkpoint that did not come from this server today.",
+      " The console verifies nothing: the auditor does, with a key that was saved earlier and the witness's file or URL.",
+      " The server is asked only for a proof that the log has since grown and not changed, which the command checks.",
     ),
     facts({
       "Public key": name(status.public_key),
       Verify: name(
-        `picket evidence verify evidence.jsonl --public-key picket.pub --witness WITNESS${filtered ? " --filtered" : ""}`,
+        `picket evidence verify evidence.jsonl --public-key picket.pub --witness WITNESS --ask-server${filtered ? " --filtered" : ""}`,
       ),
     }),
     button("Download evidence", download, { kind: "primary" }),
@@ -89,7 +90,7 @@ async function download() {
     const url = URL.createObjectURL(blob);
     h("a", { href: url, download: "evidence.jsonl" }).click();
     setTimeout(() => URL.revokeObjectURL(url), 60_000);
-    announce(`Exported evidence.jsonl, ${blob.size.toLocaleString("en")} bytes.`);
+    announce(`Exported evidence.jsonl, ${count(blob.size, "byte")}.`);
   } catch (error) {
     complain(error);
   }
@@ -118,7 +119,7 @@ function parts(e) {
     e.reported && "reported by the client",
     e.detail,
     e.outstanding && `outstanding: ${e.outstanding.join(", ")}`,
-    e.reason && `“${e.reason}”`,
+    e.reason && `“${e.reason.trim()}”`,
   ].filter(Boolean);
 }
 
@@ -140,12 +141,7 @@ export const eventsTable = (events) =>
         ),
       Scope: (e) => scopeLink(e.scope),
       Actor: (e) => name(e.actor),
-      Epoch: (e) =>
-        h(
-          "span",
-          { class: "whole" },
-          e.previous_epoch && e.epoch ? `${e.previous_epoch} → ${e.epoch}` : e.epoch,
-        ),
+      Epoch: (e) => (e.previous_epoch && e.epoch ? `${e.previous_epoch} → ${e.epoch}` : e.epoch),
       Detail: (e) =>
         [
           e.revision &&

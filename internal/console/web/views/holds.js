@@ -1,26 +1,21 @@
-// Holds, and how far each has got.
+// The list of holds, and one hold's page.
 
 import { covers, get, getScope } from "../api.js";
-import { holdExecutor, resolveAction, resolveEffect, resume } from "../decisions.js";
-import { h } from "../dom.js";
+import { holdExecutor } from "../decisions/hold.js";
 import {
-  badge,
   buttons,
-  count,
-  href,
+  callout,
+  heading,
   link,
-  list,
   listQuery,
   name,
   note,
   pager,
-  quiet,
-  scopeLink,
   searchTools,
-  table,
-  time,
+  section,
 } from "../parts.js";
-import { hourBefore } from "./changes.js";
+import { eventsTable } from "./evidence.js";
+import { holdCard } from "./hold-card.js";
 
 export const holds = {
   title: "Holds",
@@ -56,206 +51,51 @@ export const partialFirst = (all) =>
     (a, b) => (b.containment === "partial") - (a.containment === "partial") || b.epoch - a.epoch,
   );
 
-/** Keeps the four facts apart: asked for, acknowledged, last rejection, open effects. */
-export function holdCard(hold, shown) {
-  const subject = hold.scope ?? hold.executor;
-  const work = hold.outstanding.filter(isWork);
-  const gaps = hold.coverage?.gaps ?? 0;
-  const fact = (title, ...content) =>
-    h("div", { "data-fact": title }, h("h4", null, title), content);
-  return h(
-    "article",
-    {
-      key: `${hold.scope} ${hold.executor}`,
-      class: `hold ${hold.containment}`,
-      "data-hold": subject,
-    },
-    h(
-      "header",
-      null,
-      h("h3", null, holdTitle(hold)),
-      badge(
-        hold.containment,
-        hold.containment === "full" ? "Full containment" : "PARTIAL containment",
-      ),
-      gaps > 0 && badge("unknown", `${count(gaps, "gap")} in the fence`),
-      work.length > 0 && badge("unknown", `${count(work.length, "outcome")} not known`),
-      hold.coverage?.unknown && badge("unknown", "May have stopped nothing"),
-      resume(hold, shown),
-    ),
-    whatChanged(hold),
-    h(
-      "div",
-      { class: "four" },
-      fact(
-        "Asked for",
-        h("p", null, time(hold.requested_at), " by ", name(hold.by)),
-        h("p", null, h("q", null, hold.reason)),
-        note(`Epoch ${hold.epoch}; ended ${count(hold.ended_grants, "grant")}`),
-        hold.also &&
-          note(
-            "Also ended grants in ",
-            list(hold.also.map(scopeLink)),
-            ", which it does not hold.",
-          ),
-        hold.earlier?.map((e) =>
-          h(
-            "p",
-            null,
-            "Before: ",
-            time(e.requested_at),
-            " by ",
-            name(e.by),
-            " ",
-            h("q", null, e.reason),
-          ),
-        ),
-      ),
-      fact("Acknowledged", h("ul", null, hold.targets.map(receiver), witness(hold))),
-      fact(
-        "Last stale rejection",
-        rejection(hold.last_rejection) ?? note("None seen. That alone proves nothing."),
-      ),
-      fact("Open effects", work.length ? workList(work) : note("None recorded.")),
-    ),
-    hold.coverage && coverage(hold.coverage),
-  );
-}
-
-/** Leads to the changes of the grants that a hold ended. Those that ended before it are found by time. */
-function whatChanged(hold) {
-  const { scope, executor } = hold;
-  const all = [...(hold.earlier ?? []), hold];
-  const to = (query, ...label) => h("a", { class: "button", href: href("changes", query) }, label);
-  const ended = (each) =>
-    to(
-      { epoch: each.epoch },
-      each.ended_grants === 1 ? "under the grant" : `under the ${each.ended_grants} grants`,
-      each === hold ? " that it ended" : [" ended at ", time(each.requested_at)],
+/** Returns the hold on exactly this scope or executor, if there is one. */
+export async function findHold({ scope = "/", executor }) {
+  // The view of / has all holds, and may be cut short before its own.
+  if (!executor && scope !== "/") {
+    const view = await getScope(scope);
+    return view.holds?.find((hold) => hold.scope === view.scope);
+  }
+  for (let after; ; ) {
+    const page = await get("holds", { search: executor ?? scope, after });
+    const found = page.holds.find((hold) =>
+      executor ? hold.executor === executor : hold.scope === scope,
     );
-  const undoing = (item) => link("undo", { id: item.id }, "An undo is running");
-  return h(
-    "div",
-    { class: "next" },
-    buttons(
-      h("strong", null, "See what changed"),
-      all.filter((each) => each.ended_grants > 0).map(ended),
-      to({ scope, executor, since: hourBefore(all[0].requested_at) }, "since an hour before it"),
-      hold.outstanding.filter((item) => item.kind === "undo").map(undoing),
-    ),
-  );
+    if (found || !page.next) return found;
+    after = page.next;
+  }
 }
 
-/** The hold's own words, which are the server's. */
-const coverage = ({ summary, findings = [] }) =>
-  h(
-    "div",
-    { class: "coverage" },
-    h("h4", null, "What it covers"),
-    summary.map((sentence) => h("p", null, sentence)),
-    findings.map((f) =>
-      h(
-        "p",
-        null,
-        badge("gap"),
-        " ",
-        name(f.target),
-        f.resource && [" ", name(f.resource)],
-        ": ",
-        f.detail,
-      ),
-    ),
-    findings.length > 0 &&
-      h("p", null, link("targets", {}, "Audit the targets"), " for all gaps and their fixes."),
-  );
+export const hold = {
+  title: "Hold",
+  tab: "holds",
+  async load({ scope = "/", executor }) {
+    const found = await findHold({ scope, executor });
+    const around = executor
+      ? link("holds", {}, "All holds")
+      : link("scope", { scope }, "Scope and timeline");
+    return [
+      heading("Hold", buttons(around)),
+      found ? holdCard(found) : await lifted(scope, executor),
+    ];
+  },
+};
 
-function holdTitle({ scope, executor }) {
-  if (executor) return ["Executor ", name(executor), " is held"];
-  return scope === "/"
-    ? [link("scope", { scope }, "Everything"), " is held"]
-    : [scopeLink(scope), " is held"];
-}
-
-const standing = (subject, state, ...more) =>
-  h("li", { key: subject, "data-name": subject }, name(subject), " ", badge(state), " ", more);
-
-const receiver = (r) =>
-  standing(
-    r.name,
-    r.state,
-    quiet(time(r.acknowledged_at)),
-    r.detail && note(r.detail),
-    r.last_rejection && note("Last rejected a write at ", time(r.last_rejection.time)),
-    r.resources &&
-      h(
-        "ul",
-        null,
-        r.resources.map((x) => standing(x.name, x.state, x.detail && note(x.detail))),
-      ),
-  );
-
-function witness(hold) {
-  const lacking = hold.outstanding.find((item) => item.kind === "witness");
-  return h(
-    "li",
-    { key: " witness" },
-    "The witness ",
-    badge(hold.witnessed ? "acknowledged" : "pending"),
-    lacking?.detail && note(lacking.detail),
-  );
-}
-
-const rejection = (r) =>
-  r && [
-    h("p", null, time(r.time), " at ", name(r.receiver)),
-    h("p", null, name(r.code)),
-    note(r.actor && name(r.actor), r.epoch ? ` under epoch ${r.epoch}` : null),
-  ];
-
-const isWork = (item) => item.kind === "effect" || item.kind === "action";
-
-const SHOWN_WORK = 5;
-
-const workList = (work) => [
-  h(
-    "ul",
-    null,
-    work
-      .slice(0, SHOWN_WORK)
-      .map((item) =>
-        h(
-          "li",
-          { key: `${item.kind} ${item.id}` },
-          name(item.key ?? item.id),
-          " ",
-          badge(item.state),
-          note(item.kind, " in ", scopeLink(item.scope), item.detail && [": ", item.detail]),
-          resolve(item),
-        ),
-      ),
-  ),
-  work.length > SHOWN_WORK &&
-    note(
-      "More under ",
-      link("effects", {}, "Effects"),
-      " and ",
-      link("actions", {}, "Actions"),
-      ".",
-    ),
-];
-
-function resolve(item) {
-  if (item.kind === "effect") return resolveEffect(item);
-  if (item.kind === "action") return resolveAction({ ...item, action: item.id });
-  if (item.kind === "undo") return link("undo", { id: item.id }, "See its progress");
-  return item.kind === "target" && link("targets", {}, "See the target");
-}
-
-export const outstandingTable = (items) =>
-  table(items, (item) => `${item.kind} ${item.id}`, {
-    What: (item) => [item.kind, " ", name(item.key ?? item.id)],
-    State: (item) => badge(item.state),
-    Scope: (item) => scopeLink(item.scope),
-    Detail: (item) => item.detail,
-    "": resolve,
+async function lifted(scope, executor) {
+  const { events } = await get("events", {
+    scope: !executor && scope,
+    kind: "resumed",
+    newest: true,
   });
+  const last = events.findLast((e) => (executor ? e.executor === executor : e.scope === scope));
+  return [
+    callout(
+      "idle",
+      ["There is no hold on ", name(executor ?? scope), " now"],
+      executor ? "None is in force within your prefixes." : "A wider hold may still cover it.",
+    ),
+    last && section("The last one was lifted", eventsTable([last])),
+  ];
+}

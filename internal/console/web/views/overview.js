@@ -1,8 +1,11 @@
 import { get, getScope } from "../api.js";
-import { holdExecutor, lastAdmission } from "../decisions.js";
+import { holdExecutor } from "../decisions/hold.js";
+import { lastAdmission } from "../decisions/recover.js";
 import { h } from "../dom.js";
-import { buttons, count, heading, href, link, note, quiet, section } from "../parts.js";
-import { holdCard, outstandingTable, partialFirst } from "./holds.js";
+import { buttons, count, heading, href, link, note, number, quiet, section } from "../parts.js";
+import { holdCard } from "./hold-card.js";
+import { partialFirst } from "./holds.js";
+import { outstandingTable } from "./outstanding.js";
 import { cutShort, ownersTable, waitersTable } from "./owners.js";
 
 const SHOWN_HOLDS = 5;
@@ -41,26 +44,27 @@ export const overview = {
 };
 
 function totals(status) {
-  const total = (n, label, to, worry) =>
+  const total = (field, label, to, worry) =>
     h(
       "a",
-      { href: to, class: worry && n > 0 && "warn" },
-      h("strong", null, n.toLocaleString("en")),
+      { href: to, class: worry && status[field] > 0 && "warn" },
+      h("strong", null, number(status[field]), status.atLeast[field] && "+"),
       " ",
       label,
     );
+  const root = href("scope", { scope: "/" });
   return h(
     "div",
     { class: "totals" },
     total(
-      status.grants,
+      "grants",
       status.grants === 1 ? "open grant" : "open grants",
       href("scopes", { state: "open" }),
     ),
-    total(status.waiters, "waiting", href("scope", { scope: "/" })),
-    total(status.holds, status.holds === 1 ? "hold" : "holds", href("holds")),
-    total(status.partial_holds, "partial", href("holds", { state: "partial" }), true),
-    total(status.unknown, "to resolve", href("scope", { scope: "/" }), true),
-    total(status.targets_down, `of ${count(status.targets, "target")} down`, href("targets"), true),
+    total("waiters", "waiting", root),
+    total("holds", status.holds === 1 ? "hold" : "holds", href("holds")),
+    total("partial_holds", "partial", href("holds", { state: "partial" }), true),
+    total("unknown", "to resolve", root, true),
+    total("targets_down", `of ${count(status.targets, "target")} down`, href("targets"), true),
   );
 }

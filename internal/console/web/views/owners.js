@@ -1,7 +1,8 @@
 // Who owns and who waits, for the overview and for a scope.
 
 import { covers } from "../api.js";
-import { activate, BLOCKS, holdExecutor, holdScope, job } from "../decisions.js";
+import { activate, BLOCKS, job } from "../decisions/activate.js";
+import { holdExecutor, holdScope } from "../decisions/hold.js";
 import { h } from "../dom.js";
 import {
   badge,

@@ -1,5 +1,5 @@
 import { get, getScope, serverNow } from "../api.js";
-import { holdScope } from "../decisions.js";
+import { holdScope } from "../decisions/hold.js";
 import { h } from "../dom.js";
 import {
   badge,
@@ -15,7 +15,10 @@ import {
 } from "../parts.js";
 import { hourBefore } from "./changes.js";
 import { eventsTable } from "./evidence.js";
-import { holdCard, outstandingTable, partialFirst } from "./holds.js";
+import { holdCard } from "./hold-card.js";
+import { findHold, partialFirst } from "./holds.js";
+import { leadUp } from "./lanes.js";
+import { outstandingTable } from "./outstanding.js";
 import { cutShort, ownersTable, waitersTable } from "./owners.js";
 import { timeline } from "./timeline.js";
 
@@ -61,7 +64,7 @@ export const scope = {
       cutShort(view),
       section(
         "Timeline",
-        events.length > 0 && timeline(events, view),
+        events.length > 0 && timeline(events, await earlier(query, view, events), view),
         pager("scope", query, events.length === EVENTS && events[0].seq, "before"),
         eventsTable(events.toReversed()),
       ),
@@ -69,14 +72,23 @@ export const scope = {
   },
 };
 
+// The past does not change, so it is read once for each visit to a page.
+const pasts = new WeakMap();
+
+/** On the newest page, all that was in force at its start has ended there or is in the view. */
+async function earlier(query, view, events) {
+  if (!query.before) return { events: [], whole: true };
+  if (!pasts.has(query)) pasts.set(query, await leadUp(view.scope, events[0].seq));
+  return pasts.get(query);
+}
+
 /** The holds on executors that lost a grant here to a hold, or that wait here. */
 async function heldExecutors(view, events, status) {
   if (view.scope === "/" || status.holds === (view.holds?.length ?? 0)) return [];
   const stopped = events.filter((e) => e.kind === "ended" && e.state === "held").toReversed();
   const names = [...new Set([...stopped, ...view.waiters].map((each) => each.executor))];
-  const holdOn = async (executor) =>
-    (await get("holds", { search: executor })).holds.filter((hold) => hold.executor === executor);
-  return (await Promise.all(names.slice(0, SHOWN_EXECUTORS).map(holdOn))).flat();
+  const holds = names.slice(0, SHOWN_EXECUTORS).map((executor) => findHold({ executor }));
+  return (await Promise.all(holds)).filter(Boolean);
 }
 
 function lineage(path) {

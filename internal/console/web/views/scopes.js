@@ -1,5 +1,5 @@
 import { get } from "../api.js";
-import { holdScope } from "../decisions.js";
+import { holdScope } from "../decisions/hold.js";
 import {
   badge,
   countdown,

@@ -1,5 +1,5 @@
-import { get, segments, session } from "../api.js";
-import { admit, retire } from "../decisions.js";
+import { get, segments, session, sleep } from "../api.js";
+import { admit, retire } from "../decisions/recover.js";
 import { announce, complain, show } from "../dialog.js";
 import { h } from "../dom.js";
 import { badge, button, buttons, facts, heading, list, name, note, table, time } from "../parts.js";
@@ -87,9 +87,7 @@ async function audit(target) {
     );
     announce();
     // It may take a while, and must not land on a form that was opened since.
-    while (document.querySelector("dialog[open]")) {
-      await new Promise((resolve) => setTimeout(resolve, 250));
-    }
+    while (document.querySelector("dialog[open]")) await sleep(250);
     show(
       ["Ways around the fence at ", name(target)],
       items.length ? h("ul", null, items) : note("The audit found none."),

@@ -1,7 +1,7 @@
 // An undo: its plan, and with an id in the query its progress and result.
 
 import { get, may, Problem, post, requestID, segments } from "../api.js";
-import { holdScope } from "../decisions.js";
+import { holdScope } from "../decisions/hold.js";
 import { ask, changed } from "../dialog.js";
 import { countsTable, total } from "../diff.js";
 import { h } from "../dom.js";
