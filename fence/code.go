@@ -28,6 +28,7 @@ const (
 	ScopeBusy          Code = "scope_busy"
 	EpochMoved         Code = "epoch_moved"
 	AlreadyClaimed     Code = "already_claimed"
+	NotApproved        Code = "not_approved"
 	Unreconciled       Code = "unreconciled"
 	PreconditionFailed Code = "precondition_failed"
 	KeyReused          Code = "key_reused"
@@ -70,7 +71,7 @@ func (c Code) Status() int {
 		return 403
 	case NotFound:
 		return 404
-	case ScopeBusy, EpochMoved, AlreadyClaimed, Unreconciled:
+	case ScopeBusy, EpochMoved, AlreadyClaimed, NotApproved, Unreconciled:
 		return 409
 	case PreconditionFailed:
 		return 412

@@ -36,7 +36,7 @@ type ApprovalRequest struct {
 	Follows string        `json:"follows,omitempty" doc:"The finished action that this one succeeds"`
 }
 
-// Approval is an approved action. GET /v1/approvals/{action} returns one.
+// Approval is an action, approved or proposed. GET /v1/approvals/{action} returns one.
 type Approval struct {
 	Action     string        `json:"action"`
 	Scope      fence.Scope   `json:"scope"`
@@ -49,10 +49,19 @@ type Approval struct {
 	ExpiresAt  time.Time     `json:"expires_at"`
 	ClaimedBy  string        `json:"claimed_by,omitempty"`
 	Epoch      fence.Epoch   `json:"epoch,omitempty" doc:"The epoch of its grant"`
-	ResolvedBy string        `json:"resolved_by,omitempty"`
+	ResolvedBy string        `json:"resolved_by,omitempty" doc:"Who resolved, declined or withdrew it"`
+
+	ProposedBy  string    `json:"proposed_by,omitempty" doc:"Set for a proposal, whose reason is then the proposer's"`
+	ProposedAt  time.Time `json:"proposed_at,omitzero"`
+	Digest      string    `json:"digest,omitempty" doc:"Of a proposal: stands for all that was proposed, and is needed to approve it"`
+	Decision    string    `json:"decision,omitempty" doc:"The reason given by whoever last approved the proposal, or declined, withdrew or resolved the action"`
+	ActivatedBy string    `json:"activated_by,omitempty" doc:"Set while an activation in advance stands"`
+	Detail      string    `json:"detail,omitempty" doc:"How it came to be applied, not applied, expired or unknown"`
+	FinishedAt  time.Time `json:"finished_at,omitzero"`
+	BodyOmitted bool      `json:"body_omitted,omitempty" doc:"In a list: the request's body is long, and was left out"`
 }
 
-// ApprovalList answers GET /v1/approvals with the unfinished actions.
+// ApprovalList answers GET /v1/approvals: by default with the approved actions that are unfinished.
 type ApprovalList struct {
 	Approvals []Approval `json:"approvals"`
 	Next      string     `json:"next,omitempty"`

@@ -134,6 +134,7 @@ type Status struct {
 	PartialHolds  int         `json:"partial_holds"`
 	BlockedScopes int         `json:"blocked_scopes" doc:"Scopes that an unknown effect, a permit or a target keeps closed"`
 	Unknown       int         `json:"unknown" doc:"Effects and actions that wait for an operator"`
+	Proposals     int         `json:"proposals,omitempty" doc:"Proposals that wait for a decision"`
 	Targets       int         `json:"targets"`
 	TargetsDown   int         `json:"targets_down" doc:"Unreachable, obstructed, sealed or missing"`
 	TargetsSealed int         `json:"targets_sealed"`

@@ -23,6 +23,7 @@ const (
 	EventUndone            = "undone"
 	EventRejected          = "rejected"
 	EventWouldReject       = "would_reject"
+	EventProposed          = "proposed"
 	EventApproved          = "approved"
 	EventClaimed           = "claimed"
 	EventActionChanged     = "action_changed"

@@ -188,7 +188,7 @@ type Waiter struct {
 // /v1/approvals and /v1/documents. Results are in the order of their scope.
 type ListQuery struct {
 	Scope  string `query:"scope" doc:"Only at or beneath this scope"`
-	Search string `query:"search" doc:"Only those whose scope or executor, or an effect's key, contains this text"`
+	Search string `query:"search" doc:"Only those whose scope, executor, key or action name contains this text"`
 	State  string `query:"state"`
 	After  string `query:"after" doc:"The next of the previous page"`
 	Limit  int    `query:"limit" doc:"1 to 1000, default 100"`

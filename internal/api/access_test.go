@@ -59,6 +59,11 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"approvals":        {roles: anyone, filtered: true},
 		"approval":         {roles: anyone, path: "/v1/approvals/first"},
 		"resolve-action":   {roles: "operator", path: "/v1/approvals/first/resolve", body: `{"outcome":"applied","reason":"r"}`},
+		"propose":          {roles: "worker", body: proposal("wish")},
+		"preview":          {roles: staff, path: "/v1/approvals/first/preview"},
+		"approve-proposal": {roles: "approver", path: "/v1/approvals/first/approve", body: `{"digest":"d","ttl_ms":1000,"reason":"r"}`},
+		"decline":          {roles: "approver", path: "/v1/approvals/unwanted/decline", body: `{"reason":"r"}`},
+		"withdraw":         {roles: "worker operator approver", path: "/v1/approvals/wish/withdraw", body: `{"reason":"r"}`},
 		"claim":            {roles: "worker", body: `{"action":"first","request_id":"r"}`},
 		"begin-effect":     {roles: "worker", body: fmt.Sprintf(`{"scope":"classified/1","grant":%q,"key":"second"}`, grant)},
 		"effects":          {roles: anyone, filtered: true},
@@ -107,6 +112,10 @@ func approval(action string) string {
 		"request":{"method":"PUT","path":"classified/%[1]s","content_type":"application/json","body":"1"}}`, action)
 }
 
+func proposal(action string) string {
+	return strings.Replace(approval(action), `"ttl_ms":60000,`, "", 1)
+}
+
 // furnish puts one of everything in the scope classified, owned by the given worker.
 func furnish(w *world, owner caller) (grant string, table map[string]permission) {
 	_, path := daemontest.SQLite(w.t, "CREATE TABLE t (id TEXT PRIMARY KEY NOT NULL)")
@@ -117,6 +126,7 @@ func furnish(w *world, owner caller) (grant string, table map[string]permission)
 	undo := w.admin.post("/v1/undo", `{"scope":"classified"}`).ok().field("id")
 	table = permissions(grant, effect, undo, "sqlite:"+path)
 	w.admin.do("POST", "/v1/approvals", approval("first")).ok()
+	owner.do("POST", "/v1/proposals", proposal("unwanted")).ok()
 	w.admin.do("POST", "/v1/hold", table["hold"].body).ok()
 	w.admin.do("POST", "/v1/targets", table["add-target"].body).ok()
 	w.admin.do("POST", table["protect"].path, table["protect"].body).ok()
@@ -215,7 +225,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
+var refusedOnItsMerits = []string{"approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]

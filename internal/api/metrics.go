@@ -76,6 +76,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("partial_holds", "Holds that a receiver or the witness has not acknowledged.", float64(status.PartialHolds))
 	gauge("blocked_scopes", "Scopes that an unknown effect or a target keeps closed.", float64(status.BlockedScopes))
 	gauge("unknown_outcomes", "Effects and actions that wait for an operator.", float64(status.Unknown))
+	gauge("proposals", "Proposals that wait for a decision.", float64(status.Proposals))
 	gauge("targets", "Targets.", float64(status.Targets))
 	gauge("targets_down", "Targets that are unreachable, obstructed, sealed or missing.", float64(status.TargetsDown))
 	gauge("targets_sealed", "Targets that are sealed.", float64(status.TargetsSealed))

@@ -29,6 +29,9 @@ type (
 		Before int64  `query:"before" doc:"Only revisions below this one"`
 		Limit  int    `query:"limit" doc:"1 to 1000, default 100"`
 	}
+	undoQuery struct {
+		WaitMs int64 `query:"wait_ms" doc:"How long to wait for its end, up to 60000"`
+	}
 	evidenceQuery struct {
 		Scope string    `query:"scope" doc:"Only events whose scope overlaps this one"`
 		Actor string    `query:"actor"`
@@ -69,8 +72,13 @@ func serverRoutes() []*route {
 		query("receipt", "GET", "/v1/receipts", "Look up whether a write was applied", receipt),
 
 		withMaxBody(wire.MaxBatchBytes, post("approve", "/v1/approvals", "Approve one exact request", srv.Approve)),
-		query("approvals", "GET", "/v1/approvals", "List unfinished actions", srv.Approvals),
-		named("approval", "GET", "/v1/approvals/{action}", "Describe an action", srv.Approval),
+		query("approvals", "GET", "/v1/approvals", "List actions", srv.Approvals),
+		namedQuery("approval", "/v1/approvals/{action}", "Describe an action, or wait for a decision", srv.AwaitAction),
+		withMaxBody(wire.MaxBatchBytes, post("propose", "/v1/proposals", "Ask for one exact request to be approved", srv.Propose)),
+		named("preview", "GET", "/v1/approvals/{action}/preview", "Show what an action would change", srv.Preview),
+		postNamed("approve-proposal", "/v1/approvals/{action}/approve", "Approve a proposal", srv.ApproveProposal),
+		postNamed("decline", "/v1/approvals/{action}/decline", "Decline a proposal", srv.Decline),
+		postNamed("withdraw", "/v1/approvals/{action}/withdraw", "Take back an action that has had no grant", srv.Withdraw),
 		postNamed("resolve-action", "/v1/approvals/{action}/resolve", "Settle an unknown action", srv.ResolveAction),
 		post("claim", "/v1/claims", "Claim an approved action", srv.Claim),
 
@@ -88,7 +96,7 @@ func serverRoutes() []*route {
 
 		query("changes", "GET", "/v1/changes", "Read or follow what grants have changed", srv.Changes),
 		post("undo", "/v1/undo", "Plan an undo, or take changes back", srv.Undo),
-		undoStateRoute(),
+		namedQuery("undo-state", "/v1/undo/{id}", "Read an undo's progress or result", undoState),
 
 		query("events", "GET", "/v1/events", "Read or follow the evidence", srv.Events),
 		stream("evidence", "/v1/evidence", "Export the evidence with its signed checkpoint", "application/jsonl", evidence),
@@ -137,6 +145,10 @@ func receipt(s srv, ctx context.Context, id auth.Identity, q receiptQuery) (wire
 	return s.Receipt(ctx, id, q.Target, q.Path, q.Key)
 }
 
+func undoState(s srv, ctx context.Context, id auth.Identity, name string, q undoQuery) (wire.Undo, error) {
+	return s.UndoState(ctx, id, name, q.WaitMs)
+}
+
 func deletePolicy(s srv, ctx context.Context, id auth.Identity, q prefixQuery) (wire.Policy, error) {
 	return s.DeletePolicy(ctx, id, q.Prefix)
 }
@@ -174,6 +186,18 @@ func query[In, Out any](id, method, path, summary string, do action[In, Out]) *r
 				return err
 			}
 			return c.reply(do(c.server, c.r.Context(), c.id, in))
+		}}
+}
+
+// namedQuery is a GET that takes the path's parameter and the query string.
+func namedQuery[In, Out any](id, path, summary string, do func(srv, context.Context, auth.Identity, string, In) (Out, error)) *route {
+	return &route{id: id, method: http.MethodGet, path: path, summary: summary, query: reflect.TypeFor[In](), reply: reflect.TypeFor[Out](),
+		serve: func(c *call) error {
+			var in In
+			if err := c.parseQuery(&in); err != nil {
+				return err
+			}
+			return c.reply(do(c.server, c.r.Context(), c.id, c.name, in))
 		}}
 }
 

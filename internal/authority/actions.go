@@ -20,16 +20,20 @@ const (
 	maxActionBytes = 64 << 20
 )
 
-// action is an approved action. A finished one is never pruned, so its name is used once.
+// action is an approved or proposed action. One that was approved is never pruned, so its name is used once.
 type action struct {
 	wire.Approval
 	Seed         string `json:"seed"`
 	ClaimRequest string `json:"claim_request,omitempty"`
 	// Closed is the epoch at which its grant ended, while a target has yet to be asked for the receipt.
 	Closed fence.Epoch `json:"closed,omitempty"`
+	// Revision, if set, is the only revision of its document that it may change.
+	Revision   *int64      `json:"revision,omitempty"`
+	Activation *activation `json:"activation,omitempty"`
 
 	timer    timer
 	lastMono time.Duration
+	refusal  string // why the documents last refused its request
 }
 
 func (x *action) unreconciled() error {
@@ -39,8 +43,21 @@ func (x *action) unreconciled() error {
 
 func (x *action) unused() bool { return x.State == wire.Approved || x.State == wire.Claimed }
 
-func (x *action) finished() bool {
-	return x.State == wire.Applied || x.State == wire.NotApplied || x.State == wire.Expired
+func (x *action) hasHadNoGrant() bool { return x.unused() || x.State == wire.Proposed }
+
+func (x *action) finished() bool { return x.Finished() }
+
+func (x *action) alreadyFinished() error {
+	return fence.Errorf(fence.KeyReused, "Action %s is already recorded as %s, and that stands.", x.Action, x.State)
+}
+
+func errNameTaken(name string) error {
+	return fence.Errorf(fence.KeyReused, "Another action is already named %s. Choose a new name; a successor names the old one in follows.", name)
+}
+
+// ValidUnfinished checks the state of an action that can still change.
+func ValidUnfinished(field, state string) error {
+	return oneOf(field, state, wire.Proposed, wire.Approved, wire.Claimed, wire.Active, wire.Unknown)
 }
 
 // Digest identifies a request in events and receipts.
@@ -54,7 +71,7 @@ func Digest(r fence.Request) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// actionSet holds the unfinished actions.
+// actionSet holds the approved actions that are unfinished.
 type actionSet struct {
 	index[*action]
 	byName map[string]*action
@@ -72,7 +89,7 @@ func (s actionSet) remove(x *action) {
 
 // findAction returns an action, after expiring it if its time has passed.
 func (a *Authority) findAction(name string) *action {
-	if x := a.actions.byName[name]; x != nil {
+	if x := cmp.Or(a.actions.byName[name], a.proposals.byName[name]); x != nil {
 		if !a.now.Wall.Before(x.ExpiresAt) {
 			a.expireAction(x)
 		}
@@ -97,16 +114,34 @@ func (a *Authority) resumeExpiries() {
 			a.expireAction(x)
 		}
 	}
+	for x := range a.proposals.overlapping(fence.Root) {
+		a.startExpiry(x)
+	}
 }
 
 // expireAction needs the witness: without it, a clone may have given the action its grant.
 func (a *Authority) expireAction(x *action) {
-	if x.unused() && a.trusted() && a.Ready() == nil {
+	switch {
+	case !a.mayCallUnused():
+	case x.unused():
 		a.moveAction(x, wire.Expired, self, "", "its approval ran out before it had a grant")
+	case x.State == wire.Proposed:
+		a.moveAction(x, wire.Expired, self, "", "nobody decided on it in 30 days")
 	}
 }
 
+// mayCallUnused reports whether the witness vouches that no other copy of the ledger can have used an action.
+func (a *Authority) mayCallUnused() bool { return a.trusted() && a.Ready() == nil }
+
 func (a *Authority) storeAction(x *action) {
+	if x.State == wire.Proposed {
+		a.proposals.add(x)
+		a.put(kindProposal, x.Action, x)
+		return
+	}
+	if a.proposals.remove(x) {
+		a.remove(kindProposal, x.Action)
+	}
 	if !x.finished() {
 		a.actions.add(x)
 		a.put(kindAction, x.Action, x)
@@ -115,17 +150,28 @@ func (a *Authority) storeAction(x *action) {
 	a.actions.remove(x)
 	a.timers.stop(&x.timer)
 	a.remove(kindAction, x.Action)
-	a.put(kindEndedAction, x.Action, x)
+	if x.ApprovedBy == "" { // what only a worker wanted must not fill the ledger for good
+		a.archive(kindEndedAction, x.Action, x)
+	} else {
+		a.put(kindEndedAction, x.Action, x)
+	}
 }
 
 func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
-	x.State, x.Closed = state, 0
+	if x.State, x.Closed, x.Detail = state, 0, detail; x.finished() {
+		x.FinishedAt = a.now.Wall
+	}
 	a.storeAction(x)
 	a.change(wire.Event{
-		Kind: wire.EventActionChanged, Scope: x.Scope, Actor: by, Executor: x.ClaimedBy, Subject: x.Action,
+		Kind: wire.EventActionChanged, Scope: x.Scope, Actor: by, Executor: cmp.Or(x.ClaimedBy, x.ProposedBy), Subject: x.Action,
 		State: state, GrantEpoch: x.Epoch, Target: x.Request.Target, Reason: reason, Detail: detail,
 	})
-	a.queue.recheckAll(x.Scope)
+	if x.finished() {
+		a.listFinished(x)
+	}
+	if x.ApprovedBy != "" { // otherwise no request can be waiting on it
+		a.queue.recheckAll(x.Scope)
+	}
 }
 
 // unknown returns an action that overlaps a scope and whose outcome is not known, or nil.
@@ -144,47 +190,48 @@ func (a *Authority) CheckApproval(id auth.Identity, req wire.ApprovalRequest) (_
 	c := a.call(id, "approve")
 	defer c.done(&err)
 	scope, err := c.parse("scope", req.Scope, wire.Approver)
-	if err = cmp.Or(err, validApproval(req), a.Ready()); err != nil {
+	if err = cmp.Or(err, validTTL(req.TTLMs), validAction(req.Action, req.Follows, req.Reason, req.Request), a.Ready()); err != nil {
 		return req, err
 	}
 	req.Scope = string(scope)
-	if r := &req.Request; r.Target != "" && r.Target != wire.DocumentsReceiver {
+	err = a.checkReceiver(scope, &req.Request)
+	return req, err
+}
+
+// checkReceiver checks that a grant on a scope would be open where a request goes, and puts the request in canonical form.
+func (a *Authority) checkReceiver(scope fence.Scope, r *fence.Request) error {
+	if r.Target != "" && r.Target != wire.DocumentsReceiver {
 		t, err := a.targets.get(r.Target)
 		if err == nil && (t.Retired || !t.covers(scope)) {
 			err = fence.Errorf(fence.Invalid, "request.target: %s protects nothing in %s", t.Name, scope)
 		}
-		return req, err
+		return err
 	}
-	path, err := fence.ParseScopeField("request.path", req.Request.Path)
+	path, err := fence.ParseScopeField("request.path", r.Path)
 	if err != nil {
-		return req, err
+		return err
 	}
 	if path == fence.Root || !scope.Covers(path) {
-		return req, fence.Errorf(fence.Invalid, "request.path %s is not a document within the scope %s", path, scope)
+		return fence.Errorf(fence.Invalid, "request.path %s is not a document within the scope %s", path, scope)
 	}
 	if p := a.policies.inForce(path); p.Rule == wire.RuleHighest {
-		return req, fence.Errorf(fence.Invalid, "request.path %s is under the rule highest, which takes no grant and cannot check an approval", path)
+		return fence.Errorf(fence.Invalid, "request.path %s is under the rule highest, which takes no grant and cannot check an approval", path)
 	}
-	req.Request.Target, req.Request.Path = "", string(path)
-	return req, nil
+	r.Target, r.Path = "", string(path)
+	return nil
 }
 
-func validApproval(req wire.ApprovalRequest) error {
-	r := req.Request
-	if req.TTLMs == 0 {
-		return fence.Errorf(fence.Invalid, "ttl_ms is missing; an approval must expire")
-	}
+func validAction(name, follows, reason string, r fence.Request) error {
 	if len(r.Body) > wire.MaxDocumentBytes {
 		return fence.Errorf(fence.TooLarge, "request.body is %d bytes long; the limit is %d", len(r.Body), wire.MaxDocumentBytes)
 	}
-	if req.Follows != "" {
-		if err := ValidName("follows", req.Follows); err != nil {
+	if follows != "" {
+		if err := ValidName("follows", follows); err != nil {
 			return err
 		}
 	}
 	return cmp.Or(
-		ValidName("action", req.Action), validReason(req.Reason),
-		ValidMillis("ttl_ms", req.TTLMs, time.Millisecond, wire.MaxLifetime),
+		ValidName("action", name), validReason(reason),
 		ValidKey("request.method", r.Method, maxName), ValidKey("request.path", r.Path, maxReason),
 		optionalKey("request.content_type", r.ContentType), optionalKey("request.if_match", r.IfMatch),
 		validText("request.body", r.Body, wire.MaxDocumentBytes),
@@ -201,7 +248,7 @@ func (a *Authority) Approve(id auth.Identity, req wire.ApprovalRequest) (_ wire.
 	c.scope, c.subject = fence.Scope(req.Scope), req.Action
 	if x := a.findAction(req.Action); x != nil {
 		if x.Scope != c.scope || x.Request != req.Request || x.Follows != req.Follows || x.ApprovedBy != id.Name {
-			return wire.Approval{}, fence.Errorf(fence.KeyReused, "Another action is already named %s. Choose a new name; a successor names the old one in follows.", req.Action)
+			return wire.Approval{}, errNameTaken(req.Action)
 		}
 		return x.Approval, nil
 	}
@@ -212,18 +259,22 @@ func (a *Authority) Approve(id auth.Identity, req wire.ApprovalRequest) (_ wire.
 		Action: req.Action, Scope: c.scope, Request: req.Request, State: wire.Approved, Reason: req.Reason, Follows: req.Follows,
 		ApprovedBy: id.Name, ApprovedAt: a.now.Wall, ExpiresAt: a.now.Wall.Add(millis(req.TTLMs)),
 	}}
-	detail := fmt.Sprintf("%s %s, until %s", x.Request.Method, x.Request.Path, timestamp(x.ExpiresAt))
-	if x.Follows != "" {
-		detail += ", following " + x.Follows
-	}
-	a.change(wire.Event{
-		Kind: wire.EventApproved, Scope: x.Scope, Actor: id.Name, Subject: x.Action, Reason: x.Reason,
-		Target: x.Request.Target, Digest: Digest(x.Request), Detail: detail,
-	})
+	a.change(x.approvedEvent(x.Reason))
 	x.Seed = a.head.Position.Hash
 	a.storeAction(x)
 	a.startExpiry(x)
 	return x.Approval, nil
+}
+
+func (x *action) approvedEvent(reason string) wire.Event {
+	detail := fmt.Sprintf("%s %s, until %s", x.Request.Method, x.Request.Path, timestamp(x.ExpiresAt))
+	if x.Follows != "" {
+		detail += ", following " + x.Follows
+	}
+	return wire.Event{
+		Kind: wire.EventApproved, Scope: x.Scope, Actor: x.ApprovedBy, Executor: x.ProposedBy, Subject: x.Action, Reason: reason,
+		Target: x.Request.Target, Digest: Digest(x.Request), Detail: detail,
+	}
 }
 
 func (a *Authority) mayFollow(name string, scope fence.Scope) error {
@@ -233,6 +284,9 @@ func (a *Authority) mayFollow(name string, scope fence.Scope) error {
 	x := a.findAction(name)
 	if x == nil || !x.Scope.Overlaps(scope) {
 		return fence.Errorf(fence.NotFound, "follows: there is no action %s on %s", name, scope)
+	}
+	if x.State == wire.Proposed {
+		return fence.Errorf(fence.Unreconciled, "follows: action %s still waits for a decision. Withdraw it first: picket action withdraw %[1]s --reason TEXT", name)
 	}
 	if !x.finished() {
 		return x.unreconciled()
@@ -272,7 +326,7 @@ func (a *Authority) Approval(id auth.Identity, name string) (_ wire.Approval, er
 	if err != nil {
 		return wire.Approval{}, err
 	}
-	return x.Approval, nil
+	return a.actionView(x), nil
 }
 
 // ResolveAction records an operator's finding on an action in doubt, or withdraws one that has had no grant.
@@ -287,13 +341,13 @@ func (a *Authority) ResolveAction(id auth.Identity, name string, req wire.Resolv
 	case x.State == req.Outcome:
 		return x.Approval, nil
 	case x.finished():
-		return wire.Approval{}, fence.Errorf(fence.KeyReused, "Action %s is already recorded as %s, and that stands.", name, x.State)
+		return wire.Approval{}, x.alreadyFinished()
 	case x.State == wire.Active && x.Closed == 0:
 		return wire.Approval{}, fence.Errorf(fence.ScopeBusy, "%s still has the grant for action %s. Hold %s first.", x.ClaimedBy, name, x.Scope)
-	case x.unused() && req.Outcome == wire.Applied:
+	case x.hasHadNoGrant() && req.Outcome == wire.Applied:
 		return wire.Approval{}, fence.Errorf(fence.Invalid, "outcome: action %s has had no grant, so it can only be withdrawn as not_applied", name)
 	}
-	x.ResolvedBy = id.Name
+	x.ResolvedBy, x.Decision = id.Name, req.Reason
 	a.moveAction(x, req.Outcome, id.Name, req.Reason, "")
 	return x.Approval, nil
 }

@@ -70,38 +70,42 @@ type Authority struct {
 	seq  int64     // of the last event
 	hmac hash.Hash // with the grant key
 
-	grants   grantSet
-	queue    queue
-	holds    holdSet
-	targets  targetSet
-	witness  witnessState
-	marks    markSet
-	policies policySet
-	effects  effectSet
-	permits  permitSet
-	actions  actionSet
-	budgets  budgetSet
-	tokens   map[string]*token
-	repeats  repeats
-	timers   timers
+	grants    grantSet
+	queue     queue
+	holds     holdSet
+	targets   targetSet
+	witness   witnessState
+	marks     markSet
+	policies  policySet
+	effects   effectSet
+	permits   permitSet
+	actions   actionSet
+	budgets   budgetSet
+	tokens    map[string]*token
+	repeats   repeats
+	timers    timers
+	proposals proposalSet
 
-	now     Now
-	past    Past
-	out     Output
-	written map[recordID]int // index into out.Records
-	moved   bool             // head changed in this step
+	now          Now
+	past         Past
+	out          Output
+	written      map[recordID]int // index into out.Records
+	writtenBytes int
+	moved        bool // head changed in this step
 }
 
 // Begin starts a step and acts on the deadlines that have passed.
 func (a *Authority) Begin(now Now, past Past) {
-	a.now, a.past = now, past
+	a.now, a.past, a.writtenBytes = now, past, 0
 	if now.Lapsed && a.Ready() == nil {
 		a.WitnessFailed(TroubleLapsed, false)
 	}
-	// One expiry may end a whole family, or a grant with many scopes.
+	// One expiry may end a whole family or a grant with many scopes, or store a large request.
 	open := a.grants.len()
 	a.queue.beginStep()
-	a.timers.fire(now.Mono, func() bool { return open-a.grants.len() < timersPerStep && a.queue.stepHasRoom() })
+	a.timers.fire(now.Mono, func() bool {
+		return open-a.grants.len() < timersPerStep && a.queue.stepHasRoom() && a.writtenBytes < timerBytesPerStep
+	})
 }
 
 // Due reports whether a step at this time would have work without any input.

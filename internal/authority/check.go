@@ -68,6 +68,7 @@ type Permit struct {
 	Action string
 
 	call   *call
+	action *action
 	budget fence.Budget
 }
 
@@ -107,7 +108,7 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 	if err := g.mayWrite(); err != nil {
 		return Permit{}, err
 	}
-	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c, budget: g.Budget}, nil
+	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c, action: a.actions.byName[g.Action], budget: g.Budget}, nil
 }
 
 func (c *call) checkToken(token *int64, h *hold, highest int64) error {
@@ -124,8 +125,27 @@ func (c *call) checkToken(token *int64, h *hold, highest int64) error {
 	return fence.CheckHighest(fence.State{}, c.scope, *token, highest)
 }
 
+// AtRevision refuses a proposal's request if the document is not as its approver saw it.
+func (p Permit) AtRevision(revision int64) error {
+	if p.action == nil {
+		return nil
+	}
+	return CheckRevision(p.action.Revision, revision)
+}
+
+// CheckRevision returns an error if an approver was shown another revision of a document.
+func CheckRevision(shown *int64, revision int64) error {
+	if shown != nil && *shown != revision {
+		return fence.Errorf(fence.PreconditionFailed, "The document has changed: it is at revision %d, and the approver was shown %d.", revision, *shown)
+	}
+	return nil
+}
+
 // Refuse records that a permitted write failed on its receipt or its preconditions.
 func (p Permit) Refuse(err error) error {
+	if p.action != nil {
+		p.action.refusal = fence.DetailOf(err)
+	}
 	p.call.done(&err)
 	return err
 }

@@ -25,6 +25,9 @@ func (a *Authority) Claim(id auth.Identity, req wire.ClaimRequest) (_ wire.Claim
 	if h := a.holds.onExecutors[id.Name]; h != nil {
 		return wire.Claim{}, a.explain(fence.ReceiverHeld, "", h)
 	}
+	if err := x.mayClaim(id.Name); err != nil {
+		return wire.Claim{}, err
+	}
 	if x.ClaimedBy != "" && (x.ClaimedBy != id.Name || x.ClaimRequest != req.RequestID) {
 		return wire.Claim{}, fence.Errorf(fence.AlreadyClaimed, "%s has claimed action %s, and an action is claimed once. Another try needs a new approval that follows it.", x.ClaimedBy, x.Action)
 	}
@@ -65,6 +68,12 @@ func (a *Authority) spent(x *action) error {
 	switch x = a.findAction(x.Action); {
 	case x.unused():
 		return nil
+	case x.State == wire.Proposed:
+		return fence.Errorf(fence.NotApproved, "Action %s is proposed, and nobody has approved it yet. Wait for the decision.", x.Action)
+	case x.State == wire.Declined:
+		return fence.Errorf(fence.NotApproved, "%s declined action %s: %s", x.ResolvedBy, x.Action, x.Decision)
+	case x.ApprovedBy == "":
+		return fence.Errorf(fence.NotApproved, "Action %s is %s, and was never approved.", x.Action, x.State)
 	case x.State == wire.Expired:
 		return fence.Errorf(fence.GrantExpired, "The approval of action %s ran out at %s. Ask for a new approval.", x.Action, timestamp(x.ExpiresAt))
 	case x.State == wire.Unknown:
@@ -93,6 +102,10 @@ func (a *Authority) orphanAction(g *grant) {
 		x.State, x.Epoch = wire.Claimed, 0
 		a.storeAction(x)
 		a.startExpiry(x)
+	case x.Request.Target == "" && x.ProposedBy != "" && a.mayCallUnused():
+		// A document's write commits with its action's end, so there was none. As unknown, every
+		// proposal that met a changed document would block its scope until an operator came.
+		a.moveAction(x, wire.NotApplied, self, "", cmp.Or(x.refusal, "its grant ended before its request was sent"))
 	case x.Request.Target == "":
 		a.moveAction(x, wire.Unknown, self, "", "its grant ended with no receipt")
 	default:

@@ -126,6 +126,9 @@ func (a *Authority) consider(w *waiter) {
 		a.sendAway(w, err)
 		return
 	}
+	if a.useActivation(w) { // it has its grant, or gets another look
+		return
+	}
 	b := a.turnOf(w)
 	if b == settling {
 		a.queue.settling[w] = true
@@ -189,7 +192,7 @@ func (a *Authority) aheadOf(w *waiter) *waiter {
 }
 
 func (a *Authority) needsActivation(w *waiter) bool {
-	return !w.activated && (w.action != nil || a.policies.strictest(w.scopes, w.parent).Takeover == wire.TakeoverReview)
+	return !w.activated && !a.activatedInAdvance(w.action) && (w.action != nil || a.policies.strictest(w.scopes, w.parent).Takeover == wire.TakeoverReview)
 }
 
 // holdAgainst returns a hold that keeps a request from being granted, or nil.

@@ -174,22 +174,27 @@ func (a *Authority) Activate(id auth.Identity, req wire.ActivateRequest) (_ fenc
 	if err := a.mayActivate(w); err != nil {
 		return "", err
 	}
-	for _, each := range w.scopes {
-		a.emit(wire.Event{Kind: wire.EventActivated, Scope: each, Actor: id.Name, Executor: w.executor, Subject: w.name, Reason: req.Reason, PreviousEpoch: a.epochOf(each)})
-	}
 	w.activated = true
+	a.clearWay(w, id.Name, req.Reason)
+	return scope, nil
+}
+
+// clearWay carries out an activation that mayActivate has allowed.
+func (a *Authority) clearWay(w *waiter, by, reason string) {
+	for _, each := range w.scopes {
+		a.emit(wire.Event{Kind: wire.EventActivated, Scope: each, Actor: by, Executor: w.executor, Subject: w.name, Reason: reason, PreviousEpoch: a.epochOf(each)})
+	}
 	a.queue.moveToFront(w)
-	if h, held := a.holds.onScopes.get(scope); held {
-		a.liftHold(h, id.Name, req.Reason)
+	if h, held := a.holds.onScopes.get(w.scopes[0]); held {
+		a.liftHold(h, by, reason)
 		a.open(w, h)
-		return scope, nil
+		return
 	}
 	for _, g := range slices.Collect(a.rivals(w)) {
 		if g.ending == nil { // it may be listed twice, or have ended with its parent
-			a.end(g, causeActivated, id.Name, req.Reason)
+			a.end(g, causeActivated, by, reason)
 		}
 	}
-	return scope, nil
 }
 
 func (a *Authority) mayActivate(w *waiter) error {
@@ -199,6 +204,17 @@ func (a *Authority) mayActivate(w *waiter) error {
 	if err := a.refusal(w); err != nil {
 		return fence.Errorf(fence.CodeOf(err), "That request can no longer be granted: %s", fence.DetailOf(err))
 	}
+	if err := a.noOtherHold(w); err != nil {
+		return err
+	}
+	if b := a.handoverBlock(w); b != free {
+		return a.blockError(w, b)
+	}
+	return nil
+}
+
+// noOtherHold returns an error if a hold stands against a request that its activation would not lift.
+func (a *Authority) noOtherHold(w *waiter) error {
 	other := a.holds.onExecutors[w.executor]
 	for h := range a.holds.onScopes.overlapping(w.scopes...) {
 		if h.Scope != w.scopes[0] || len(w.scopes) > 1 {
@@ -207,9 +223,6 @@ func (a *Authority) mayActivate(w *waiter) error {
 	}
 	if other != nil {
 		return fence.Errorf(fence.ScopeBusy, "Another hold is in the way: %s. Resume that one first.", other)
-	}
-	if b := a.handoverBlock(w); b != free {
-		return a.blockError(w, b)
 	}
 	return nil
 }

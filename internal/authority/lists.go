@@ -121,15 +121,3 @@ func (a *Authority) Effects(id auth.Identity, q wire.ListQuery) (rows []wire.Eff
 	})
 	return rows, next, nil
 }
-
-// Approvals lists the unfinished actions.
-func (a *Authority) Approvals(id auth.Identity, q wire.ListQuery) (rows []wire.Approval, next string, _ error) {
-	l, err := a.listing(id, q, wire.Approved, wire.Claimed, wire.Active, wire.Unknown)
-	if err != nil {
-		return nil, "", err
-	}
-	rows, next = collect(a.actions.index, l, func(x *action) (wire.Approval, bool) {
-		return x.Approval, l.finds(x.Scope, x.ClaimedBy) && id.Covers(x.Scope) && l.inState(x.State)
-	})
-	return rows, next, nil
-}

@@ -60,6 +60,7 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 		each(source, kindHold, func(_ string, h *hold) { a.holds.add(h) }),
 		each(source, kindEffect, func(_ string, e *effect) { a.effects.add(e) }),
 		each(source, kindAction, func(_ string, x *action) { a.actions.add(x) }),
+		each(source, kindProposal, func(_ string, x *action) { a.proposals.add(x) }),
 		each(source, kindTarget, func(_ string, t *targetState) { a.targets.put(t, a.Epoch()) }),
 		each(source, kindPool, func(_ string, p *pool) { a.budgets.pools[p.Epoch] = p }),
 		each(source, kindRate, func(executor string, r *rate) { a.budgets.rates[executor] = *r }),
@@ -96,6 +97,7 @@ func empty(boot string, seq int64) *Authority {
 		budgets: budgetSet{map[fence.Epoch]*pool{}, map[string]rate{}},
 		permits: newPermitSet(),
 		tokens:  map[string]*token{}, written: map[recordID]int{}, timers: newTimers(),
-		witness: witnessState{trouble: "the witness has not confirmed this ledger yet"},
+		proposals: newProposalSet(),
+		witness:   witnessState{trouble: "the witness has not confirmed this ledger yet"},
 	}
 }

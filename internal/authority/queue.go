@@ -23,6 +23,7 @@ type waiter struct {
 	since     time.Time
 	action    *action
 	activated bool
+	cleared   bool  // an activation in advance has cleared its way
 	undo      *Undo // set for the request of an undo
 	// arrival counts the requests. Place is twice that, which leaves a free place just
 	// ahead of each. A request that takes over from the holder has the place 0.

@@ -39,6 +39,7 @@ const (
 
 	kindPermit     = "permit"
 	kindGrantCalls = "grant_calls"
+	kindProposal   = "proposal"
 )
 
 // The kinds of record that are only looked up.
@@ -101,6 +102,7 @@ func (a *Authority) archive(kind, key string, value any) {
 func (a *Authority) remove(kind, key string) { a.write(Record{Kind: kind, Key: key}) }
 
 func (a *Authority) write(r Record) {
+	a.writtenBytes += len(r.Value)
 	id := recordID{r.Kind, r.Key}
 	if i, ok := a.written[id]; ok {
 		a.out.Records[i] = r

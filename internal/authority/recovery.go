@@ -92,6 +92,7 @@ func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *Hold
 		}
 		report.UnknownActions = append(report.UnknownActions, x.Action)
 	}
+	a.dropProposals(by, reason, report)
 	h := &hold{Scope: fence.Root, By: by, Reason: reason}
 	a.placeHold(h, causeAdmitted)
 	report.EndedGrants = h.Ended
@@ -196,9 +197,11 @@ func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.A
 		Kind: wire.EventAdmitted, Actor: by, Target: t.Name, Reason: req.Reason, State: t.Restored.Cause,
 		Detail: t.Restored.Detail, PreviousEpoch: t.FoundAt, Outstanding: report.Lost,
 	})
-	// With its receipt lost, an approved request could be applied a second time.
+	// With its receipt lost, an approved request could be applied a second time. An approved proposal
+	// could run with nobody looking, on other data than its approver was shown.
 	for _, x := range slices.Collect(a.actions.overlapping(fence.Root)) {
-		if x.Request.Target != t.Name || x.State != wire.Active {
+		approvedProposal := x.ProposedBy != "" && x.unused()
+		if x.Request.Target != t.Name || x.State != wire.Active && !approvedProposal {
 			continue
 		}
 		a.moveAction(x, wire.Unknown, by, req.Reason, "a restore of its target put it in doubt")

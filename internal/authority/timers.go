@@ -8,7 +8,10 @@ import (
 
 // timersPerStep keeps a mass expiry from delaying a hold. A grant that is
 // overdue but not yet reached ends when it is next used.
-const timersPerStep = 512
+const (
+	timersPerStep     = 512
+	timerBytesPerStep = 512 << 10
+)
 
 // timer is a deadline on the monotonic clock. The zero timer is not set.
 type timer struct {

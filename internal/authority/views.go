@@ -134,6 +134,7 @@ func (a *Authority) Status() wire.Status {
 		Epoch: a.Epoch(), WitnessEpoch: a.witness.epoch, Events: a.seq,
 		Grants: len(a.grants.byEpoch), Waiters: a.queue.len(), Holds: a.holds.listed.len(), Targets: len(a.targets.all),
 	}
+	s.Proposals = a.proposals.len()
 	if err := a.Ready(); err != nil {
 		s.Ready, s.Detail = false, fence.DetailOf(err)
 	}

@@ -142,9 +142,7 @@ func (c *Change) Apply(current *wire.Revision) ([]byte, error) {
 		}
 		return c.prepared.body, c.prepared.err
 	}
-	if current != nil && current.Deleted {
-		current = nil
-	}
+	current = unlessDeleted(current)
 	if err := c.condition.check(current); err != nil {
 		return nil, err
 	}

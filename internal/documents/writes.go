@@ -168,6 +168,9 @@ func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
 	if exists {
 		current = &latest
 	}
+	if err := permit.AtRevision(latest.Revision); err != nil {
+		return wire.Written{}, permit.Refuse(err)
+	}
 	body, err := change.Apply(current)
 	if errors.Is(err, ErrNotPrepared) {
 		return wire.Written{}, err

@@ -131,6 +131,9 @@ type Prune struct {
 type Reader interface {
 	// Records calls fn for each record of a kind.
 	Records(ctx context.Context, kind string, fn func(key string, value []byte) error) error
+	// RecordsAfter is Records for those whose keys are above after, in the order of their keys.
+	// With "" it leaves out nothing.
+	RecordsAfter(ctx context.Context, kind, after string, fn func(key string, value []byte) error) error
 	// Extent returns the first seq that is not pruned, and the last seq; 1 and 0 for an empty log.
 	Extent(ctx context.Context) (first, last int64, err error)
 	// Events returns matching events in order of seq, never pruned ones.

@@ -2,12 +2,12 @@ package server
 
 import (
 	"context"
-	"net/http"
+	"errors"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/internal/authority"
-	"github.com/picket/picket/internal/documents"
+	"github.com/picket/picket/internal/ledger"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -25,36 +25,30 @@ func (s *Server) Approve(ctx context.Context, id auth.Identity, req wire.Approva
 	if err != nil {
 		return wire.Approval{}, err
 	}
-	if r := &c.req.Request; r.Target == "" {
-		err = approvableDocument(r)
-	} else {
-		err = s.approvableAtTarget(ctx, c.req, c.protections)
-	}
-	if err != nil {
+	if err := s.approvable(ctx, c.req.Scope, &c.req.Request, c.protections); err != nil {
 		return wire.Approval{}, err
 	}
 	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.Approve(id, c.req) })
 }
 
-func approvableDocument(r *fence.Request) error {
-	if r.Method == http.MethodPut && r.ContentType == "" {
-		r.ContentType = wire.JSON // what every client sends
+// approvable asks a request's receiver whether it can hold a grant on a scope to that request.
+func (s *Server) approvable(ctx context.Context, scope string, r *fence.Request, protections []wire.Protection) error {
+	if r.Target == "" {
+		return s.Approvable(ctx, r)
 	}
-	_, err := documents.Parse(wire.Write{Method: r.Method, Path: r.Path, ContentType: r.ContentType, IfMatch: r.IfMatch, Body: r.Body})
-	if err != nil {
-		return fence.Errorf(fence.CodeOf(err), "request: %s", fence.DetailOf(err))
-	}
-	return nil
+	return s.atTarget(ctx, r.Target, func(ctx context.Context, t target.Target) error {
+		return target.Approvable(ctx, t, fence.Scope(scope), *r, protections)
+	})
 }
 
-func (s *Server) approvableAtTarget(ctx context.Context, req wire.ApprovalRequest, protections []wire.Protection) error {
+func (s *Server) atTarget(ctx context.Context, name string, ask func(context.Context, target.Target) error) error {
 	ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 	defer cancel()
-	t, err := s.runners.target(req.Request.Target)
+	t, err := s.runners.target(name)
 	if err == nil {
-		err = target.Approvable(ctx, t, fence.Scope(req.Scope), req.Request, protections)
+		err = ask(ctx, t)
 	}
-	return targetError(req.Request.Target, err)
+	return targetError(name, err)
 }
 
 // Approval returns one action.
@@ -62,10 +56,42 @@ func (s *Server) Approval(ctx context.Context, id auth.Identity, action string) 
 	return read(s, ctx, id, func(st *step) (wire.Approval, error) { return st.Approval(id, action) })
 }
 
-// Approvals lists the unfinished actions.
+// Approvals lists actions: by default the approved ones that are unfinished.
 func (s *Server) Approvals(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.ApprovalList, error) {
+	if authority.ListsFinished(q.State) {
+		return s.finishedActions(ctx, id, q)
+	}
 	rows, next, err := page(s, ctx, id, q, (*authority.Authority).Approvals)
 	return wire.ApprovalList{Approvals: rows, Next: next}, err
+}
+
+// finishedLooks bounds the finished actions that one request looks at.
+const finishedLooks = 5000
+
+var errPageEnds = errors.New("the page ends here")
+
+// finishedActions reads the ledger away from the writer, newest first.
+func (s *Server) finishedActions(ctx context.Context, id auth.Identity, q wire.ListQuery) (wire.ApprovalList, error) {
+	search, err := read(s, ctx, id, func(st *step) (authority.FinishedSearch, error) { return st.SearchFinished(id, q) })
+	if err != nil {
+		return wire.ApprovalList{}, err
+	}
+	list, looks, last := wire.ApprovalList{Approvals: []wire.Approval{}}, 0, ""
+	err = s.cfg.Ledger.RecordsAfter(ctx, authority.FinishedActions, q.After, func(key string, record []byte) error {
+		x, found, err := search.Match(record)
+		if looks++; looks > finishedLooks || found && len(list.Approvals) == search.Limit {
+			list.Next = last
+			return errPageEnds
+		}
+		if last = key; found {
+			list.Approvals = append(list.Approvals, x)
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, errPageEnds) {
+		return wire.ApprovalList{}, ledger.ReadError(err)
+	}
+	return list, nil
 }
 
 // Claim gives an action to one worker.

@@ -83,10 +83,11 @@ type Server struct {
 	draining   chan struct{}
 	drainOnce  sync.Once
 
-	witness  witnessLoop
-	runners  runners
-	undos    undoSet
-	changing chan struct{} // one change to a target's set-up at a time
+	witness     witnessLoop
+	runners     runners
+	undos       undoSet
+	actionWaits actionWaits
+	changing    chan struct{} // one change to a target's set-up at a time
 
 	stopLoops  context.CancelFunc
 	loops      sync.WaitGroup

@@ -57,6 +57,7 @@ func (w *writer) publish(out authority.Output) {
 	if len(out.Wake) > 0 {
 		s.runners.update(w.a.Connections(), out.Wake)
 	}
+	s.actionWaits.committed(out.Events)
 	for i := range out.Events {
 		logEvent(s.cfg.Log, &out.Events[i])
 	}

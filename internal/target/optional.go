@@ -29,6 +29,13 @@ type Approver interface {
 	Approvable(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection) error
 }
 
+// Comparer is an [Approver] that can show an approver what a request would change.
+type Comparer interface {
+	// Compare fills in a preview with the value that such a request would change, and
+	// with the obstacle if it would no longer apply. An error means that it could not look.
+	Compare(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection, p *wire.Preview) error
+}
+
 // Pruner is a target whose receipts can be pruned.
 type Pruner interface {
 	// PruneReceipts deletes receipts older than before, except those of open grants.

@@ -36,7 +36,11 @@ func (s *store) findUnfiled(ctx context.Context, look func(*tables.Changes) tabl
 }
 
 func (s *store) Records(ctx context.Context, kind string, fn func(key string, value []byte) error) error {
-	rows, err := s.unfiled(ctx, tables.Records, func(row tables.Row) bool { return row.Text(0) == kind })
+	return s.RecordsAfter(ctx, kind, "", fn)
+}
+
+func (s *store) RecordsAfter(ctx context.Context, kind, after string, fn func(key string, value []byte) error) error {
+	rows, err := s.unfiled(ctx, tables.Records, func(row tables.Row) bool { return row.Text(0) == kind && (after == "" || row.Text(1) > after) })
 	if err != nil {
 		return err
 	}
@@ -55,7 +59,7 @@ func (s *store) Records(ctx context.Context, kind string, fn func(key string, va
 		}
 		return nil
 	}
-	err = s.Reader.Records(ctx, kind, func(key string, value []byte) error {
+	err = s.Reader.RecordsAfter(ctx, kind, after, func(key string, value []byte) error {
 		if _, changed := values[key]; changed {
 			return nil
 		}

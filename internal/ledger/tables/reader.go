@@ -54,7 +54,16 @@ func (r Reader) scan(ctx context.Context, long bool, sql string, args ...any) ([
 
 // Records calls fn for each record of a kind, in the order of their keys.
 func (r Reader) Records(ctx context.Context, kind string, fn func(key string, value []byte) error) error {
-	for compare, from := ">=", ""; ; compare = ">" {
+	return r.RecordsAfter(ctx, kind, "", fn)
+}
+
+// RecordsAfter is Records from a key on, without that key. With "" it leaves out nothing.
+func (r Reader) RecordsAfter(ctx context.Context, kind, from string, fn func(key string, value []byte) error) error {
+	for {
+		compare := ">"
+		if from == "" {
+			compare = ">="
+		}
 		rows, err := r.Query(ctx, "SELECT key, value FROM records WHERE kind = $1 AND key "+compare+" $2 ORDER BY key LIMIT $3", kind, from, int64(page))
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -31,6 +32,8 @@ type change struct {
 	Path     []string `json:"path"`
 	From     string   `json:"from"`
 	To       string   `json:"to"`
+
+	secret bool
 }
 
 func newGrant(e fence.Entry) grant {
@@ -46,36 +49,65 @@ func newGrant(e fence.Entry) grant {
 // Approvable accepts the change of one field, which is what admission can check:
 // it sees the object before and after, never the request's bytes.
 func (t *Target) Approvable(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection) error {
-	c, err := parseChange(request)
+	_, _, err := t.findChange(ctx, scope, request, protections)
+	return err
+}
+
+// Compare shows the one field that the request changes. It never shows what a Secret has now,
+// since a worker picks the field and any member of staff may look.
+func (t *Target) Compare(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection, p *wire.Preview) error {
+	c, now, err := t.findChange(ctx, scope, request, protections)
+	if fence.CodeOf(err) == fence.Invalid {
+		p.Obstacle = fence.DetailOf(err)
+		return nil
+	}
 	if err != nil {
 		return err
+	}
+	current := untag(tag(now))
+	if c.secret {
+		current = `"(not shown)"`
+	}
+	p.Compared, p.Field, p.Current, p.Proposed = true, pointer(c.Path), &current, new(untag(c.To))
+	if tag(now) != c.From {
+		p.Obstacle = fmt.Sprintf("%s of %s is no longer %s, which the request requires.", p.Field, c.Resource, untag(c.From))
+	}
+	return nil
+}
+
+// findChange returns an approvable request's change, and the value that its field has now.
+func (t *Target) findChange(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection) (_ *change, now any, _ error) {
+	c, err := parseChange(request)
+	if err != nil {
+		return nil, nil, err
 	}
 	i := slices.IndexFunc(protections, func(p wire.Protection) bool { return p.Resource == c.Resource })
 	switch {
 	case i < 0:
-		return invalid("request.path %.120q is not a protected object; write it as picket target list shows it, such as configmap/NAMESPACE/NAME", c.Resource)
+		return nil, nil, invalid("request.path %.120q is not a protected object; write it as picket target list shows it, such as configmap/NAMESPACE/NAME", c.Resource)
 	case !scope.Covers(fence.Scope(protections[i].Scope)):
-		return invalid("request.path: %s has the scope %s, which %s does not cover", c.Resource, protections[i].Scope, scope)
+		return nil, nil, invalid("request.path: %s has the scope %s, which %s does not cover", c.Resource, protections[i].Scope, scope)
 	case protections[i].Mode == wire.Observe:
-		return invalid("request.path: %s is only observed, so nothing would hold the grant to this request", c.Resource)
+		return nil, nil, invalid("request.path: %s is only observed, so nothing would hold the grant to this request", c.Resource)
 	}
 	p, err := t.resolve(ctx, protections[i])
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if c.racesScale(p) {
-		return invalid("request.body: an exempt identity could change this number through /scale, which carries no fence, "+
+		return nil, nil, invalid("request.body: an exempt identity could change this number through /scale, which carries no fence, "+
 			"and Picket could not tell who had; remove the exemptions from %s first", c.Resource)
 	}
 	live, err := t.read(ctx, p)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if live == nil || tag(c.value(live.Object)) == "" {
-		return invalid("request.body: %s has no string, integer or boolean at %s, or a list on the way has over %d items",
+		return nil, nil, invalid("request.body: %s has no string, integer or boolean at %s, or a list on the way has over %d items",
 			c.Resource, pointer(c.Path), maxListItems)
 	}
-	return nil
+	c.secret = p.Group == "" && p.Plural == "secrets"
+	return c, c.value(live.Object), nil
 }
 
 func (c *change) racesScale(p protected) bool {
@@ -125,6 +157,15 @@ func tag(value any) string {
 		return "b" + strconv.FormatBool(v)
 	}
 	return ""
+}
+
+// untag returns a tagged value as JSON.
+func untag(tagged string) string {
+	if tagged[0] != 's' {
+		return tagged[1:]
+	}
+	text, _ := json.Marshal(tagged[1:]) // a string always encodes
+	return string(text)
 }
 
 // value returns what is at the change's path, or nil.

@@ -60,6 +60,7 @@ type Target struct {
 
 var _ interface {
 	target.Approver
+	target.Comparer
 	target.Issuer
 	target.Pruner
 	target.Scripter
