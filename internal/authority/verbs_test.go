@@ -40,6 +40,9 @@ func (w *world) run(l line) (err error) {
 	}
 	w.step(func() {
 		var known bool
+		if known, err = w.decide(who, l); known {
+			return
+		}
 		if known, err = w.work(who, l); !known {
 			err = w.operate(who, l)
 		}
@@ -182,6 +185,9 @@ func (w *world) write(who *actor, l line) error {
 	permit, err := w.a.CheckWrite(who.id, &write, func(fence.Scope) int64 { return l.number("highest") })
 	if err == nil {
 		err = permit.WithinBudget()
+	}
+	if err == nil {
+		err = permit.AtRevision(l.number("revision"))
 	}
 	if err == nil {
 		w.a.Wrote(permit, 1, "", "")
@@ -414,6 +420,9 @@ func (w *world) observe(l line) (err error) {
 		case "action":
 			x, _ := w.a.Approval(op, l.arg(0))
 			err = said(x.State)
+		case "activation":
+			x, _ := w.a.Approval(op, l.arg(0))
+			err = said(strings.Fields(x.ActivatedBy)...)
 		case "effect":
 			e, _ := w.a.Effect(op, w.effects[l.arg(0)])
 			err = said(strings.TrimSpace(e.State + " " + e.LateReport))

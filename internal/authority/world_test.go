@@ -39,7 +39,8 @@ type world struct {
 	report  wire.Admission
 	effects map[string]string // id by key
 	undos   int
-	seen    int // events already expected
+	shown   map[string]shown // by action
+	seen    int              // events already expected
 }
 
 type backup struct {
@@ -66,6 +67,7 @@ func newWorld(t *testing.T) *world {
 		targets: map[string]*sim.Target{}, down: map[string]bool{}, stalled: map[string]bool{}, backups: map[string]backup{},
 		actors: map[string]*actor{}, tickets: map[authority.Ticket]*actor{}, effects: map[string]string{},
 		refusing: map[string]authority.TaskKind{},
+		shown:    map[string]shown{},
 	}
 	a, out := authority.Create(authority.Genesis{Ledger: ledgerID, GrantKey: []byte("key"), TokenHash: auth.HashToken("op")}, w.now)
 	w.a = a
