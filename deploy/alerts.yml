@@ -9,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A hold has not reached every receiver, so a stopped worker may still be writing.
-          description: Run `picket status` to see which receiver, or the witness, has not acknowledged.
+          description: Run `picket status` to see which receiver, or the witness, has not acknowledged, or which gate is still draining.
 
       - alert: PicketSealed
         expr: picket_sealed == 1
@@ -46,8 +46,23 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: An unknown effect or a target keeps scopes closed.
-          description: Run `picket status`, then resolve the effect or repair the target.
+          summary: An unknown effect, a permit or a target keeps scopes closed.
+          description: Run `picket status`, then resolve the effect or permit, or repair the target.
+
+      - alert: PicketOldPermit
+        expr: picket_oldest_permit_age_seconds > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A call through a gate began over 15 minutes ago and is not settled, so a hold there would be partial.
+          description: Run `picket permit list`. If its gate has crashed, check the service and run `picket permit resolve`.
+
+      - alert: PicketUnknownPermit
+        expr: picket_unknown_permits > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A gate cannot tell whether a call is over. Its scope will not pass on until someone says.
+          description: Run `picket permit list --state unknown`, check the service, and run `picket permit resolve`.
 
       - alert: PicketTargetDown
         expr: picket_targets_down > 0

@@ -15,6 +15,7 @@ import (
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/target/gate"
 	"github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
@@ -32,7 +33,7 @@ func start(t *testing.T, configure ...func(*daemon.Config)) *world {
 	t.Helper()
 	t.Parallel()
 	w := &world{t: t}
-	w.Server = daemontest.Start(t, daemontest.Options{Clock: clock.NewFake(), Drivers: []target.Driver{sqlite.Driver},
+	w.Server = daemontest.Start(t, daemontest.Options{Clock: clock.NewFake(), Drivers: []target.Driver{sqlite.Driver, gate.Driver},
 		Configure: func(c *daemon.Config) {
 			for _, f := range configure {
 				f(c)

@@ -173,6 +173,8 @@ func (a *Authority) Recordings(scopes []fence.Scope, only string, since time.Tim
 		for _, p := range t.Protections {
 			switch began := t.Record.Late[p.Resource]; {
 			case len(unrecorded) >= wire.MaxListed || !reach.overlaps(prefixOf(p)):
+			case t.isGate():
+				lacks(p.Resource, p.Scope, "calls through a gate cannot be taken back; picket events --kind permit_began lists them")
 			case !p.Record:
 				lacks(p.Resource, p.Scope, "it keeps no record of changes")
 			case since.Before(began) && a.now.Wall.Sub(began) < t.Record.Retention():

@@ -171,7 +171,7 @@ func (a *Authority) roomForPermit(g *grant) error {
 }
 
 // FinishPermit records a gate's word on how a call ended. If noRoom is set, it is the answer
-// for a permit that never began: the disk's last space is for what a hold waits on.
+// unless the permit is blocking: the disk's last space is for holds and what they wait on.
 func (a *Authority) FinishPermit(id auth.Identity, permitID string, req wire.PermitFinish, noRoom error) (_ wire.Permit, err error) {
 	c := a.call(id, "permit finish")
 	defer c.done(&err)
@@ -183,7 +183,7 @@ func (a *Authority) FinishPermit(id auth.Identity, permitID string, req wire.Per
 	c.subject = permitID
 	p := a.findPermit(permitID)
 	switch {
-	case p == nil && noRoom != nil:
+	case noRoom != nil && (p == nil || !p.view().Blocking):
 		return wire.Permit{}, noRoom
 	case p == nil:
 		p = &permit{Permit: wire.Permit{ID: permitID, Gate: id.Name}, calls: &grantCalls{}}

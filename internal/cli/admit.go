@@ -17,7 +17,7 @@ func newAdmit(a *app) *cobra.Command {
 		Use: "admit", Short: "Lift the seal of a restored ledger or target", Args: positional,
 		Long: `Lift the seal of the ledger, or of one target, and report what was lost.
 
-Admitting the ledger ends every grant and holds /. It needs the role recovery.`,
+Admitting the ledger ends every grant, seals every gate and holds /. It needs the role recovery.`,
 	}
 	reasonFlag(cmd, &request.Reason)
 	cmd.Flags().StringVar(&request.Target, "target", "", "admit the target with this `NAME` instead of the ledger")
@@ -47,6 +47,7 @@ func printAdmission(p *printer, r wire.Admission) {
 		{"Lost:", r.Lost},
 		{"Actions now unknown (picket action resolve):", r.UnknownActions},
 		{"Effects now unknown (picket effect resolve):", r.UnknownEffects},
+		{"Gates now sealed; restart each, let its service finish its calls, then picket admit --target NAME:", r.SealedGates},
 		{"Targets that this ledger lacks (picket target add, or retire):", r.MissingTargets},
 		{"Tokens that may have been revoked in the lost history (picket token revoke):", r.ReviewTokens},
 	} {
@@ -56,6 +57,9 @@ func printAdmission(p *printer, r wire.Admission) {
 		for _, item := range part.items {
 			p.line("  %s", item)
 		}
+	}
+	if r.UnfinishedPermits > 0 {
+		p.line("\nPermits that are open or unknown: %d. See them: picket permit list", r.UnfinishedPermits)
 	}
 	if r.Hold != nil {
 		p.line("")

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,8 +36,9 @@ func newHold(a *app) *cobra.Command {
 		Long: `End every grant that overlaps a scope, or that one worker has, and admit no new
 one until the hold is lifted. A grant ends in all its scopes, and with its descendants.
 
-The exit code is 0 only when the witness and every receiver have acknowledged.
-Otherwise it is 3: the hold stands, and the server keeps trying.`,
+The exit code is 0 only when the witness and every receiver have acknowledged, and
+the calls through gates have ended. Otherwise it is 3: the hold stands, and the
+server keeps trying.`,
 		Example: "  picket hold --executor agent-a --reason 'Orders look wrong'\n  picket hold / --reason 'Stop everything'",
 	}
 	a.scopeOrExecutor(cmd, &request.Executor)
@@ -111,7 +113,7 @@ func printHold(p *printer, h wire.Hold) {
 		}
 		rows = append(rows, row{r.Name, r.Kind, r.State, r.AcknowledgedAt, rejectedAt, r.Detail})
 		for _, resource := range r.Resources {
-			if len(r.Resources) > maxResourceRows && resource.State == wire.Acknowledged {
+			if len(r.Resources) > maxResourceRows && (resource.State == wire.Acknowledged || resource.State == wire.Drained) {
 				continue
 			}
 			rows = append(rows, row{"  " + resource.Name, nil, resource.State, nil, nil, resource.Detail})
@@ -124,7 +126,14 @@ func printHold(p *printer, h wire.Hold) {
 	if h.EndedGrants == 0 && !h.Coverage.Unknown && h.Scope != fence.Root && len(h.Earlier) == 0 {
 		p.line("\nNo grant was open there. If you expected one, check the name: it is exact, and has no wildcards.")
 	}
-	if h.Containment != wire.Full {
+	draining := slices.ContainsFunc(h.Targets, func(r wire.Receiver) bool { return r.State == wire.Draining })
+	if draining {
+		p.line("\nA gate is drained once its calls have ended. Follow that with: picket status --holds")
+	}
+	unacknowledged := func(o wire.Outstanding) bool {
+		return o.Kind == "witness" || o.Kind == "target" && o.State != wire.Draining
+	}
+	if h.Containment != wire.Full && (!draining || slices.ContainsFunc(h.Outstanding, unacknowledged)) {
 		p.line("\nWhere it is not acknowledged, old work may still be writing. The server keeps trying: picket status --holds")
 	}
 }
@@ -140,6 +149,8 @@ func containment(h wire.Hold) string {
 		return "full, but not audited"
 	case h.Coverage.Marked:
 		return "full, but not for marked sessions"
+	case len(h.Coverage.Drained) > 0:
+		return "full, with calls through gates drained"
 	}
 	return "full"
 }
@@ -167,11 +178,14 @@ func printOutstanding(p *printer, items []wire.Outstanding) {
 	section(p, items, "Outstanding, which no hold cancels:", "KIND ID KEY SCOPE STATE DETAIL", func(o wire.Outstanding) row {
 		return row{o.Kind, o.ID, o.Key, o.Scope, o.State, o.Detail}
 	})
-	outcomes := map[string]string{"effect": "done|failed", "action": "applied|not_applied"}
+	outcomes := map[string]string{"effect": "done|failed", "permit": "done|failed", "action": "applied|not_applied"}
 	for _, o := range items {
 		if outcome := outcomes[o.Kind]; outcome != "" && o.State == wire.Unknown {
 			p.line("Find out what happened, then: picket %s resolve %s --outcome %s --reason TEXT", o.Kind, terminal.Quote(o.ID), outcome)
 			delete(outcomes, o.Kind)
 		}
+	}
+	if i := slices.IndexFunc(items, func(o wire.Outstanding) bool { return o.Kind == "permit" && o.State == wire.Open }); i >= 0 {
+		p.line("An open permit is a call under way. If its gate has crashed, check the service, then: picket permit resolve %s --outcome done|failed --reason TEXT", items[i].ID)
 	}
 }

@@ -71,6 +71,7 @@ func (a *app) showServer(ctx context.Context, c *picket.Client) error {
 		if s.Unknown > 0 {
 			p.line("\n%d UNKNOWN, for an operator to resolve: picket effect list; picket action list", s.Unknown)
 		}
+		printPermitSummary(ctx, p, c, s)
 		// Not every identity may list; the summary stands without it.
 		if page, err := c.Scopes(ctx, wire.ListQuery{State: wire.Open, Limit: 20}); err == nil {
 			printOpenScopes(p, page)
@@ -139,7 +140,7 @@ func holdRow(h wire.Hold) row {
 		missing = append(missing, "witness")
 	}
 	for _, r := range h.Targets {
-		if r.State != wire.Acknowledged {
+		if r.State != wire.Acknowledged && r.State != wire.Drained {
 			missing = append(missing, r.Name+" ("+r.State+")")
 		}
 	}

@@ -39,7 +39,8 @@ so the password stays out of the ledger and of your shell's history.`,
 		Example: `  picket target add local sqlite:app.db
   picket target add shop --url-file /etc/picket/shop.url
   picket target add staging --url-env STAGING_URL --take-over-copy
-  picket target add prod 'kubernetes://?kubeconfig=prod.yaml'`,
+  picket target add prod 'kubernetes://?kubeconfig=prod.yaml'
+  picket target add billing gate://`,
 	}
 	source := sourceFlags(cmd)
 	applyFlags(cmd, &request.Apply)
@@ -159,7 +160,7 @@ func printUpgrade(p *printer, t wire.Target) {
 
 func printTarget(p *printer, t wire.Target) {
 	p.fields("Target", t.Name, "Kind", t.Kind, "Address", t.Address, "Applies as", t.ApplyAddress,
-		"State", loud(t.State), "Detail", t.Detail, "Epoch", t.Epoch, "Last seen", t.SeenAt, "Record", describeRecord(t.Record))
+		"State", loud(t.State), "Detail", t.Detail, "Epoch", unlessZero(t.Epoch), "Last seen", t.SeenAt, "Record", describeRecord(t.Record))
 	printProtections(p, t.Protections)
 	printUpgrade(p, t)
 	if t.NeedsAdmission {

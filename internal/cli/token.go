@@ -84,19 +84,22 @@ func newTokenCreate(a *app) *cobra.Command {
 		Example: "  picket token create agent-a --role worker --scope drafts\n  picket token create rescue --role admin,recovery --data /var/lib/picket",
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&roles, "role", nil, "a `ROLE`: worker alone, or any of admin, operator, approver, recovery, auditor (required)")
+	flags.StringSliceVar(&roles, "role", nil, "a `ROLE`: worker alone, gate alone, or any of admin, operator, approver, recovery, auditor (required)")
 	flags.StringArrayVar(&scopes, "scope", nil, "limit it to this `PREFIX`; repeatable (default /)")
 	flags.StringArrayVar(&logins, "as", nil, "as `TARGET=LOGIN`, the only login that may use its grants there; repeatable")
 	durationFlag(flags, &ttl, "ttl", 0, "how long it lasts (default for ever)")
 	flags.BoolVar(&save, "save", false, "use it from now on for this server, in place of the saved token of its kind")
 	_ = cmd.MarkFlagRequired("role")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(
-		[]string{"worker", "admin", "operator", "approver", "recovery", "auditor"}, cobra.ShellCompDirectiveNoFileComp))
+		[]string{"worker", "gate", "admin", "operator", "approver", "recovery", "auditor"}, cobra.ShellCompDirectiveNoFileComp))
 
 	return a.tokenCommand(cmd, func(ctx context.Context, admin tokenAdmin, args []string) error {
 		request := wire.TokenRequest{Name: args[0], Scopes: scopes, TTLMs: ttl.Milliseconds(), Logins: map[string]string{}}
 		for _, role := range roles {
 			request.Roles = append(request.Roles, wire.Role(strings.TrimSpace(role)))
+		}
+		if save && slices.Contains(request.Roles, wire.GateRole) {
+			return usagef("a gate's token is never saved, since it would replace your own; leave out --save, and give the token to the gate")
 		}
 		for _, pair := range logins {
 			target, login, _ := strings.Cut(pair, "=")

@@ -147,6 +147,7 @@ func printUndo(p *printer, u wire.Undo, applied bool) {
 		printConflicts(p, part)
 	}
 	section(p, u.Effects, "These calls cannot be taken back:", effectHeader, effectRow)
+	section(p, u.Permits, "These calls through gates cannot be taken back:", permitHeader, permitRow)
 	printUnrecorded(p, u.Unrecorded, "Not recorded, so not taken back:")
 	if u.State == wire.UndoDone && u.Changes() > 0 {
 		p.line("\nNo hold was lifted. To bring the changes back: picket undo --epoch %d --reason TEXT", u.Epoch)

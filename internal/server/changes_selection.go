@@ -203,7 +203,7 @@ func (s *Server) receivers(ctx context.Context, sel *selection) (list []receiver
 	first, err := s.firstKept(ctx)
 	if first.Seq > max(sel.after, 1) && since.Before(first.Time) {
 		unrecorded = append(unrecorded, wire.Unrecorded{Target: wire.DocumentsReceiver, Detail: fmt.Sprintf(
-			"the evidence before %s has been archived, and with it the list of changes to documents, of delegations and of effects", first.Time.Format(time.RFC3339))})
+			"the evidence before %s has been archived, and with it the list of changes to documents, of delegations, of effects and of permits", first.Time.Format(time.RFC3339))})
 	}
 	return list, unrecorded, err
 }

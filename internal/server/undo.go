@@ -179,14 +179,20 @@ func (u *undo) planName(ctx context.Context) (string, error) {
 	return hex.EncodeToString(sum[:12]), err
 }
 
-// describe shows the effects, and a part for each receiver that has selected changes. Without
+// describe shows the effects and permits, and a part for each receiver that has selected changes. Without
 // planWriting it leaves the writing ones to be applied. A conflict is an error.
 func (u *undo) describe(ctx context.Context, writing, idle []receiver, planWriting bool) error {
 	effects, err := u.effects(ctx)
 	if err != nil {
 		return err
 	}
-	u.show(func(v *wire.Undo) { v.Effects = append(v.Effects, effects...) })
+	permits, unsearched, err := u.permits(ctx)
+	if err != nil {
+		return err
+	}
+	u.show(func(v *wire.Undo) {
+		v.Effects, v.Permits, v.Unrecorded = append(v.Effects, effects...), permits, append(v.Unrecorded, unsearched...)
+	})
 	if planWriting {
 		idle = slices.Concat(writing, idle)
 	}

@@ -91,7 +91,7 @@ func (w *world) prune(m move) {
 				view, _ := s.a.Target(t.name, 0)
 				w.suspect = w.suspect || t.state.position.Epoch > view.Epoch
 			}
-			s.history.answers, s.history.effects = nil, maps.Clone(s.history.effects)
+			s.history.answers, s.history.finished, s.history.effects = nil, nil, maps.Clone(s.history.effects)
 			maps.DeleteFunc(s.history.effects, func(_ effectKey, e effectFact) bool { return e.state != wire.Open })
 			s.ledger.Prune(p)
 			s.do(func() { s.a.PruneScopes(p) })
@@ -113,6 +113,9 @@ func (w *world) repairNext(m move) bool {
 			w.admit(m, t.name)
 			return true
 		}
+	}
+	if w.repairGate(m) {
+		return true
 	}
 	view := s.a.ScopeView(op, fence.Root)
 	for _, o := range view.Outstanding {
@@ -175,6 +178,7 @@ func (w *world) heal() {
 	for _, t := range w.sites {
 		t.down = false
 	}
+	w.endCalls(func(*gateCall) bool { return true })
 	// Waits end, then the leases of those that got a grant.
 	for range 3 {
 		w.elapse(61*time.Second, w.lock.holder == s)

@@ -94,6 +94,8 @@ type history struct {
 	// answers are the epochs that requests got, by request id.
 	answers map[string]fence.Epoch
 	effects map[effectKey]effectFact
+	// finished are the permits that the gate has finished.
+	finished map[string]bool
 }
 
 func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
@@ -178,6 +180,9 @@ func (w *world) handedOut(s *server, g *grant) *grant {
 	earlier := w.end(oneOwner, g.rivals)
 	if w.ended |= earlier; earlier != 0 {
 		w.count("handover")
+	}
+	if g.undo == nil {
+		w.drain(w.rivalsOf(g), oneOwner, "a successor's grant")
 	}
 	g.bit = 1 << len(w.grants)
 	w.grants = append(w.grants, g)
@@ -295,6 +300,7 @@ func (w *world) checkHolds(s *server) {
 		if w.count("hold seen " + v.Containment); full && !h.witnessed {
 			w.broken(noOverstatement, "the hold %d is full, and the witness does not have it", h.epoch)
 		}
+		w.checkDrained(h, v)
 		for _, t := range w.sites {
 			acknowledged := slices.ContainsFunc(v.Targets, func(r wire.Receiver) bool { return r.Name == t.name && r.State == wire.Acknowledged })
 			if full {

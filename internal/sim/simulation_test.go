@@ -85,6 +85,7 @@ var kinds = []*kind{
 	{"families", 30, (*world).supervise},
 	{"retries", 10, (*world).retry},
 	{"undos", 16, (*world).undo},
+	{"gates", 24, (*world).useGate},
 }
 
 var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
@@ -133,7 +134,7 @@ func play(moves []move, seen map[string]int, trace *strings.Builder) (v *violati
 			v = &violation{noCrash, fmt.Sprintf("%v\n%s", r, debug.Stack())}
 		}
 	}()
-	w := newWorld(seen, trace)
+	w := newWorld(seen, trace, slices.ContainsFunc(moves, func(m move) bool { return m.kind.family == "gates" }))
 	defer func() {
 		w.trace = nil
 		for _, s := range w.started {
@@ -252,6 +253,13 @@ var coverage = map[string]int{
 	"restored: ok":                           600,
 	"restored: receiver_held":                60,
 	"ended: interrupted":                     200,
+	"permit: ok":                             2000,
+	"permit: receiver_held":                  500,
+	"permit: key_reused":                     10,
+	"finish without a begin":                 1000,
+	"hold seen draining":                     2000,
+	"permit resolved":                        1000,
+	"gate admitted":                          1000,
 	"failed read":                            1000,
 	"handover":                               10_000,
 	"document write: ok":                     5000,

@@ -213,8 +213,8 @@ func ifDone(err error, committed func()) (func(), error) {
 // usurp has a worker try what only staff may do. Any answer but a refusal shows that its role was not checked.
 func (w *world) usurp(m move) {
 	id, scope, epoch := pick(m.x, w.workers...).id, string(pick(m.y, scopes...)), new(fence.Epoch)
-	w.send(m, request{text: fmt.Sprintf("%s tries staff's request %d", id.Name, m.z%8), run: func(s *server) (_ func(), err error) {
-		switch m.z % 8 {
+	w.send(m, request{text: fmt.Sprintf("%s tries staff's request %d", id.Name, m.z%9), run: func(s *server) (_ func(), err error) {
+		switch m.z % 9 {
 		case 0:
 			_, err = s.a.Hold(id, wire.HoldRequest{Scope: scope, Reason: why})
 		case 1:
@@ -229,6 +229,8 @@ func (w *world) usurp(m move) {
 			_, err = s.a.ResolveEffect(id, "any", wire.ResolveRequest{})
 		case 6:
 			_, _, err = s.a.Admit(id, wire.AdmitRequest{Reason: why})
+		case 7:
+			_, err = s.a.FinishPermit(id, "any", wire.PermitFinish{Outcome: wire.Done}, nil)
 		default:
 			_, err = s.a.SetPolicy(id, wire.PolicyRequest{Prefix: scope})
 		}

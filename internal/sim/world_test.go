@@ -56,6 +56,7 @@ type world struct {
 
 	workers []*worker
 	action  *action
+	gate    gate
 	names   int
 	oracle
 
@@ -78,7 +79,7 @@ type backup struct {
 	targets []TargetState
 }
 
-func newWorld(seen map[string]int, trace *strings.Builder) *world {
+func newWorld(seen map[string]int, trace *strings.Builder, gated bool) *world {
 	from := installation()
 	w := &world{now: from.now, boots: from.boots, witness: from.witness, seen: seen}
 	for _, s := range from.sites {
@@ -90,7 +91,9 @@ func newWorld(seen map[string]int, trace *strings.Builder) *world {
 		w.workers = append(w.workers, &worker{id: identity(name, wire.Worker)})
 	}
 	w.servers = []*server{w.start("server", from.servers[0].ledger.Copy(), history{})}
-	w.settle()
+	if w.settle(); gated {
+		w.addGate()
+	}
 	w.backUp(move{})
 	w.trace = trace
 	return w
