@@ -17,6 +17,7 @@ import (
 	"github.com/picket/picket"
 	"github.com/picket/picket/internal/daemon/daemontest"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/target/gate"
 	"github.com/picket/picket/internal/target/postgres"
 	"github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/wire"
@@ -47,7 +48,7 @@ func Start(t testing.TB, options ...Option) *Server {
 	for _, option := range options {
 		option(clock)
 	}
-	server := daemontest.Start(t, daemontest.Options{Clock: clock, Drivers: []target.Driver{sqlite.Driver, postgres.Driver}})
+	server := daemontest.Start(t, daemontest.Options{Clock: clock, Drivers: []target.Driver{sqlite.Driver, postgres.Driver, gate.Driver}})
 	return &Server{URL: server.URL, AdminToken: server.Token, t: t, server: server}
 }
 

@@ -65,6 +65,7 @@ func (s *targetSet) want(t *targetState, epoch fence.Epoch) {
 func (s *targetSet) resend(t *targetState, epoch fence.Epoch) {
 	t.link.reset = true
 	s.want(t, epoch)
+	s.wake(t) // a gate too, so that the server learns of a new one
 }
 
 // changed says that the targets in some scopes must acknowledge an epoch.

@@ -51,6 +51,9 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 				if s.Capped.Grant != "" {
 					s.budgetAndUndoWork()
 				}
+				if s.Gated.Grant != "" {
+					s.permitsWork()
+				}
 				export := filepath.Join(t.TempDir(), evidenceFile)
 				write(t, s.get("/v1/evidence"), export)
 				s.verify(export, checkpoint)

@@ -59,6 +59,8 @@ type keepsakes struct {
 	Several, Supervisor, Child wire.GrantRequest
 	// Capped has a budget of three and has spent two, after an earlier grant's changes were undone.
 	Capped wire.GrantRequest
+	// Gated has an open permit and a finished one.
+	Gated wire.GrantRequest
 }
 
 const (

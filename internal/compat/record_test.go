@@ -167,6 +167,7 @@ func (s *session) fill(targetVariable string) {
 	s.writeTarget(s.Child, "first")
 
 	s.fillUndoAndBudget()
+	s.fillPermits()
 
 	s.OpenEffect, s.Unknown = s.begin(s.Open, "mail").ID, s.begin(s.Held, "refund").ID
 	must(s.as("agent").FinishEffect(ctx, s.begin(s.Open, "charge").ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done, Result: []byte(`"ch_1"`)}))(s)
@@ -201,6 +202,9 @@ func (s *session) reads() []string {
 	}
 	if s.target.keepsReceipts() {
 		paths = append(paths, "receipts?path=drafts/1&key=first&target=shop", "receipts?path=stock/4&key=first&target=shop")
+	}
+	if s.Gated.Grant != "" {
+		paths = append(paths, "permits", "permits/finished")
 	}
 	for i := range paths {
 		paths[i] = "/v1/" + paths[i]

@@ -18,6 +18,7 @@ import (
 	"github.com/picket/picket/internal/ledger/sqlite"
 	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/target"
+	gatetarget "github.com/picket/picket/internal/target/gate"
 	postgrestarget "github.com/picket/picket/internal/target/postgres"
 	sqlitetarget "github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/internal/testserver"
@@ -154,7 +155,7 @@ func newRigOn(t *testing.T, dir string, l ledger.Ledger) *rig {
 }
 
 func (r *rig) start() {
-	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{sqlitetarget.Driver, postgrestarget.Driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
+	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{sqlitetarget.Driver, postgrestarget.Driver, gatetarget.Driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
 }
 
 func (r *rig) stop() {
