@@ -6,6 +6,10 @@ import (
 	"github.com/picket/picket/wire"
 )
 
+// NewPermitID returns an id for one call. It is random, and also rises with time, which
+// makes permits cheaper for the server to store.
+func NewPermitID() string { return orNewKey("") }
+
 // BeginPermit is for a gate: it checks a worker's grant, and records a call before the
 // gate makes it. The call may be made only if this succeeds.
 //

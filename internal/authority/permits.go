@@ -125,19 +125,18 @@ func (c *call) checkAtGate(req wire.PermitRequest, scope fence.Scope) (*grant, e
 	if state, detail := t.broken(scope); state != "" {
 		return nil, fence.Errorf(fence.ReceiverSealed, "The gate %s is %s, and lets no call through: %s.", t.Name, state, detail)
 	}
-	// Anyone who can reach the gate can get here, so only a grant that was really issued learns more than a code.
-	genuine := a.authentic(req.Grant)
 	g, state := a.stateFor(req.Grant, nil)
 	attempt := fence.Attempt{Grant: req.Grant, Executor: req.Executor, Scope: scope}
 	if g != nil {
 		c.executor, attempt.Executor = g.Executor, g.callerAt(t.Name, req.Executor)
-	} else if genuine {
+	} else if a.authentic(req.Grant) {
 		c.executor = cmp.Or(a.endedAs(req.Grant), &endedGrant{}).Executor
 	}
 	h := a.holds.againstWriting(c.executor, scope)
 	state.Held = h != nil
 	if err := fence.Check(state, attempt, a.now.Wall); err != nil {
-		if genuine {
+		// Anyone who can reach the gate can get here, so only a grant that was really issued is told more.
+		if a.authentic(req.Grant) {
 			err = a.explain(err, req.Grant, h)
 		}
 		return nil, err

@@ -1,7 +1,6 @@
 package gate_test
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -60,7 +59,7 @@ func (s *site) own(worker, scope string) wire.Lease {
 }
 
 func (s *site) begin(l wire.Lease, instance, call string) (wire.Permit, error) {
-	return s.gate.BeginPermit(s.t.Context(), wire.PermitRequest{ID: rand.Text(), Target: "billing", Grant: l.Grant, Scope: string(l.Scope), Instance: instance, Description: call})
+	return s.gate.BeginPermit(s.t.Context(), wire.PermitRequest{ID: picket.NewPermitID(), Target: "billing", Grant: l.Grant, Scope: string(l.Scope), Instance: instance, Description: call})
 }
 
 func (s *site) finish(p wire.Permit, outcome string) error {

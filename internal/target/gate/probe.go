@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 
 	"github.com/picket/picket"
@@ -43,7 +42,7 @@ func (p *probe) Remove(ctx context.Context) error {
 
 func (p *probe) request(w drill.Worker) wire.PermitRequest {
 	return wire.PermitRequest{
-		ID: rand.Text(), Target: p.Target, Grant: w.Grant, Scope: string(p.Scope), Instance: string(p.Scope), Description: "A drill: no service is called",
+		ID: picket.NewPermitID(), Target: p.Target, Grant: w.Grant, Scope: string(p.Scope), Instance: string(p.Scope), Description: "A drill: no service is called",
 	}
 }
 
