@@ -64,6 +64,14 @@ groups:
           summary: A gate cannot tell whether a call is over. Its scope will not pass on until someone says.
           description: Run `picket permit list --state unknown`, check the service, and run `picket permit resolve`.
 
+      - alert: PicketNotificationFailing
+        expr: picket_notifications_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A notification's endpoint takes no messages, so nobody may be told what needs a person.
+          description: Run `picket notify list` to see which, and why. Its messages are kept.
+
       - alert: PicketTargetDown
         expr: picket_targets_down > 0
         for: 2m

@@ -139,10 +139,11 @@ type Status struct {
 	TargetsDown   int         `json:"targets_down" doc:"Unreachable, obstructed, sealed or missing"`
 	TargetsSealed int         `json:"targets_sealed"`
 
-	Permits         int       `json:"permits,omitempty" doc:"Permits that are open or unknown"`
-	UnknownPermits  int       `json:"unknown_permits,omitempty"`
-	BlockingPermits int       `json:"blocking_permits,omitempty" doc:"Those whose grant has ended, and that keep its scopes closed"`
-	OldestPermitAt  time.Time `json:"oldest_permit_at,omitzero" doc:"When the oldest of them all began"`
+	Permits              int       `json:"permits,omitempty" doc:"Permits that are open or unknown"`
+	UnknownPermits       int       `json:"unknown_permits,omitempty"`
+	BlockingPermits      int       `json:"blocking_permits,omitempty" doc:"Those whose grant has ended, and that keep its scopes closed"`
+	OldestPermitAt       time.Time `json:"oldest_permit_at,omitzero" doc:"When the oldest of them all began"`
+	NotificationsFailing int       `json:"notifications_failing,omitempty" doc:"Notifications whose last message did not arrive"`
 }
 
 // AdmitRequest is POST /v1/admit: of the sealed ledger, or of one target.

@@ -104,6 +104,13 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"audit":            {roles: staff, path: "/v1/targets/db/audit"},
 		"suggest":          {roles: staff, path: "/v1/targets/db/suggestions"},
 		"audit-log":        {roles: "auditor", path: "/v1/targets/db/audit-log", body: `{"kind":"EventList"}`},
+
+		"set-notification":    {roles: "admin", body: `{"name":"hook","url":"http://127.0.0.1:1/","kinds":["sealed"]}`},
+		"notifications":       {roles: staff},
+		"test-notification":   {roles: "admin", path: "/v1/notifications/absent/test", body: `{}`},
+		"remove-notification": {roles: "admin", path: "/v1/notifications/absent"},
+		"config":              {roles: "admin"},
+		"plan-config":         {roles: "admin", body: `{"version":1}`},
 	}
 }
 
@@ -225,7 +232,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
+var refusedOnItsMerits = []string{"test-notification", "remove-notification", "approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]

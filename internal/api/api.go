@@ -9,6 +9,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -214,7 +218,19 @@ func (c *call) finish(start time.Time) {
 	if log, ctx := c.api.config.Log, c.r.Context(); log.Enabled(ctx, slog.LevelDebug) {
 		log.DebugContext(ctx, "request", "operation", c.operation(), "actor", c.id.Name, "code", string(c.code), "took", took)
 	}
+	if span := trace.SpanFromContext(c.r.Context()); span.IsRecording() {
+		span.SetAttributes(attribute.String("picket.actor", c.id.Name), attribute.String("picket.code", cmp.Or(string(c.code), "ok")))
+	}
 	c.api.inFlight.Add(-1)
+}
+
+// Operation returns the name of a request's route, and whether it is work that is worth a trace.
+func (a *API) Operation(r *http.Request) (name string, traced bool) {
+	route, _, err := a.router.find(r)
+	if err != nil {
+		return "", false
+	}
+	return route.id, !route.public
 }
 
 // operation names the request in logs and metrics, with nothing that the sender chose.

@@ -85,6 +85,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("targets", "Targets.", float64(status.Targets))
 	gauge("targets_down", "Targets that are unreachable, obstructed, sealed or missing.", float64(status.TargetsDown))
 	gauge("targets_sealed", "Targets that are sealed.", float64(status.TargetsSealed))
+	gauge("notifications_failing", "Notifications whose last message did not arrive.", float64(status.NotificationsFailing))
 	if size, known := s.RecordSizes(); known {
 		gauge("record_changes", "Changes that the targets' records hold, as last estimated.", float64(size.Changes))
 		gauge("record_bytes", "Bytes that the targets' records take, as last measured.", float64(size.Bytes))

@@ -112,6 +112,12 @@ func serverRoutes() []*route {
 		post("set-policy", "/v1/policies", "Set a prefix's policy", srv.SetPolicy),
 		plain("policies", "/v1/policies", "List policies", srv.Policies),
 		query("delete-policy", "DELETE", "/v1/policies", "Remove a prefix's policy", deletePolicy),
+		post("set-notification", "/v1/notifications", "Add a notification or replace its settings", srv.SetNotification),
+		plain("notifications", "/v1/notifications", "List notifications", srv.Notifications),
+		postNamed("test-notification", "/v1/notifications/{name}/test", "Send a test message", srv.TestNotification),
+		named("remove-notification", "DELETE", "/v1/notifications/{name}", "Remove a notification", srv.RemoveNotification),
+		plain("config", "/v1/config", "Export the targets, protections, policies and notifications", srv.Config),
+		withMaxBody(wire.MaxBatchBytes, post("plan-config", "/v1/config/plan", "Compare a configuration with the installation", srv.PlanConfig)),
 		post("admit", "/v1/admit", "Admit a sealed ledger or target", srv.Admit),
 		post("prune", "/v1/prune", "Forget old records and archived events", srv.Prune),
 

@@ -27,11 +27,13 @@ type Reply struct {
 	Ticket Ticket
 	Lease  wire.Lease
 	Err    error
+	// Opening is set if a grant was recorded for the request, even if it could not be handed out.
+	Opening *Opening
 }
 
 func (a *Authority) reply(ticket Ticket, lease wire.Lease, err error) {
 	if ticket != 0 {
-		a.out.Replies = append(a.out.Replies, Reply{ticket, lease, err})
+		a.out.Replies = append(a.out.Replies, Reply{Ticket: ticket, Lease: lease, Err: err})
 	}
 }
 

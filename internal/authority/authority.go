@@ -61,6 +61,8 @@ type Output struct {
 	Wake []string
 	// TokensChanged says that [Authority.Keyring] has changed.
 	TokensChanged bool
+	// OutboxesChanged says the same of [Authority.Outboxes].
+	OutboxesChanged bool
 }
 
 // Authority is the fence's state.
@@ -82,6 +84,7 @@ type Authority struct {
 	actions   actionSet
 	budgets   budgetSet
 	tokens    map[string]*token
+	outboxes  outboxSet
 	repeats   repeats
 	timers    timers
 	proposals proposalSet
@@ -120,6 +123,7 @@ func (a *Authority) End() Output {
 	a.dispatch()
 	a.recordEndings()
 	a.withdrawEnded()
+	a.fillOutboxes()
 	if a.moved {
 		a.position()
 		a.put(kindHead, "", &a.head)

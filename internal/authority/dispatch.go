@@ -140,6 +140,7 @@ func (a *Authority) consider(w *waiter) {
 	case a.now.Mono >= w.deadline:
 		a.waitEnded(w)
 	default:
+		a.noteWaiting(w, b)
 		for _, scope := range w.scopes {
 			a.marks.raise(scope, epochs{}) // so that the list of scopes has it
 		}

@@ -179,6 +179,7 @@ func (a *Authority) close(g *grant) {
 	a.permits.grantEnded(g, g.ending.Epoch)
 	if h := g.handover; h != nil {
 		a.reply(h.ticket, wire.Lease{}, a.endedError(g.Epoch, g.ended()))
+		a.addOpening(h)
 		h.ticket = 0
 	}
 }

@@ -32,6 +32,8 @@ const openTimeout = 6 * time.Second
 type handover struct {
 	ticket Ticket
 	lifted *hold // the hold that an activation lifted for it
+
+	opening Opening
 }
 
 // open makes the grant for a request. It is handed out in a later step, once
@@ -55,7 +57,7 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 		Undo:      w.undo != nil,
 		scopes:    w.scopes,
 		arrival:   w.arrival,
-		handover:  &handover{ticket: w.ticket, lifted: lifted},
+		handover:  &handover{ticket: w.ticket, lifted: lifted, opening: Opening{Began: a.now.Wall}},
 	}
 	g.SecretHash = a.text(g).SecretHash()
 	if life := millis(w.req.LifetimeMs); life > 0 {
@@ -112,12 +114,14 @@ func (a *Authority) handOut() {
 		if g.ending != nil {
 			continue
 		}
+		a.timeOpening(g)
 		switch a.openness(g) {
 		case free:
-			ticket := g.handover.ticket
+			h := g.handover
 			g.handover = nil
 			a.markOwned(g)
-			a.hand(g, ticket)
+			a.hand(g, h.ticket)
+			a.addOpening(h)
 		case settling:
 			a.grants.opening = append(a.grants.opening, g)
 		default:

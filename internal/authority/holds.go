@@ -40,6 +40,9 @@ type hold struct {
 	// calls are those that it waits for at gates, once they have been searched for; see [permitSet.under].
 	calls    []*grantCalls
 	searched bool
+	// StayedPartial says that the evidence has an event for that, and none yet for its becoming full.
+	StayedPartial bool `json:"stayed_partial,omitempty"`
+	partialSince  *time.Duration
 }
 
 // maxEarlier bounds the holds that a later one lists. The first stays, and the evidence has them all.

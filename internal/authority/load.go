@@ -56,6 +56,8 @@ func Load(source Source, seq int64, boot string) (*Authority, error) {
 	err := errors.Join(
 		each(source, kindMark, func(key string, m *mark) { a.marks.raise(fence.Scope(key), m.epochs).At = m.At }),
 		each(source, kindPolicy, func(_ string, p *wire.Policy) { a.policies.set(p.Prefix, "", *p) }),
+		each(source, kindNotification, func(_ string, n *Notification) { a.outboxes.set(n) }),
+		each(source, kindBacklog, a.outboxes.loadBacklog),
 		each(source, kindToken, func(_ string, t *token) { a.tokens[t.Name] = t }),
 		each(source, kindHold, func(_ string, h *hold) { a.holds.add(h) }),
 		each(source, kindEffect, func(_ string, e *effect) { a.effects.add(e) }),

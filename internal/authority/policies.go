@@ -12,12 +12,15 @@ import (
 
 const maxPolicies = 10_000
 
+// DefaultPolicy is in force where no other is.
+var DefaultPolicy = wire.Policy{Prefix: fence.Root, Takeover: wire.TakeoverAuto, Effects: wire.EffectsBlock, Rule: wire.RuleExact}
+
 // policySet holds the policies by prefix.
 type policySet struct{ index[wire.Policy] }
 
 // inForce returns the policy of the longest prefix that covers a scope.
 func (s policySet) inForce(scope fence.Scope) wire.Policy {
-	policy := wire.Policy{Prefix: fence.Root, Takeover: wire.TakeoverAuto, Effects: wire.EffectsBlock, Rule: wire.RuleExact}
+	policy := DefaultPolicy
 	for longer := range s.covering(scope) {
 		policy = longer
 	}
@@ -60,12 +63,8 @@ func (a *Authority) SetPolicy(id auth.Identity, req wire.PolicyRequest) (_ wire.
 		return wire.Policy{}, err
 	}
 	old := a.policies.inForce(prefix)
-	p := wire.Policy{
-		Prefix: prefix, Takeover: cmp.Or(req.Takeover, old.Takeover), Effects: cmp.Or(req.Effects, old.Effects),
-		Rule: cmp.Or(req.Rule, old.Rule), RequireApproval: *cmp.Or(req.RequireApproval, &old.RequireApproval),
-		MaxRows: *cmp.Or(req.MaxRows, &old.MaxRows), MaxRowsHourly: *cmp.Or(req.MaxRowsHourly, &old.MaxRowsHourly),
-	}
-	if err := cmp.Or(validPolicy(p), a.Ready()); err != nil {
+	p, err := ChangedPolicy(old, prefix, req)
+	if err = cmp.Or(err, a.Ready()); err != nil {
 		return wire.Policy{}, err
 	}
 	if old.Prefix != prefix && a.policies.len() >= maxPolicies {
@@ -78,6 +77,16 @@ func (a *Authority) SetPolicy(id auth.Identity, req wire.PolicyRequest) (_ wire.
 	a.put(kindPolicy, string(prefix), p)
 	a.policyChanged(prefix, id.Name, "set")
 	return p, nil
+}
+
+// ChangedPolicy returns the policy that a request gives a prefix, where old was in force.
+func ChangedPolicy(old wire.Policy, prefix fence.Scope, req wire.PolicyRequest) (wire.Policy, error) {
+	p := wire.Policy{
+		Prefix: prefix, Takeover: cmp.Or(req.Takeover, old.Takeover), Effects: cmp.Or(req.Effects, old.Effects),
+		Rule: cmp.Or(req.Rule, old.Rule), RequireApproval: *cmp.Or(req.RequireApproval, &old.RequireApproval),
+		MaxRows: *cmp.Or(req.MaxRows, &old.MaxRows), MaxRowsHourly: *cmp.Or(req.MaxRowsHourly, &old.MaxRowsHourly),
+	}
+	return p, validPolicy(p)
 }
 
 func validPolicy(p wire.Policy) error {

@@ -34,6 +34,8 @@ type waiter struct {
 	timer    timer
 	// due and holdsBack say that the queue has it in the set of that name.
 	due, holdsBack bool
+	// noted says that the evidence has its waiting for a person.
+	noted bool
 }
 
 func byPlace(a, b *waiter) int {

@@ -37,9 +37,11 @@ const (
 	kindPool   = "pool"
 	kindRate   = "rate"
 
-	kindPermit     = "permit"
-	kindGrantCalls = "grant_calls"
-	kindProposal   = "proposal"
+	kindPermit       = "permit"
+	kindGrantCalls   = "grant_calls"
+	kindProposal     = "proposal"
+	kindNotification = "notification"
+	kindBacklog      = "backlog"
 )
 
 // The kinds of record that are only looked up.

@@ -35,11 +35,8 @@ func (a *Authority) Connections() (list []Connection) {
 func (a *Authority) MayAddTarget(id auth.Identity, name string) (err error) {
 	c := a.call(id, "target add")
 	defer c.done(&err)
-	if err := cmp.Or(c.installation(wire.Admin), ValidName("name", name), a.Ready()); err != nil {
+	if err := cmp.Or(c.installation(wire.Admin), ValidTargetName(name), a.Ready()); err != nil {
 		return err
-	}
-	if name == wire.DocumentsReceiver {
-		return fence.Errorf(fence.Invalid, "name %s is that of the built-in receiver; choose another", name)
 	}
 	if _, exists := a.targets.search(name); !exists && len(a.targets.all) >= maxTargets {
 		return fence.Errorf(fence.TooLarge, "There are %d targets, which is the limit. Remove one first.", maxTargets)

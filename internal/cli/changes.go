@@ -10,6 +10,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/wire"
 )
 
@@ -170,7 +171,7 @@ func newTargetRetain(a *app) *cobra.Command {
 	}
 	reasonFlag(cmd, &request.Reason)
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
-		retain, err := parseDuration(args[1])
+		retain, err := clock.ParseDuration(args[1])
 		if err != nil || retain < time.Hour {
 			return usagef("DURATION must be at least an hour, such as 12h or 30d")
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/pickettest"
 	"github.com/picket/picket/wire"
@@ -164,7 +165,7 @@ func TestAbsoluteURL(t *testing.T) {
 
 func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]string{"30d": "720h0m0s", "1d12h": "36h0m0s", "1.5s": "1.5s", "0": "0s", "d": "", "1d-1h": "", "65535d2000000h": ""} {
-		if got, err := parseDuration(text); (err != nil) != (want == "") || (err == nil && fmt.Sprint(got) != want) {
+		if got, err := clock.ParseDuration(text); (err != nil) != (want == "") || (err == nil && fmt.Sprint(got) != want) {
 			t.Errorf("%s: %v, %v; want %s", text, got, err, want)
 		}
 	}

@@ -18,6 +18,7 @@ const (
 	exitError       = 1
 	exitUsage       = 2
 	exitPartial     = 3
+	exitDifferent   = 4
 	exitUnreachable = 69
 	exitBusy        = 75
 	exitFenced      = 77

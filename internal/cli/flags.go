@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/clock"
 	"github.com/picket/picket/wire"
 )
 
@@ -84,28 +84,7 @@ func checkText(cmd *cobra.Command, args []string) (err error) {
 	return err
 }
 
-const day = 24 * time.Hour
-
-// parseDuration is [time.ParseDuration] with days, and nothing below zero.
-func parseDuration(text string) (time.Duration, error) {
-	var days uint64
-	if before, after, ok := strings.Cut(text, "d"); ok {
-		var err error
-		if days, err = strconv.ParseUint(before, 10, 16); err != nil {
-			return 0, errDuration
-		}
-		if text = after; text == "" {
-			text = "0"
-		}
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || d > math.MaxInt64-time.Duration(days)*day {
-		return 0, errDuration
-	}
-	return time.Duration(days)*day + d, nil
-}
-
-var errDuration = errors.New("give a duration with its unit, such as 500ms, 15s, 2h or 30d")
+const day = clock.Day
 
 type durationValue time.Duration
 
@@ -119,7 +98,7 @@ func (d *durationValue) String() string {
 }
 
 func (d *durationValue) Set(text string) error {
-	parsed, err := parseDuration(text)
+	parsed, err := clock.ParseDuration(text)
 	if parsed > 0 {
 		parsed = max(parsed, time.Millisecond) // less would be sent as 0, which means "no limit"
 	}
@@ -135,7 +114,7 @@ func durationFlag(flags *pflag.FlagSet, d *time.Duration, name string, value tim
 // instantFlag takes a time in RFC 3339, a date in UTC, or how long ago.
 func instantFlag(flags *pflag.FlagSet, t *time.Time, name, usage string) {
 	flags.Func(name, usage+" `TIME`: 2031-05-04T03:00:00Z, 2031-05-04 (UTC), or 15m for that long ago", func(text string) (err error) {
-		if ago, err := parseDuration(text); err == nil {
+		if ago, err := clock.ParseDuration(text); err == nil {
 			*t = time.Now().Add(-ago)
 			return nil
 		}

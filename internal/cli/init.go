@@ -3,7 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +26,11 @@ const (
 	envWitness = "PICKET_WITNESS"
 	envLedger  = "PICKET_LEDGER"
 )
+
+// envFirstToken gives init the first token, where a secret store makes it and no log may show it.
+const envFirstToken = "PICKET_FIRST_TOKEN"
+
+var firstToken = regexp.MustCompile(`^[A-Za-z0-9_-]{32,200}$`)
 
 // localWorker names the token that init saves for picket run.
 const localWorker = "local-worker"
@@ -91,7 +99,9 @@ func (r initResult) print(p *printer, showToken bool) {
 		token = ""
 	}
 	p.fields("Ledger", r.Ledger, "Witness", r.Witness, "First token", token, "Tokens saved in", r.SavedIn)
-	if r.SavedIn == "" {
+	if r.Token == "" {
+		p.line("The first token is the one in %s.", envFirstToken)
+	} else if r.SavedIn == "" {
 		p.line("Keep the token: it cannot be shown again. Commands read it from PICKET_TOKEN.")
 	}
 }
@@ -102,7 +112,15 @@ func (a *app) initialise(ctx context.Context, store daemon.Store, save bool) (re
 	if err != nil {
 		return result, err
 	}
-	if result.Initialised, err = daemon.Init(ctx, store); err != nil || !save {
+	if store.FirstToken = strings.TrimSpace(os.Getenv(envFirstToken)); store.FirstToken != "" && !firstToken.MatchString(store.FirstToken) {
+		return result, fmt.Errorf("%s must be 32 to 200 random letters, digits, _ or -. Make one with: openssl rand -hex 32", envFirstToken)
+	}
+	result.Initialised, err = daemon.Init(ctx, store)
+	token := result.Token
+	if store.FirstToken != "" { // its owner has it, and a server's output ends up in logs
+		result.Token = ""
+	}
+	if err != nil || !save {
 		return result, err
 	}
 	err = daemon.Offline(ctx, store, func(s *server.Server) error {
@@ -110,7 +128,7 @@ func (a *app) initialise(ctx context.Context, store daemon.Store, save bool) (re
 		if err != nil {
 			return err
 		}
-		first, err := s.Authenticate(result.Token)
+		first, err := s.Authenticate(token)
 		if err != nil {
 			return err
 		}
@@ -118,7 +136,7 @@ func (a *app) initialise(ctx context.Context, store daemon.Store, save bool) (re
 		if err != nil {
 			return err
 		}
-		entry := saved{Ledger: status.Ledger, Operator: savedToken{Name: first.Name, Token: result.Token}}
+		entry := saved{Ledger: status.Ledger, Operator: savedToken{Name: first.Name, Token: token}}
 		a.bind(keys, &entry, urls, named)
 		if err := keys.save(entry); err != nil {
 			return err

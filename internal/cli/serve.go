@@ -14,6 +14,7 @@ import (
 	"github.com/picket/picket/internal/console"
 	"github.com/picket/picket/internal/daemon"
 	"github.com/picket/picket/internal/terminal"
+	"github.com/picket/picket/internal/tracing"
 )
 
 func init() { register(groupServer, newServe) }
@@ -68,6 +69,15 @@ func (a *app) serve(ctx context.Context, o serveOptions) (err error) {
 		return usageError{err}
 	}
 	o.config.AdmitManual, o.config.Version = o.admit == "manual", buildInfo().Version
+
+	tracer, err := tracing.FromEnv(ctx, o.config.Version, o.config.Log)
+	if err != nil {
+		return err
+	}
+	if tracer != nil {
+		defer tracer.Close()
+		o.config.Trace = tracer.Handler
+	}
 
 	var created *initResult
 	if o.init {

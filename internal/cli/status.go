@@ -72,6 +72,9 @@ func (a *app) showServer(ctx context.Context, c *picket.Client) error {
 			p.line("\n%d UNKNOWN, for an operator to resolve: picket effect list; picket action list", s.Unknown)
 		}
 		printPermitSummary(ctx, p, c, s)
+		if s.NotificationsFailing > 0 {
+			p.line("\n%s FAILING, so nobody may be told what needs a person: picket notify list", plural(s.NotificationsFailing, "notification"))
+		}
 		// Not every identity may list; the summary stands without it.
 		if page, err := c.Scopes(ctx, wire.ListQuery{State: wire.Open, Limit: 20}); err == nil {
 			printOpenScopes(p, page)

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"time"
 
 	"github.com/picket/picket/internal/api"
@@ -46,6 +47,9 @@ type Config struct {
 	RateBurst int
 	// MaxConnections is [DefaultMaxConnections] if 0, or what the limit on open files allows.
 	MaxConnections int
+
+	// Trace, if set, returns the handler that serves the API with a span for each request.
+	Trace func(*api.API) http.Handler
 
 	// These are passed to [server.Config].
 	AdmitManual  bool
@@ -140,7 +144,11 @@ func prepare(config Config) (_ *Daemon, err error) {
 		return nil, err
 	}
 	d.api.Mount(console.New(d.api, config.Clock))
-	d.listener, err = listen(config, d.api, identities.ClientCAs())
+	var handler http.Handler = d.api
+	if config.Trace != nil {
+		handler = config.Trace(d.api)
+	}
+	d.listener, err = listen(config, handler, identities.ClientCAs())
 	return d, err
 }
 

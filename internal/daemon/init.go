@@ -52,7 +52,7 @@ func Init(ctx context.Context, store Store) (Initialised, error) {
 	if err != nil {
 		return Initialised{}, err
 	}
-	token, err := p.fill(ctx, l, w, undo)
+	token, err := p.fill(ctx, l, w, store.FirstToken, undo)
 	if err != nil {
 		return Initialised{}, err
 	}
@@ -142,12 +142,12 @@ func (p places) requireNoWitness(ctx context.Context, w witness.Witness) error {
 		redact(p.witness), redact(p.ledger))
 }
 
-func (p places) fill(ctx context.Context, l ledger.Ledger, w witness.Witness, undo func(context.Context) error) (token string, err error) {
+func (p places) fill(ctx context.Context, l ledger.Ledger, w witness.Witness, given string, undo func(context.Context) error) (token string, err error) {
 	if p.unremembered {
 		err = p.remember()
 	}
 	if err == nil {
-		token, err = server.Init(ctx, l, w)
+		token, err = server.Init(ctx, l, w, given)
 	}
 	// Once the token is durable it must be shown, whatever closing says.
 	_ = l.Close()

@@ -53,6 +53,8 @@ type Store struct {
 	// data folder. It needs Witness.
 	Ledger   string
 	Backends Backends
+	// FirstToken, if set, is the token that [Init] gives the first admin.
+	FirstToken string
 }
 
 // OpenWitness opens the store's witness without locking it.

@@ -40,7 +40,7 @@ func (s *Server) awaitGrant(ctx context.Context, ask func(*step, authority.Ticke
 			ask(st, o.ticket)
 		}
 	}
-	ticket := o.ticket
+	ticket, asked := o.ticket, s.now().Wall
 	err := s.submit(ctx, ordinary, o)
 	if errors.Is(err, errAbandoned) {
 		_ = s.do(context.WithoutCancel(ctx), prompt, func(st *step) error {
@@ -50,8 +50,10 @@ func (s *Server) awaitGrant(ctx context.Context, ask func(*step, authority.Ticke
 		})
 	}
 	if err != nil {
+		s.traceAcquire(ctx, asked, authority.Reply{})
 		return wire.Lease{}, err
 	}
+	s.traceAcquire(ctx, asked, o.reply)
 	return o.reply.Lease, o.reply.Err
 }
 

@@ -143,7 +143,7 @@ func newRigIn(t *testing.T, dir string) *rig {
 func newRigOn(t *testing.T, dir string, l ledger.Ledger) *rig {
 	r := &rig{t: t, ctx: t.Context(), dir: dir, ledger: &spy{Ledger: l}, clock: clock.NewFake()}
 	r.witness = &gate{Witness: must(file.Open(filepath.Join(t.TempDir(), "witness")))(t)}
-	token := must(server.Init(r.ctx, r.ledger, r.witness))(t)
+	token := must(server.Init(r.ctx, r.ledger, r.witness, ""))(t)
 	r.start()
 	t.Cleanup(func() {
 		r.stop()

@@ -87,6 +87,7 @@ type Server struct {
 	runners     runners
 	undos       undoSet
 	actionWaits actionWaits
+	couriers    couriers
 	changing    chan struct{} // one change to a target's set-up at a time
 
 	stopLoops  context.CancelFunc
@@ -97,15 +98,15 @@ type Server struct {
 	closeOnce  sync.Once
 }
 
-// Init makes a new installation in an empty ledger and an empty witness, and returns its first token.
-func Init(ctx context.Context, l ledger.Ledger, w witness.Witness) (string, error) {
+// Init makes a new installation in an empty ledger and an empty witness, and returns its first token: the given one, or for "" a new one.
+func Init(ctx context.Context, l ledger.Ledger, w witness.Witness, token string) (string, error) {
 	if _, err := w.Lock(ctx); err != nil {
 		return "", err
 	}
 	if _, err := w.Load(ctx); !errors.Is(err, witness.ErrMissing) {
 		return "", cmp.Or(err, errors.New("the witness has a record, so a ledger exists or existed; restore that ledger"))
 	}
-	token := auth.NewToken()
+	token = cmp.Or(token, auth.NewToken())
 	g := authority.Genesis{Ledger: strings.ToLower(rand.Text()), GrantKey: make([]byte, 32), TokenHash: auth.HashToken(token)}
 	_, _ = rand.Read(g.GrantKey) // never fails
 	var err error
@@ -179,6 +180,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	s.loops.Go(func() { s.recordEventTimes(loopCtx) })
 	if !cfg.Offline {
 		s.loops.Go(func() { s.keepAudited(loopCtx) })
+		s.loops.Go(func() { s.keepNotifying(loopCtx) })
 	}
 	if cfg.Retain > 0 && !cfg.Offline {
 		s.loops.Go(func() { s.retain(loopCtx) })
@@ -276,7 +278,7 @@ func (s *Server) Err() error {
 func (s *Server) Health() wire.Status { return s.finishStatus(s.published.Load().status) }
 
 func (s *Server) finishStatus(status wire.Status) wire.Status {
-	status.Version = s.cfg.Version
+	status.Version, status.NotificationsFailing = s.cfg.Version, s.couriers.failing()
 	switch {
 	case s.isDraining() || s.Err() != nil:
 		status.Ready, status.Detail = false, fence.DetailOf(errStopping)

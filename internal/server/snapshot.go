@@ -20,6 +20,7 @@ type snapshot struct {
 	generation int // of the loaded authority
 	status     wire.Status
 	progress   authority.Progress
+	outboxes   []authority.Outbox
 	tree       tlog.Tree
 	// grown is closed when the evidence log is longer than tree.
 	grown chan struct{}
@@ -40,6 +41,9 @@ func (w *writer) publish(out authority.Output) {
 	if w.log.Size() != old.tree.N || w.generation != old.generation {
 		next.tree, next.grown = w.log.Tree(), make(chan struct{})
 		defer close(old.grown)
+	}
+	if out.OutboxesChanged {
+		next.outboxes = w.a.Outboxes()
 	}
 	w.statusStale = true
 	notReady := ""

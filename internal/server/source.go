@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,26 +26,48 @@ func (s *Server) resolve(source wire.TargetSource) (target.Driver, string, error
 	return driver, url, nil
 }
 
-func readSource(source wire.TargetSource) (url string, err error) {
+// openSource opens a target that need not be in the ledger, and returns its address without secrets.
+func (s *Server) openSource(source wire.TargetSource) (_ target.Driver, _ target.Target, address string, _ error) {
+	driver, url, err := s.resolve(source)
+	if err != nil {
+		return driver, nil, "", err
+	}
+	t, err := driver.Open(url)
+	if err != nil {
+		return driver, nil, "", fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Invalid), "%s", fence.DetailOf(err))
+	}
+	return driver, t, driver.Redact(url), nil
+}
+
+func readSource(source wire.TargetSource) (string, error) { return readSourceOf("url", source) }
+
+// readSourceOf returns a value that is given directly, or by a file or variable. Its errors name the field, and never the value.
+func readSourceOf(field string, source wire.TargetSource) (value string, err error) {
 	given := slices.DeleteFunc([]string{source.URL, source.URLFile, source.URLEnv}, func(s string) bool { return s == "" })
 	if len(given) != 1 {
-		return "", fence.Errorf(fence.Invalid, "give exactly one of url, url_file and url_env")
+		return "", fence.Errorf(fence.Invalid, "give exactly one of %s, %[1]s_file and %[1]s_env", field)
 	}
-	switch url = source.URL; {
+	switch value = source.URL; {
 	case source.URLEnv != "":
-		if url = os.Getenv(source.URLEnv); url == "" {
-			return "", fence.Errorf(fence.Invalid, "url_env: %.128q is not set in the server's environment", source.URLEnv)
+		if !variableName.MatchString(source.URLEnv) {
+			return "", fence.Errorf(fence.Invalid, "%s_env must be the name of a variable, with no $, and not its value", field)
+		}
+		if value = os.Getenv(source.URLEnv); value == "" {
+			return "", fence.Errorf(fence.Invalid, "%s_env: %.128q is not set in the server's environment", field, source.URLEnv)
 		}
 	case source.URLFile != "":
-		if url, err = readURLFile(source.URLFile); err != nil {
-			return "", fence.Errorf(fence.Invalid, "url_file: the server cannot read it: %v", err)
+		if value, err = readURLFile(source.URLFile); err != nil {
+			return "", fence.Errorf(fence.Invalid, "%s_file: the server cannot read it: %v", field, err)
 		}
 	}
-	if len(url) > target.MaxURLBytes {
-		return "", fence.Errorf(fence.Invalid, "the target's URL is longer than %d bytes", target.MaxURLBytes)
+	if len(value) > target.MaxURLBytes {
+		return "", fence.Errorf(fence.Invalid, "the %s is longer than %d bytes", strings.Replace(field, "url", "URL", 1), target.MaxURLBytes)
 	}
-	return strings.TrimSpace(url), nil
+	return strings.TrimSpace(value), nil
 }
+
+// variableName keeps a secret that was pasted in place of a variable's name out of an error.
+var variableName = regexp.MustCompile(`^[^$:/=]+$`)
 
 func readURLFile(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever

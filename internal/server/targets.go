@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -70,20 +69,16 @@ func (s *Server) connectTarget(ctx context.Context, id auth.Identity, req wire.T
 	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.MayAddTarget(id, req.Name) }); err != nil {
 		return wire.Target{}, err
 	}
-	driver, url, err := s.resolve(req.TargetSource)
+	driver, t, address, err := s.openSource(req.TargetSource)
 	if err != nil {
 		return wire.Target{}, err
 	}
+	defer t.Close()
 	ctx, end, err := s.beginChange(ctx)
 	if err != nil {
 		return wire.Target{}, err
 	}
 	defer end()
-	t, err := driver.Open(url)
-	if err != nil {
-		return wire.Target{}, fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Invalid), "%s", fence.DetailOf(err))
-	}
-	defer t.Close()
 	applyAddress, err := checkApply(ctx, driver, t, req.Apply)
 	if err != nil {
 		return wire.Target{}, targetError(req.Name, err)
@@ -95,7 +90,7 @@ func (s *Server) connectTarget(ctx context.Context, id auth.Identity, req wire.T
 	if err := t.Setup(ctx, target.Owner{Ledger: s.ledgerID, Name: req.Name}); err != nil {
 		return wire.Target{}, targetError(req.Name, err)
 	}
-	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: driver.Redact(url), Source: req.TargetSource, Apply: req.Apply, ApplyAddress: applyAddress}
+	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: address, Source: req.TargetSource, Apply: req.Apply, ApplyAddress: applyAddress}
 	return s.changeTarget(ctx, req.Name, func(st *step) error {
 		if taken {
 			return st.TakeOverTarget(id, conn)

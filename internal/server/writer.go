@@ -236,6 +236,6 @@ func (w *writer) load(ctx context.Context) error {
 	w.a, w.log = a, log
 	w.generation++
 	w.statusAt = time.Time{}
-	w.publish(authority.Output{TokensChanged: true})
+	w.publish(authority.Output{TokensChanged: true, OutboxesChanged: true})
 	return nil
 }

@@ -72,3 +72,9 @@ func Script(ctx context.Context, t Target, p wire.Protection, remove bool) (stri
 	}
 	return "", fence.Errorf(fence.Invalid, "This kind of target has no script to print. Nothing was changed; run the command without the flag.")
 }
+
+// Previewer is a target that can plan protections only where its fence is installed.
+type Previewer interface {
+	// Preview lets look plan as if Setup had run for owner, and fails where Setup would. It leaves nothing behind.
+	Preview(ctx context.Context, owner Owner, look func(context.Context) error) error
+}

@@ -178,6 +178,9 @@ func (t *Target) Close() error {
 
 // transact runs fn in a transaction.
 func (t *Target) transact(ctx context.Context, fn func(pgx.Tx) error) error {
+	if preview, ok := ctx.Value(previewKey{}).(pgx.Tx); ok {
+		return pgx.BeginFunc(ctx, preview, fn)
+	}
 	return transactOn(ctx, t.pool, fn)
 }
 

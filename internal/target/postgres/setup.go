@@ -150,10 +150,14 @@ func bind(ctx context.Context, tx pgx.Tx, owner target.Owner) error {
 		return err
 	}
 	if bound != owner {
-		return fence.Errorf(fence.Invalid, "this database is already the target %q of the ledger %s. If it is a copy, add it with --take-over-copy. "+
-			"Otherwise remove it there, or run: picket target uninstall URL", bound.Name, bound.Ledger)
+		return errOtherOwner(bound)
 	}
 	return nil
+}
+
+func errOtherOwner(bound target.Owner) error {
+	return fence.Errorf(fence.Invalid, "this database is already the target %q of the ledger %s. If it is a copy, add it with --take-over-copy. "+
+		"Otherwise remove it there, or run: picket target uninstall URL", bound.Name, bound.Ledger)
 }
 
 // Uninstall implements [target.Target].
