@@ -110,7 +110,7 @@ func (s *targetSet) kindsFor(g *grant) (kinds []string) {
 // tooOldFor refuses a request with several scopes or a budget if a target in its scopes cannot hold that.
 func (s *targetSet) tooOldFor(w *waiter, budgeted bool) error {
 	for _, t := range s.all {
-		if t.link.upgrade != "" && (len(w.scopes) > 1 || budgeted) && !w.req.Supervise && !t.Retired && t.coversAny(w.scopes) {
+		if t.link.upgrade != "" && !t.link.upgradeOptional && (len(w.scopes) > 1 || budgeted) && !w.req.Supervise && !t.Retired && t.coversAny(w.scopes) {
 			return fence.Errorf(fence.Invalid, "The target %s takes only grants with one scope and no budget until its fence is upgraded: %s", t.Name, t.link.upgrade)
 		}
 	}

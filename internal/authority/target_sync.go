@@ -40,6 +40,8 @@ type link struct {
 	round   uint64 // the round with the witness that must end before it is unsealed
 	upgrade string // see [target.Report.Upgrade]
 	counts  bool   // see [target.Report.Counts]
+	// upgradeOptional is as in its last report.
+	upgradeOptional bool
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
 	overdue bool
 	// unwritten says that trouble is that of a write, so that a read does not end it.
@@ -297,7 +299,7 @@ func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 		l.reset = true
 	}
 	l.seen, l.seenAt, l.upgrade = &r, a.now.Wall, clip(r.Upgrade, maxReason)
-	l.counts = r.Counts
+	l.counts, l.upgradeOptional = r.Counts, r.UpgradeOptional
 	a.judgeTarget(t, r)
 	if task.changed == t.Changed {
 		t.Obstacles = cleanObstacles(r.Obstacles)

@@ -154,7 +154,7 @@ func prefixSummary(prefixes []fence.Scope) string {
 
 func printUpgrade(p *printer, t wire.Target) {
 	if t.Upgrade != "" {
-		p.line("\n%s takes no grant with several scopes or a budget until its fence is upgraded: %s", t.Name, t.Upgrade)
+		p.line("\n%s has an older fence, which takes no rehearsal and may take no grant with several scopes or a budget: %s", t.Name, t.Upgrade)
 	}
 }
 

@@ -115,7 +115,7 @@ func (f *oldFence) underLoad(upgrade func()) {
 	must(paused.Exec(ctx, updateDraft, pausedGrant.Scope))(f)
 	testserver.Check(f, paused.Commit(ctx))
 	must(f.as("agent").Release(ctx, pausedGrant))(f)
-	f.wantFormat("3")
+	f.wantFormat("4")
 	f.wantSchemaOfANewFence()
 	f.holdEndsBothScopes(f.acquireSeveral(), "drafts/2")
 }
@@ -164,7 +164,7 @@ func TestAnOlderTablesTriggersAreRenewed(t *testing.T) {
 	testserver.Eventually(t, "new triggers", func() bool { return !outdated() })
 	f.writeTarget(grant, "counted")
 	f.refused("a second write", errOf(f.target.write(t, nil, grant, "")), fence.OverBudget)
-	f.wantFormat("3")
+	f.wantFormat("4")
 }
 
 func TestATeamAppliesTheUpgradeItselfUnderLoad(t *testing.T) {

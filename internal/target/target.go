@@ -46,6 +46,9 @@ type Driver struct {
 	// UpgradeScript returns what brings an older fence to the current format, for a target
 	// that reports [Report.Upgrade]. It is nil if the kind never reports that.
 	UpgradeScript func() string
+	// Rehearse runs a script as the login of a URL, under the grant of a rehearsal, and leaves its
+	// rows at the target. It is nil unless the kind's targets are a [Rehearser].
+	Rehearse func(ctx context.Context, url string, grant fence.Grant, script string) error
 }
 
 // MaxURLBytes bounds a target's URL.
@@ -167,9 +170,10 @@ type Report struct {
 	Seal       Seal
 	SealReason string
 	Obstacles  []Obstacle
-	// Upgrade is set while the installed fence is too old for grants with several scopes or a budget, and says
-	// what a person must do. If it is sent such a grant anyway, it opens the first scope alone, or with a budget nothing.
-	Upgrade string
+	// Upgrade is set while the installed fence is too old for rehearsals and, unless UpgradeOptional, for grants with several scopes or
+	// a budget. It says what a person must do. Of such a grant an old fence opens the first scope alone, or with a budget or for a rehearsal nothing.
+	Upgrade         string
+	UpgradeOptional bool
 	// Counts says that the target is a [Meter]. The server sets it.
 	Counts bool
 	// Rejections are those after the watch's cursor, at most MaxRejections.

@@ -16,7 +16,7 @@ var _ target.Meter = (*Target)(nil)
 // ReadMeter implements [target.Meter].
 func (t *Target) ReadMeter(ctx context.Context) (reading target.Reading, err error) {
 	err = t.transact(ctx, func(tx pgx.Tx) error {
-		if format, err := checkFormat(ctx, tx); err != nil || format < currentFormat {
+		if format, err := checkFormat(ctx, tx); err != nil || format < recordFormat {
 			return err
 		}
 		// A grant's row goes only when its last writer has ended.

@@ -117,7 +117,8 @@ func proveCopy(ctx context.Context, here standing, original string) error {
 // restoreState gives a fence from a dump of the schema alone the one row that it must have, and reports whether it was such a fence.
 func restoreState(ctx context.Context, tx pgx.Tx) (restored bool, err error) {
 	tag, err := tx.Exec(ctx, `INSERT INTO picket.state (version)
-		SELECT CASE WHEN to_regclass('picket.parents') IS NOT NULL THEN 3 WHEN to_regproc('picket.granted_scopes') IS NOT NULL THEN 2 ELSE 1 END
+		SELECT CASE WHEN to_regclass('picket.rehearsals') IS NOT NULL THEN 4
+			WHEN to_regclass('picket.parents') IS NOT NULL THEN 3 WHEN to_regproc('picket.granted_scopes') IS NOT NULL THEN 2 ELSE 1 END
 		WHERE NOT EXISTS (SELECT FROM picket.state)`)
 	return tag.RowsAffected() > 0, err
 }

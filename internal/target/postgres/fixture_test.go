@@ -49,6 +49,7 @@ var alwaysOldest = []string{
 	"TestSuite", "TestEveryWritePathIsFenced", "TestEveryRowOfAStatementIsChecked", "TestPartitionsAreFenced", "TestAScopeComesFromTheParentRow",
 	"TestAnOldSnapshotCannotWriteAfterAHold", "TestAHoldEndsAStatementThatStalls", "TestAHandoverInOneCallIsAsSafeAsAnyBatch",
 	"TestRacingTransactionsSpendABudgetExactly", "TestAuditFindsEachPrivilegeAroundTheFence", "TestARestoredDatabaseSealsItself", "TestUndoIsExact",
+	"TestARehearsalNeverCommits", "TestProposedRowsAreAppliedExactly",
 }
 
 // eachVersion runs a test on the newest supported server, and on the oldest if it is one of alwaysOldest or -oldest is given.

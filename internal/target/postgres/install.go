@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -21,9 +20,8 @@ func (t *Target) install(ctx context.Context, batch target.Batch) (target.Report
 	if batch.Unseal {
 		t.tryToMendPrivileges(ctx)
 	}
-	// No trigger can hold a grant to one request, so such a grant stays closed.
-	if approved := func(e fence.Entry) bool { return e.Request != nil }; slices.ContainsFunc(batch.Open, approved) {
-		batch.Open = slices.DeleteFunc(slices.Clone(batch.Open), approved)
+	if slices.ContainsFunc(batch.Open, staysClosed) {
+		batch.Open = slices.DeleteFunc(slices.Clone(batch.Open), staysClosed)
 	}
 	t.upgradeBefore(ctx, batch)
 	done, drained := t.handOver(ctx, batch)
@@ -58,17 +56,17 @@ func (t *Target) swapAll(ctx context.Context, batch target.Batch) error {
 // handOver applies an everyday batch in one round trip, and says whether the closed grants are gone too. If it
 // is not done, for whatever reason, the batch goes the long way, where the compare-and-swap tells what happened.
 func (t *Target) handOver(ctx context.Context, batch target.Batch) (done, drained bool) {
-	if !batch.Routine || batch.Reset || t.upgrader.needed || len(batch.Open)+len(batch.Close) > sweepStep ||
+	if !batch.Routine || batch.Reset || t.upgrader.below(recordFormat) || len(batch.Open)+len(batch.Close) > sweepStep ||
 		t.last.holdsAt != batch.From || t.last.report.Boot != batch.Boot || !slices.Equal(t.last.holds, batch.Holds) {
 		return false, false
 	}
 	var opened *string
 	if len(batch.Open) > 0 {
-		encoded, err := json.Marshal(batch.Open)
+		encoded, err := encodeEntries(batch.Open)
 		if err != nil {
 			return false, false
 		}
-		opened = new(string(encoded))
+		opened = &encoded
 	}
 	var gone *bool
 	err := t.pool.QueryRow(ctx, `SELECT picket.hand_over($1, $2, $3, $4, $5, $6, $7)`,
@@ -79,5 +77,5 @@ func (t *Target) handOver(ctx context.Context, batch target.Batch) (done, draine
 // Approvable implements [target.Approver].
 func (t *Target) Approvable(context.Context, fence.Scope, fence.Request, []wire.Protection) error {
 	return fence.Errorf(fence.Invalid, "a PostgreSQL target checks rows, not statements, so it cannot hold a grant to one exact request. "+
-		"To have an operator activate each grant, use: picket policy set PREFIX --takeover review")
+		"Have the worker propose the rows instead: picket rehearse SCOPE --target NAME --target-url URL --propose ACTION --reason TEXT")
 }

@@ -15,7 +15,7 @@ import (
 // Its functions are then open to everyone, and its schema to nobody.
 func mendPrivileges(ctx context.Context, tx pgx.Tx) error {
 	var lost bool
-	err := tx.QueryRow(ctx, `SELECT version = $1 AND has_function_privilege('public', 'picket.granted'::regproc, 'EXECUTE') FROM picket.state`, currentFormat).Scan(&lost)
+	err := tx.QueryRow(ctx, `SELECT version >= $1 AND has_function_privilege('public', 'picket.granted'::regproc, 'EXECUTE') FROM picket.state`, recordFormat).Scan(&lost)
 	if err != nil || !lost {
 		return err
 	}

@@ -103,6 +103,7 @@ func (t *Target) observe(ctx context.Context, watch target.Watch, closing, thoro
 		}
 	}
 	report := target.Report{Owner: s.Owner, Position: s.Position, Boot: s.Boot, Obstacles: obstacles, Upgrade: t.upgradeAfter(ctx, s)}
+	report.UpgradeOptional = !t.upgrader.below(recordFormat)
 	report.Rejections, report.Cursor = s.Ring.since(seen, watch.Protections)
 	if s.ClosedReason != nil {
 		report.Seal, report.SealReason = target.Closed, *s.ClosedReason

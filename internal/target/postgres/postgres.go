@@ -37,13 +37,17 @@ var Driver = target.Driver{
 	Redact:        redact,
 	SetupScript:   setupScript,
 	UpgradeScript: func() string { return asScript(upgradeSQL()) },
+	Rehearse:      rehearseScript,
 }
 
-// The formats of the schema picket. The driver works with all of them, but the
-// first holds only grants with one scope, and only the current one has budgets.
+// The formats of the schema picket. The driver works with all of them, but the first holds only grants with one scope.
 const (
-	firstFormat   = 1
-	currentFormat = 3
+	firstFormat = 1
+	// recordFormat has the record of changes, budgets, and all that today's guards call.
+	recordFormat = 3
+	// rehearsalFormat has rehearsals.
+	rehearsalFormat = 4
+	currentFormat   = rehearsalFormat
 )
 
 // The SQLSTATEs that the driver tells apart.

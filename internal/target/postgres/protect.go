@@ -109,10 +109,10 @@ func describe(ctx context.Context, tx pgx.Tx, resource string, logins []string) 
 	return pgx.CollectOneRow(rows, pgx.RowToStructByPos[table])
 }
 
-// script returns all that installs the protection. The guards need the current format, so it upgrades an older fence.
+// script returns all that installs the protection. It upgrades a fence that is too old for the guards.
 func (p plan) script() (string, error) {
 	statements, err := p.statements()
-	if p.Format < currentFormat {
+	if p.Format < recordFormat {
 		statements = upgradeSQL() + "\n" + statements
 	}
 	return statements, err
@@ -129,7 +129,7 @@ func (t *Target) Protect(ctx context.Context, p wire.Protection) error {
 	if err != nil {
 		return err
 	}
-	renewable := s.Protections[planned.Resource].Outdated && planned.Owned && planned.Format == currentFormat
+	renewable := s.Protections[planned.Resource].Outdated && planned.Owned && planned.Format >= recordFormat
 	if s.fault(planned.protection) == "" && !renewable {
 		return t.mendGuards(ctx, planned)
 	}

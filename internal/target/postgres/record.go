@@ -20,8 +20,6 @@ import (
 var _ target.Recorder = (*Target)(nil)
 
 const (
-	// recordFormat is the first format of the schema that has a record.
-	recordFormat = 3
 	// recordPage is how many transactions are collected, visited or pruned at a time.
 	recordPage = 1000
 	// numberingTimeout bounds the numbering of one backlog of transactions.

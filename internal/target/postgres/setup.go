@@ -24,7 +24,7 @@ const (
 	ddlAttempts    = 10
 )
 
-func schemaSQL() string { return sqlFile("tables") + "\n" + format3SQL() }
+func schemaSQL() string { return sqlFile("tables") + "\n" + renewableSQL() }
 
 // asScript wraps statements for someone else to run.
 func asScript(statements string) string {

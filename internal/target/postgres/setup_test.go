@@ -62,11 +62,11 @@ func TestSetupSaysWhatIsMissing(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	s := newShop(t, testserver.SharedPostgres(t))
-	s.exec(s.owner, "UPDATE picket.state SET version = 4")
+	s.exec(s.owner, "UPDATE picket.state SET version = 5")
 	_, observing := s.target.Observe(s.ctx, s.watch)
 	_, installing := s.target.Install(s.ctx, s.next(target.Batch{}))
 	for _, err := range []error{observing, installing, s.target.Setup(s.ctx, owner), s.target.Uninstall(s.ctx)} {
-		wantError(t, err, "", "format version 4", "newer Picket")
+		wantError(t, err, "", "format version 5", "newer Picket")
 	}
 }
 

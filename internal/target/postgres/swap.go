@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -98,7 +97,7 @@ func storedGrants(ctx context.Context, tx pgx.Tx) target.Stored {
 		same := func(e fence.Entry) bool {
 			// PostgreSQL rounds to microseconds.
 			return usable && e.SecretHash == hex.EncodeToString(secretHash) && e.NotAfter.Sub(notAfter.Time).Abs() < time.Microsecond &&
-				slices.Equal(e.Scopes(), splitScopes(scope)) && e.Executor == executor && e.Login == login
+				scope == strings.Join(storedScopes(e), "\n") && e.Executor == executor && e.Login == login
 		}
 		if _, err := tx.Exec(ctx, `SET LOCAL DateStyle = ISO`); err != nil {
 			return err
@@ -119,23 +118,15 @@ func openGrants(ctx context.Context, tx pgx.Tx, entries []fence.Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	encoded, err := json.Marshal(entries)
+	encoded, err := encodeEntries(entries)
 	if err != nil {
 		return err
 	}
-	if _, err = tx.Exec(ctx, mustRender("open", "$1::jsonb"), string(encoded)); err != nil || !slices.ContainsFunc(entries, budgeted) {
+	if _, err = tx.Exec(ctx, mustRender("open", "$1::jsonb"), encoded); err != nil || !slices.ContainsFunc(entries, budgeted) {
 		return err
 	}
-	_, err = tx.Exec(ctx, mustRender("open budgets", "$1::jsonb"), string(encoded))
+	_, err = tx.Exec(ctx, mustRender("open budgets", "$1::jsonb"), encoded)
 	return err
-}
-
-// splitScopes reads the column scope of a grant, which has one on each line.
-func splitScopes(column string) (scopes []fence.Scope) {
-	for scope := range strings.SplitSeq(column, "\n") {
-		scopes = append(scopes, fence.Scope(scope))
-	}
-	return scopes
 }
 
 // ended is a grant that has been closed.

@@ -9,7 +9,7 @@ package postgres
 //   - Read from the record what that did, triggers and cascades included, and put right what
 //     differs from the plan. Only when nothing differs does it commit.
 //
-// Only the first step and the marks in finish know that the changes come from the record.
+// Only the first step and the marks in finish know that the changes come from the record. Proposed rows go through the other steps too (rows_apply.go).
 
 import (
 	"context"
@@ -46,6 +46,7 @@ type workspace struct {
 	target   *Target
 	tx       pgx.Tx
 	applying bool
+	words    words
 	progress func(stage string, done, total int64)
 
 	tables   []*recordedTable
@@ -53,9 +54,15 @@ type workspace struct {
 	// The changes to take back have n up to selected, and the undo's own follow up to last.
 	selected, last   int64
 	lastOwn, written int64 // the id of the last of its own changes, and their number
+	recorded         bool  // they come from the record, and so were once made
 	nested           bool  // users' triggers made some of the selected changes
 	rekeyed          bool  // some change is of a row's key
 }
+
+// words are what messages call the work and the values that it writes, and their advice for a write outside its scopes.
+type words struct{ deed, values, outside string }
+
+var undoWords = words{deed: "undo", values: "old", outside: "name a scope that covers that too"}
 
 // refusal is a cause for which the whole undo cannot be exact.
 type refusal wire.Conflict
@@ -80,13 +87,19 @@ func (t *Target) Undo(ctx context.Context, u target.Undo) (part wire.UndoPart, e
 			return part, err
 		}
 	}
-	conn, err := Connect(ctx, u.ApplyURL)
+	return t.inWorkspace(ctx, u.ApplyURL, u.Grant != "", undoWords, func(w *workspace, part *wire.UndoPart) error { return w.undo(ctx, picked, u, part) })
+}
+
+// inWorkspace does some work in a new workspace, and commits it if it is applying and was not refused.
+func (t *Target) inWorkspace(ctx context.Context, applyURL string, applying bool, words words, work func(*workspace, *wire.UndoPart) error) (part wire.UndoPart, _ error) {
+	conn, err := Connect(ctx, applyURL)
 	if err != nil {
 		return part, fence.Errorf(fence.Unavailable, "nothing was changed, because the apply URL does not connect: %s", fence.DetailOf(err))
 	}
 	defer conn.Close(ctx)
 	for range undoAttempts {
-		part, err = t.undoOnce(ctx, conn, picked, u)
+		w := &workspace{target: t, applying: applying, words: words, progress: func(string, int64, int64) {}, fittings: map[string]*fitting{}}
+		part, err = w.attempt(ctx, conn, work)
 		if state := pgconnect.State(err); state != lockNotAvailable && state != deadlockDetected && state != rowMoved && !errors.Is(err, errOvertaken) {
 			return part, pgfence.Translate(err)
 		}
@@ -94,12 +107,8 @@ func (t *Target) Undo(ctx context.Context, u target.Undo) (part wire.UndoPart, e
 	return part, fence.Errorf(fence.Unavailable, "nothing was changed, because other transactions keep some of the rows or tables locked. Find them in pg_stat_activity, or try again later.")
 }
 
-func (t *Target) undoOnce(ctx context.Context, conn *pgx.Conn, picked selection, u target.Undo) (wire.UndoPart, error) {
+func (w *workspace) attempt(ctx context.Context, conn *pgx.Conn, work func(*workspace, *wire.UndoPart) error) (wire.UndoPart, error) {
 	part := wire.UndoPart{State: wire.UndoPlanned, Counts: []wire.ChangeCount{}, Conflicts: []wire.Conflict{}}
-	w := &workspace{target: t, applying: u.Grant != "", progress: u.Progress, fittings: map[string]*fitting{}}
-	if w.progress == nil {
-		w.progress = func(string, int64, int64) {}
-	}
 	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadWrite} // a plan locks no row, so it needs one snapshot
 	if w.applying {
 		options.IsoLevel = pgx.ReadCommitted
@@ -110,8 +119,10 @@ func (t *Target) undoOnce(ctx context.Context, conn *pgx.Conn, picked selection,
 	}
 	defer func() { _ = w.tx.Rollback(ctx) }()
 
-	err = w.run(ctx, picked, u, &part)
-	if cause, refused := causeOf(err); refused {
+	if err = w.exec(ctx, "%s", undoSettings+sqlFile("undo_workspace")); err == nil {
+		err = work(w, &part)
+	}
+	if cause, refused := w.causeOf(err); refused {
 		part.State, part.Conflicts, part.ConflictCount = wire.UndoRefused, []wire.Conflict{cause}, 1
 		part.Skipped, part.SkippedCount = nil, 0
 		return part, nil
@@ -123,9 +134,9 @@ func (t *Target) undoOnce(ctx context.Context, conn *pgx.Conn, picked selection,
 	return part, w.tx.Commit(ctx)
 }
 
-func (w *workspace) run(ctx context.Context, picked selection, u target.Undo, part *wire.UndoPart) (err error) {
-	if err := w.exec(ctx, "%s", undoSettings+sqlFile("undo_workspace")); err != nil {
-		return err
+func (w *workspace) undo(ctx context.Context, picked selection, u target.Undo, part *wire.UndoPart) (err error) {
+	if w.recorded = true; u.Progress != nil {
+		w.progress = u.Progress
 	}
 	if w.applying {
 		if _, err := pgfence.Enter(ctx, w.tx, u.Grant, ""); err != nil {
@@ -145,7 +156,7 @@ func (w *workspace) run(ctx context.Context, picked selection, u target.Undo, pa
 	if err != nil {
 		return err
 	}
-	if err := w.report(ctx, part, u.Within); err != nil {
+	if err := w.report(ctx, part, u.Within, wire.MaxListed); err != nil {
 		return err
 	}
 	switch {
@@ -201,7 +212,7 @@ func (w *workspace) finish(ctx context.Context) error {
 func (w *workspace) caveat() string {
 	for _, t := range w.tables {
 		if t.Triggers {
-			return t.resource + " has triggers, which a plan does not run. If they keep a row from being restored exactly, the undo will refuse."
+			return fmt.Sprintf("%s has triggers, which a plan does not run. If they keep a row from getting exactly its %s values, the %s will be refused.", t.resource, w.words.values, w.words.deed)
 		}
 	}
 	return ""
@@ -214,12 +225,12 @@ func (w *workspace) exec(ctx context.Context, format string, args ...any) error 
 
 // causeOf tells an error that the tables, their rules or the apply login's rights gave from a failure.
 // It leaves out PostgreSQL's detail, which may show omitted columns and other people's rows.
-func causeOf(err error) (wire.Conflict, bool) {
+func (w *workspace) causeOf(err error) (wire.Conflict, bool) {
 	if r, ok := errors.AsType[refusal](err); ok {
 		return wire.Conflict(r), true
 	}
 	if rejected := pgfence.Translate(err); fence.CodeOf(rejected) == fence.OutOfScope {
-		return wire.Conflict{Detail: "a trigger or a cascade writes outside the scopes of the undo; name a scope that covers that too. " + fence.DetailOf(rejected)}, true
+		return wire.Conflict{Detail: fmt.Sprintf("a trigger or a cascade writes outside the scopes of the %s; %s. %s", w.words.deed, w.words.outside, fence.DetailOf(rejected))}, true
 	}
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || len(e.Code) != 5 || strings.Contains(" 08 25 28 3D 40 53 55 57 58 F0 PK XX ", " "+e.Code[:2]+" ") {

@@ -86,7 +86,7 @@ func (w *workspace) check(ctx context.Context) error {
 		}
 		for _, r := range ws.Checks {
 			if (ws.inserts || ws.updates(r.Columns)) && ws.knows(r.Columns) && len(r.Columns) > 0 {
-				statements = append(statements, w.blame(ws.recordedTable, r.Columns, "with the old values the row would break the check "+identifier(r.Name),
+				statements = append(statements, w.blame(ws.recordedTable, r.Columns, "with the "+w.words.values+" values the row would break the check "+identifier(r.Name),
 					fmt.Sprintf("SELECT picket_slot FROM %s WHERE NOT (%s)", ws.planned("goal", r.Columns, true), r.Where)))
 			}
 		}
@@ -108,7 +108,7 @@ func (w *workspace) check(ctx context.Context) error {
 	}
 	for _, t := range w.tables {
 		for _, k := range t.Children {
-			if k.OnDelete || k.OnUpdate {
+			if w.recorded && (k.OnDelete || k.OnUpdate) {
 				statements = append(statements, w.lostChildren(t, k)...)
 			}
 		}
@@ -150,7 +150,7 @@ func (w *workspace) duplicates(t *recordedTable, r rule) string {
 	each := func(separator, format string) string {
 		return joined(r.Terms, separator, func(i int, term string) string { return fmt.Sprintf(format, i, term) })
 	}
-	return w.blame(t, r.Columns, "another row now has the old value, which must be unique by "+identifier(r.Name), fmt.Sprintf(
+	return w.blame(t, r.Columns, "another row now has the "+w.words.values+" value, which must be unique by "+identifier(r.Name), fmt.Sprintf(
 		`WITH wanted AS MATERIALIZED (SELECT * FROM (SELECT picket_slot, picket_changing, %[1]s FROM %[2]s WHERE %[3]s) w WHERE %[4]s)
 		SELECT picket_slot FROM (SELECT *, count(*) OVER (PARTITION BY %[5]s) AS alike FROM wanted) w WHERE picket_changing AND alike > 1
 		UNION ALL SELECT picket_slot FROM wanted w WHERE picket_changing AND EXISTS (SELECT FROM %[6]s t WHERE (%[3]s) AND %[7]s AND %[8]s)`,

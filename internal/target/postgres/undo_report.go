@@ -34,10 +34,10 @@ func (w *workspace) count(ctx context.Context, part *wire.UndoPart) error {
 	return err
 }
 
-// report lists the conflicts, and the transactions that are left out, for a reader with the prefixes within.
-func (w *workspace) report(ctx context.Context, part *wire.UndoPart, within []fence.Scope) (err error) {
+// report lists the first conflicts, and the transactions that are left out, for a reader with the prefixes within.
+func (w *workspace) report(ctx context.Context, part *wire.UndoPart, within []fence.Scope, limit int) (err error) {
 	rows, _ := w.tx.Query(ctx, `SELECT (SELECT count(*) FROM pg_temp.picket_conflicts), tbl, txn, detail, fields, now, columns
-		FROM pg_temp.picket_conflicts ORDER BY n LIMIT $1`, wire.MaxListed)
+		FROM pg_temp.picket_conflicts ORDER BY n LIMIT $1`, limit)
 	part.Conflicts, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (c wire.Conflict, err error) {
 		var table int
 		var txn int64

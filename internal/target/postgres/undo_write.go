@@ -50,7 +50,7 @@ func (w *workspace) write(ctx context.Context) (conflicts bool, err error) {
 			}
 			return w.mend(ctx)
 		})
-		if !ofTheTables(err) {
+		if !w.ofTheTables(err) {
 			return false, err
 		}
 		if failures = append(failures, err); ofOrder(err) && !this.replay {
@@ -67,8 +67,8 @@ func (w *workspace) write(ctx context.Context) (conflicts bool, err error) {
 }
 
 // ofTheTables reports whether the tables' rules or triggers stopped a write, so that another way may be tried.
-func ofTheTables(err error) bool {
-	_, refused := causeOf(err)
+func (w *workspace) ofTheTables(err error) bool {
+	_, refused := w.causeOf(err)
 	_, inexact := errors.AsType[inexactRows](err)
 	return refused || inexact
 }
@@ -87,7 +87,7 @@ func (w *workspace) try(ctx context.Context, fn func() error) error {
 	failure := fn()
 	if failure == nil {
 		return w.exec(ctx, "RELEASE picket")
-	} else if !ofTheTables(failure) {
+	} else if !w.ofTheTables(failure) {
 		return failure
 	}
 	err := w.exec(ctx, "ROLLBACK TO picket; RELEASE picket")
@@ -185,8 +185,8 @@ func (w *workspace) inexact(ctx context.Context) error {
 	var conflicts, detail string
 	err := w.tx.QueryRow(ctx, `WITH causes AS (
 		SELECT s.slot, s.tbl, coalesce(s.goal, s.now) AS fields, CASE WHEN s.now IS NULL OR s.goal IS NULL
-			THEN 'one of your triggers adds or removes such a row again whenever the undo writes'
-			ELSE format('one of your triggers changes %s again whenever the undo writes; if that is as it should be, protect the table with --ignore for it',
+			THEN 'one of your triggers adds or removes such a row again whenever the `+w.words.deed+` writes'
+			ELSE format('one of your triggers changes %s again whenever the `+w.words.deed+` writes; if that is as it should be, protect the table with --ignore for it',
 				(SELECT string_agg(names[i], ', ') FROM unnest(s.changed) i)) END AS detail
 		FROM pg_temp.picket_step s JOIN (VALUES `+lists+`) t (tbl, names) USING (tbl)
 	) SELECT coalesce((SELECT jsonb_agg(k)::text FROM (SELECT DISTINCT ON (c.txn) c.txn, causes.* FROM causes JOIN `+w.taken()+` USING (slot) LIMIT 1000) k), ''),
@@ -251,8 +251,8 @@ func (w *workspace) writeStep(ctx context.Context, ordered bool) error {
 	after, err := w.cascaded(ctx, unrecorded)
 	for i := range after {
 		if k := unrecorded[i]; after[i] < 0 || after[i] != before[i] {
-			return refusal{Resource: k.Parent.Name, Detail: fmt.Sprintf("the undo would cascade (%s) to rows of %s, which keeps no record; or track_counts is off, and it cannot tell",
-				identifier(k.Name), k.Child.Name)}
+			return refusal{Resource: k.Parent.Name, Detail: fmt.Sprintf("the %s would cascade (%s) to rows of %s, which keeps no record; or track_counts is off, and it cannot tell",
+				w.words.deed, identifier(k.Name), k.Child.Name)}
 		}
 	}
 	return err
@@ -306,7 +306,7 @@ func (w *workspace) perform(ctx context.Context, statements string) error {
 	case err != nil:
 		return err
 	case table != nil:
-		return refusal{Resource: w.tables[*table].resource, Detail: "the undo would change a row that it could not put back: " + *problem}
+		return refusal{Resource: w.tables[*table].resource, Detail: "the " + w.words.deed + " would change a row that it could not put back: " + *problem}
 	case overtaken:
 		return errOvertaken
 	}

@@ -30,32 +30,34 @@ type upgrader struct {
 	// inCharge is set by the first batch. Until then the fence may be that of
 	// another server, which an upgrade could lock out.
 	inCharge bool
-	// needed is whether the fence had an older format when it was last seen.
-	needed  bool
+	// format is the one that the fence had when it was last seen, or 0.
+	format  int
 	cause   string // why the last attempt failed
 	retryAt time.Time
 	// renewAt is when to try again to renew the triggers of each table.
 	renewAt map[string]time.Time
 }
 
-// format3Files run both when a fence is created and when one is upgraded. So each must
-// be harmless to run twice, and must lock no table that exists. The last one secures what the others create.
-var format3Files = []string{"check", "rejections", "budgets", "scopes", "inspect", "control", "record", "privileges"}
+func (u *upgrader) below(format int) bool { return u.format != 0 && u.format < format }
 
-func format3SQL() string {
+// renewableFiles run both when a fence is created and when one is upgraded. So each must
+// be harmless to run twice, and must lock no table that exists. The last one secures what the others create.
+var renewableFiles = []string{"check", "rejections", "budgets", "scopes", "inspect", "control", "record", "rehearsals", "privileges"}
+
+func renewableSQL() string {
 	var parts []string
-	for _, name := range format3Files {
+	for _, name := range renewableFiles {
 		parts = append(parts, sqlFile(name))
 	}
 	return strings.Join(parts, "\n")
 }
 
-func upgradeSQL() string { return mustRender("upgrade.sql", format3SQL()) }
+func upgradeSQL() string { return mustRender("upgrade.sql", renewableSQL()) }
 
 // upgradeBefore upgrades the fence ahead of a batch that needs it. Any other batch goes first.
 func (t *Target) upgradeBefore(ctx context.Context, batch target.Batch) {
 	t.upgrader.inCharge = true
-	if slices.ContainsFunc(batch.Open, func(e fence.Entry) bool { return e.Also.Len() > 0 || budgeted(e) }) {
+	if t.upgrader.below(recordFormat) && slices.ContainsFunc(batch.Open, func(e fence.Entry) bool { return e.Also.Len() > 0 || budgeted(e) }) {
 		t.upgrade(ctx)
 	}
 }
@@ -63,9 +65,9 @@ func (t *Target) upgradeBefore(ctx context.Context, batch target.Batch) {
 // upgradeAfter upgrades the fence that a snapshot shows, and returns [target.Report.Upgrade].
 func (t *Target) upgradeAfter(ctx context.Context, s snapshot) string {
 	u := &t.upgrader
-	u.needed = s.Format < currentFormat
+	u.format = s.Format
 	switch t.upgrade(ctx); {
-	case !u.needed:
+	case !u.below(currentFormat):
 		return ""
 	case !u.inCharge:
 		return "Picket will try to upgrade it as soon as the target is in step with the ledger."
@@ -77,7 +79,7 @@ func (t *Target) upgradeAfter(ctx context.Context, s snapshot) string {
 // upgrade makes one attempt, if one is due. A failure is no error, because an older format keeps working.
 func (t *Target) upgrade(ctx context.Context) {
 	u := &t.upgrader
-	if !u.needed || !u.inCharge || time.Now().Before(u.retryAt) {
+	if !u.below(currentFormat) || !u.inCharge || time.Now().Before(u.retryAt) {
 		return
 	}
 	var allowed bool
@@ -96,7 +98,7 @@ func (t *Target) upgrade(ctx context.Context) {
 	case !allowed:
 		u.cause = "its login may not change the schema picket"
 	default:
-		u.needed = false
+		u.format = currentFormat
 	}
 }
 
@@ -107,7 +109,7 @@ func (t *Target) renewTriggers(ctx context.Context, protections []wire.Protectio
 	i := slices.IndexFunc(protections, func(p wire.Protection) bool {
 		return t.verdicts.outdated(p) && time.Now().After(u.renewAt[p.Resource])
 	})
-	if u.needed || !u.inCharge || i < 0 {
+	if u.below(recordFormat) || !u.inCharge || i < 0 {
 		return
 	}
 	p := protections[i]
@@ -139,9 +141,10 @@ func (t *Target) renewTriggers(ctx context.Context, protections []wire.Protectio
 	})
 }
 
-// heldBy returns the entries as a fence of the given format can hold them.
+// heldBy returns the entries as a fence of the given format can hold them. To every
+// format without rehearsals, a rehearsal's grant covers nothing.
 func heldBy(format int, entries []fence.Entry) []fence.Entry {
-	if format == currentFormat {
+	if format >= recordFormat {
 		return entries
 	}
 	entries = slices.DeleteFunc(slices.Clone(entries), budgeted)

@@ -28,7 +28,10 @@ var (
 
 // withGrantOption keeps the user's PGOPTIONS, less any inherited grant or mark of exemption, and adds this one.
 func withGrantOption(options string, grant fence.Grant) string {
-	var kept []string
+	return strings.Join(append(withoutGrantOption(options), "-c", "picket.current_grant="+string(grant)), " ")
+}
+
+func withoutGrantOption(options string) (kept []string) {
 	for _, word := range optionWord.FindAllString(options, -1) {
 		if !grantOption.MatchString(word) {
 			kept = append(kept, word)
@@ -36,5 +39,5 @@ func withGrantOption(options string, grant fence.Grant) string {
 			kept = kept[:n-1]
 		}
 	}
-	return strings.Join(append(kept, "-c", "picket.current_grant="+string(grant)), " ")
+	return kept
 }

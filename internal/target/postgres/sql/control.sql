@@ -58,7 +58,7 @@ BEGIN
         RETURN NULL;
     END IF;
     UPDATE picket.state s SET epoch = to_epoch, hash = to_hash
-    WHERE s.version = 3 AND s.epoch = from_epoch AND s.hash = from_hash AND s.closed_reason IS NULL
+    WHERE s.version = 4 AND s.epoch = from_epoch AND s.hash = from_hash AND s.closed_reason IS NULL
         AND picket.boot() = boot AND EXISTS (SELECT FROM picket.admitted);
     IF NOT FOUND OR set_config('synchronous_commit', 'on', true) IS NULL THEN
         RETURN NULL;

@@ -25,6 +25,9 @@ BEGIN
     IF older = '{}' THEN
         GRANT USAGE ON SCHEMA picket TO PUBLIC;
     END IF;
+    IF to_regclass('picket.rehearsals') IS NOT NULL THEN -- format 3 has its privileges mended with this file too
+        GRANT EXECUTE ON FUNCTION picket.rehearse, picket.rehearsed, picket.rehearsed_rows, picket.keep_rehearsed TO PUBLIC; -- they demand a rehearsal's grant
+    END IF;
 END
 $$;
 GRANT EXECUTE ON FUNCTION picket.enter, picket.segment, picket.escape, picket.lock_grant TO PUBLIC;

@@ -179,13 +179,14 @@ BEGIN
 END
 $$;
 
--- The epoch of the presented grant, which must be usable and an undo's.
+-- The epoch of the presented grant, which must be usable, and one under which Picket undoes or applies proposed rows.
 CREATE OR REPLACE FUNCTION picket.undoing() RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     presented text := current_setting('picket.current_grant', true);
 BEGIN
     PERFORM picket.enter(presented);
-    IF NOT EXISTS (SELECT FROM picket.undos WHERE epoch = picket.epoch_of(presented)) THEN
+    IF NOT EXISTS (SELECT FROM picket.undos WHERE epoch = picket.epoch_of(presented))
+        AND NOT EXISTS (SELECT FROM picket.rehearsals WHERE applied_under = picket.epoch_of(presented)) THEN
         RAISE insufficient_privilege USING MESSAGE = 'picket: only the grant of an undo may do this';
     END IF;
     RETURN picket.epoch_of(presented);

@@ -35,12 +35,18 @@ END
 $$;
 
 -- The scopes of the presented grant, one on each line, if it is usable. The caller has taken the locks.
+-- If it is a rehearsal's, the transaction cannot commit after this: see rehearsals.sql.
 CREATE OR REPLACE FUNCTION picket.granted_scopes() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     presented text COLLATE "C" := current_setting('picket.current_grant', true);
     claimed bigint := picket.epoch_of(presented);
+    scopes text COLLATE "C" := (SELECT g.scope FROM picket.grants g WHERE {{template "usable"}});
 BEGIN
-    RETURN (SELECT g.scope FROM picket.grants g WHERE {{template "usable"}});
+    IF starts_with(scopes, chr(2)) THEN
+        PERFORM picket.forbid_commit();
+        RETURN replace(scopes, chr(2), '');
+    END IF;
+    RETURN scopes;
 END
 $$;
 
@@ -54,7 +60,8 @@ DECLARE
     stray text[];
 BEGIN
     SELECT * INTO g FROM picket.grants WHERE epoch = claimed AND NOT closed AND xmin = stamp;
-    g.scope := replace(g.scope, chr(10), ', ');
+    g.prefix := ltrim(replace(g.scope, chr(2), '') || '/', '/');
+    g.scope := replace(replace(g.scope, chr(2), ''), chr(10), ', ');
     stray := ARRAY(SELECT s FROM unnest(scopes) s WHERE picket.within(s, picket.prefixes(g.prefix)) IS NOT TRUE);
 
     code := 'receiver_sealed';
@@ -115,6 +122,12 @@ CREATE OR REPLACE FUNCTION picket.allows(prefix text, scopes text[], changed big
 DECLARE
     prefixes text[] := picket.prefixes(prefix);
 BEGIN
+    IF starts_with(prefix, chr(2)) THEN -- a rehearsal's
+        prefixes := picket.prefixes(ltrim(picket.granted_scopes() || '/', '/'));
+        -- This count only makes the refusal early. A writer can reset it, and picket.rehearsed counts again.
+        PERFORM picket.limit_rehearsal(set_config('picket.rehearsed_changes',
+            (coalesce(nullif(current_setting('picket.rehearsed_changes', true), ''), '0')::bigint + 1)::text, true)::bigint, 0);
+    END IF;
     IF (picket.within(scopes[1], prefixes) AND picket.within(scopes[cardinality(scopes)], prefixes)) IS NOT TRUE THEN
         PERFORM picket.refuse(scopes, resource, enforce);
         RETURN false;

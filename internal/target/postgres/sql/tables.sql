@@ -1,4 +1,4 @@
--- Picket's fence, format 3. Every function either fixes its search_path, is bound when
+-- Picket's fence, format 4. Every function either fixes its search_path, is bound when
 -- created (RETURN), names the schema of all that it uses, or can be called only by one that fixes it.
 
 CREATE TABLE picket.state (
@@ -11,7 +11,7 @@ CREATE TABLE picket.state (
     nonce         uuid    NOT NULL DEFAULT gen_random_uuid(),
     closed_reason text -- set by a seal that only an operator lifts
 );
-INSERT INTO picket.state (version) VALUES (3);
+INSERT INTO picket.state (version) VALUES (4);
 
 -- A random number that a crash, a base backup and a promotion all erase.
 CREATE UNLOGGED SEQUENCE picket.generation;
@@ -39,9 +39,9 @@ WHERE xmin = stamp AND started = pg_postmaster_start_time() AND database = picke
 -- A closed grant keeps its row until every write under it has ended. Each row
 -- repeats the admission, so that a writer reads one row and no restore revives it.
 --
--- A grant with several scopes has one on each line of scope, here and in held_grants. Such a
--- grant, and one with a budget, has its generation negated. That sends it down the guards' longer
--- path, and makes format 1's functions, which a transaction may still run after an upgrade, refuse it.
+-- A grant with several scopes has one on each line of scope, here and in held_grants. Such a grant,
+-- one with a budget and a rehearsal's have their generation negated. That sends them down the guards' longer
+-- path, and makes format 1's functions, which a transaction may still run after an upgrade, refuse them.
 CREATE TABLE picket.grants (
     epoch       bigint PRIMARY KEY,
     stamp       xid NOT NULL,

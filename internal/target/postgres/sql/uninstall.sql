@@ -8,6 +8,9 @@ BEGIN
         EXECUTE format('DROP FUNCTION %s CASCADE', object);
     END LOOP;
     DROP VIEW IF EXISTS picket.writers, picket.admitted;
+    DROP TABLE IF EXISTS picket.rehearsing, picket.rehearsals;
+    DROP FUNCTION IF EXISTS picket.refuse_commit, picket.forbid_commit, picket.limit_rehearsal, picket.proof, picket.rehearsal, picket.rehearse,
+        picket.privileges, picket.require_readable, picket.rehearsed_rows, picket.rehearsed, picket.keep_rehearsed;
     DROP FUNCTION IF EXISTS picket.enter, picket.granted, picket.granted_scopes, picket.reject, picket.require_fresh_snapshot, picket.diagnose, picket.note,
         picket.lock_key, picket.secret_hash, picket.epoch_of, picket.covers, picket.segment, picket.escape, picket.database_id,
         picket.fault, picket.partitions, picket.fingerprint, picket.column_kinds, picket.report, picket.rejections,
@@ -19,7 +22,7 @@ BEGIN
     DROP TABLE IF EXISTS picket.state, picket.admission, picket.grants, picket.holds, picket.held_grants, picket.receipts, picket.protections,
         picket.parents, picket.budgets, picket.spent, picket.recorded, picket.changes, picket.shapes, picket.transactions, picket.numbering, picket.undos, picket.undone;
     FOR object IN SELECT oid::regclass FROM pg_class
-        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|change_id|ring_(head|(what|who|count|scope)_[0-9]+))$' LOOP
+        WHERE relnamespace = 'picket'::regnamespace AND relkind = 'S' AND relname ~ '^(generation|change_id|proof_[0-3]|ring_(head|(what|who|count|scope)_[0-9]+))$' LOOP
         EXECUTE format('DROP SEQUENCE %s', object);
     END LOOP;
     DROP SCHEMA picket;
