@@ -163,6 +163,7 @@ type Holder struct {
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`
 	Undo      bool         `json:"undo,omitempty" doc:"The grant is an undo's, and its executor the operator"`
+	Rehearsal string       `json:"rehearsal,omitempty" doc:"The grant commits nothing: it is for a rehearsal at this target"`
 	Opening   bool         `json:"opening,omitempty" doc:"A target or the witness has yet to acknowledge the grant, and its worker does not have it"`
 	Budget    *Budget      `json:"budget,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Replenishment plays a story in which a stalled agent is fenced by a shop's
-// PostgreSQL database. README.md says how to run it.
+// Replenishment plays a story in which a stalled agent is fenced by a shop's PostgreSQL database,
+// or with the argument propose one in which an agent must ask the merchant. README.md says how to run it.
 package main
 
 import (
@@ -9,6 +9,8 @@ import (
 	"log"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -22,9 +24,13 @@ import (
 const store, sku = "berlin", "oat milk 1/2 l"
 
 func main() {
+	operator := must(picket.FromEnv())
+	if slices.Contains(os.Args[1:], "propose") {
+		proposeQuantities(context.Background(), operator)
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	operator := must(picket.FromEnv())
 	shopDB, orders := connect(ctx, "shop_webapp"), &supplier{byKey: map[string]int{}}
 	shop, wholesale := httptest.NewServer(webApp(shopDB)), httptest.NewServer(orders)
 	defer shop.Close()
@@ -62,7 +68,7 @@ func main() {
 	check(b.lease.Release())
 
 	var draft string
-	check(shopDB.QueryRow(ctx, `SELECT format('%s, %s as %s', quantity, status, order_id) FROM drafts`).Scan(&draft))
+	check(shopDB.QueryRow(ctx, `SELECT format('%s, %s as %s', quantity, status, order_id) FROM drafts WHERE store = $1`, store).Scan(&draft))
 	fmt.Printf("the draft: %s; the supplier has orders for %s\n", draft, orders.orders())
 	must(operator.RevokeToken(ctx, "agent-a"))
 	must(operator.RevokeToken(ctx, "agent-b"))

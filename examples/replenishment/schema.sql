@@ -1,4 +1,5 @@
 CREATE ROLE shop_picket LOGIN IN ROLE pg_signal_backend;
+CREATE ROLE shop_apply LOGIN;
 CREATE ROLE shop_webapp LOGIN;
 CREATE ROLE shop_agent_a LOGIN;
 CREATE ROLE shop_agent_b LOGIN;
@@ -14,4 +15,4 @@ CREATE TABLE drafts (
     order_id text,
     PRIMARY KEY (store, sku)
 );
-GRANT SELECT, INSERT, UPDATE, DELETE ON drafts TO shop_webapp, shop_agent_a, shop_agent_b;
+GRANT SELECT, INSERT, UPDATE, DELETE ON drafts TO shop_apply, shop_webapp, shop_agent_a, shop_agent_b;

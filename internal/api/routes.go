@@ -80,6 +80,9 @@ func serverRoutes() []*route {
 		postNamed("decline", "/v1/approvals/{action}/decline", "Decline a proposal", srv.Decline),
 		postNamed("withdraw", "/v1/approvals/{action}/withdraw", "Take back an action that has had no grant", srv.Withdraw),
 		postNamed("resolve-action", "/v1/approvals/{action}/resolve", "Settle an unknown action", srv.ResolveAction),
+		namedQuery("action-rows", "/v1/approvals/{action}/rows", "Read the rows that an action proposes", srv.ActionRows),
+		post("rehearse", "/v1/rehearsals", "Ask for a grant under which nothing commits", srv.Rehearse),
+		namedQuery("rehearsal", "/v1/rehearsals/{epoch}", "Read the rows that a rehearsal would have changed", srv.Rehearsal),
 		post("claim", "/v1/claims", "Claim an approved action", srv.Claim),
 
 		post("begin-effect", "/v1/effects", "Record an effect before making the call", srv.BeginEffect),

@@ -150,7 +150,7 @@ func (a *Authority) repeatAcquire(r request, w *waiter, ticket Ticket) (repeated
 	switch {
 	case g == nil:
 		return true, a.requestEnded(epoch)
-	case !w.asksFor(g.scopes, g.Executor, g.parent, g.Supervise):
+	case !w.asksFor(g.scopes, g.Executor, g.parent, g.Supervise) || w.rehearsesAt != g.rehearsesAt():
 		return true, errRequestReused(g.scopes)
 	case g.handover != nil:
 		a.reply(g.handover.ticket, wire.Lease{}, errRepeated)
@@ -204,6 +204,12 @@ func (a *Authority) refusal(w *waiter) error {
 	}
 	if w.undo != nil {
 		return a.undoRefusal(w)
+	}
+	if w.rehearsesAt != "" {
+		return a.rehearsalRefusal(w)
+	}
+	if w.rows != nil {
+		return a.rowsRefusal(w)
 	}
 	if w.action != nil {
 		return a.spent(w.action)

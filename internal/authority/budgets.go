@@ -51,9 +51,9 @@ func validRows(field string, rows int64) error {
 // lowerLimit takes 0 for no limit.
 func lowerLimit(a, b int64) int64 { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-// limitsOf returns the limits on a request, apart from its ancestors' pools. None binds an undo.
+// limitsOf returns the limits on a request, apart from its ancestors' pools. None binds an undo, or approved rows, whose rehearsal they bound.
 func (a *Authority) limitsOf(w *waiter) (rows, hourly int64) {
-	if w.undo != nil {
+	if w.undo != nil || w.rows != nil {
 		return 0, 0
 	}
 	p := a.policies.strictest(w.scopes, w.parent)

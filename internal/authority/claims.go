@@ -129,6 +129,8 @@ func (a *Authority) settleAction(name string, receipt *wire.Receipt) {
 	case x == nil || x.Closed == 0:
 	case receipt != nil && receipt.Epoch == x.Epoch:
 		a.moveAction(x, wire.Applied, self, "", "the target has its receipt")
+	case receipt == nil && x.OfRows(): // the rows and their receipt commit together
+		a.moveAction(x, wire.NotApplied, self, "", "its grant ended before its rows were written")
 	default:
 		a.moveAction(x, wire.Unknown, self, "", "its grant ended with no receipt")
 	}

@@ -50,8 +50,11 @@ func (g *grant) outside(scopes []fence.Scope) fence.Scope {
 	return ""
 }
 
-// mayWrite refuses a write or an effect under a supervising grant.
+// mayWrite refuses a write or an effect under a supervising grant, or a rehearsal's.
 func (g *grant) mayWrite() error {
+	if g.rehearses() {
+		return fence.Errorf(fence.OutOfScope, "The grant with epoch %d is for a rehearsal at %s, and nothing may be done under it that lasts.", g.Epoch, g.Request.Target)
+	}
 	if g.Supervise {
 		return fence.Errorf(fence.OutOfScope, "The grant with epoch %d supervises %s and cannot write. Delegate the scope, "+
 			"to yourself if need be, and write with the child's grant.", g.Epoch, fence.ScopesOf(g.scopes...))

@@ -45,7 +45,7 @@ func (a *Authority) wait(w *waiter, ticket Ticket, waitMs int64) {
 
 // rejoin lets a repeated request keep its place.
 func (a *Authority) rejoin(w, repeat *waiter, ticket Ticket) error {
-	if !repeat.asksFor(w.scopes, w.executor, w.parent, w.req.Supervise) {
+	if !repeat.asksFor(w.scopes, w.executor, w.parent, w.req.Supervise) || repeat.rehearsesAt != w.rehearsesAt {
 		return errRequestReused(w.scopes)
 	}
 	a.reply(w.ticket, wire.Lease{}, errRepeated)
@@ -280,6 +280,9 @@ func (a *Authority) blockError(w *waiter, b block) error {
 }
 
 func (g *grant) busy() error {
+	if g.rehearses() {
+		return fence.Errorf(fence.ScopeBusy, "%s is rehearsing in %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
+	}
 	if g.Undo {
 		return fence.Errorf(fence.ScopeBusy, "%s is undoing changes in %s (epoch %d). Try again later, or ask with a wait to join the queue.", g.Executor, fence.ScopesOf(g.scopes...), g.Epoch)
 	}

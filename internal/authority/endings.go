@@ -24,6 +24,7 @@ const (
 	causeRecalled    = "recalled"
 	causeParent      = "parent_ended"
 	causeInterrupted = "interrupted"
+	causeDisplaced   = "displaced"
 )
 
 var causeText = map[string]string{
@@ -38,7 +39,8 @@ var causeText = map[string]string{
 	causeNotOpened:   "it could not be opened at every receiver",
 	causeRecalled:    "its supervisor recalled it",
 	causeParent:      "a grant that it descends from ended",
-	causeInterrupted: "the server lost the undo that used it",
+	causeInterrupted: "the server lost the undo or the approved rows that used it",
+	causeDisplaced:   "approved rows needed the scope of its rehearsal",
 }
 
 // endingsPerStep bounds the ended grants that one step records, with each counted once for every scope and open effect.

@@ -18,6 +18,8 @@ type grantSet struct {
 	byRequest map[request]*grant
 	// undos are the few that belong to an undo.
 	undos []*grant
+	// rehearsals counts those of each executor.
+	rehearsals map[string]int
 	// opening are those that wait for the witness and the targets before they are handed out.
 	opening []*grant
 	// unrecorded were ended by a wideEnding, and each still needs its own record and event.
@@ -30,7 +32,7 @@ type grantSet struct {
 func newGrantSet() grantSet {
 	return grantSet{
 		ownedIndex: newOwnedIndex[*grant](), byEpoch: map[fence.Epoch]*grant{}, byRequest: map[request]*grant{},
-		unrecordedAt: map[fence.Epoch]*grant{}, unrecordedCount: map[fence.Epoch]int{},
+		unrecordedAt: map[fence.Epoch]*grant{}, unrecordedCount: map[fence.Epoch]int{}, rehearsals: map[string]int{},
 	}
 }
 
@@ -49,6 +51,9 @@ func (s *grantSet) add(g *grant) {
 	if g.Undo {
 		s.undos = append(s.undos, g)
 	}
+	if g.rehearses() {
+		s.rehearsals[g.Executor]++
+	}
 	if g.Supervise {
 		g.descendants = map[fence.Epoch]*grant{}
 	}
@@ -62,6 +67,11 @@ func (s *grantSet) remove(g *grant) {
 		s.deleteFor(g.Executor, scope, g.depthID())
 	}
 	delete(s.byEpoch, g.Epoch)
+	if g.rehearses() {
+		if s.rehearsals[g.Executor]--; s.rehearsals[g.Executor] == 0 {
+			delete(s.rehearsals, g.Executor)
+		}
+	}
 	if g.Undo {
 		s.undos = slices.DeleteFunc(s.undos, func(other *grant) bool { return other == g })
 	}

@@ -92,7 +92,7 @@ func (a *Authority) startTerm(g *grant) {
 			at, cause = g.lastMono, causeLifetime
 		}
 	}
-	if g.Undo && g.arrival == 0 {
+	if (g.Undo || g.appliesRows()) && g.arrival == 0 {
 		at, cause = a.now.Mono, causeInterrupted
 	}
 	a.timers.set(&g.timer, at, func() {

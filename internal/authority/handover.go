@@ -40,6 +40,9 @@ type handover struct {
 // the witness and every receiver have it.
 func (a *Authority) open(w *waiter, lifted *hold) {
 	a.dequeue(w)
+	if w.rows != nil {
+		a.recordRowsApproval(w)
+	}
 	previous := a.epochsOf(w.scopes)
 	epoch := a.draw(wire.EventGranted, w.executor+" "+string(w.scopes[0]))
 	g := &grant{
@@ -66,6 +69,12 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	if w.action != nil {
 		a.bindAction(w.action, g)
 	}
+	if w.rows != nil {
+		a.bindRows(w.rows.x, g)
+	}
+	if w.rehearsesAt != "" {
+		a.bindRehearsal(w.rehearsesAt, g)
+	}
 	if w.parent != nil {
 		w.parent.adopt(g)
 	}
@@ -82,6 +91,9 @@ func (a *Authority) open(w *waiter, lifted *hold) {
 	e := wire.Event{Kind: wire.EventGranted, Actor: w.call.id.Name, Epoch: epoch, Subject: g.Action, RetryOf: g.RetryOf}
 	if g.Supervise {
 		e.State = "supervising"
+	}
+	if g.rehearses() {
+		e.State, e.Target = "rehearsing", w.rehearsesAt
 	}
 	if g.Undo {
 		a.head.Version = max(a.head.Version, undoFormat)

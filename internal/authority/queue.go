@@ -25,6 +25,9 @@ type waiter struct {
 	activated bool
 	cleared   bool  // an activation in advance has cleared its way
 	undo      *Undo // set for the request of an undo
+	// rehearsesAt is the target of a rehearsal, and rows are set for an approval of rows.
+	rehearsesAt string
+	rows        *rowsApproval
 	// arrival counts the requests. Place is twice that, which leaves a free place just
 	// ahead of each. A request that takes over from the holder has the place 0.
 	arrival, place int64
@@ -45,7 +48,11 @@ func byPlace(a, b *waiter) int {
 func (w *waiter) job() string { return request{w.executor, w.req.Job}.key() }
 
 // lineID tells apart the lines for one scope. Only requests with the same parent wait behind each other.
+// Rehearsals have a line of their own, since a policy that keeps the others waiting does not keep them.
 func (w *waiter) lineID() string {
+	if w.rehearsesAt != "" {
+		return "rehearsals"
+	}
 	if w.parent == nil {
 		return ""
 	}

@@ -211,6 +211,7 @@ func (a *Authority) admitTarget(by string, req wire.AdmitRequest, report *wire.A
 			report.EndedGrants++
 		}
 	}
+	a.dropRows(t, by, req.Reason, report)
 	a.readmit(t)
 	return nil
 }

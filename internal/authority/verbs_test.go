@@ -35,6 +35,9 @@ func (w *world) run(l line) (err error) {
 	case "protects":
 		return w.protect(who, l)
 	}
+	if known, err := w.rows(who, l); known {
+		return err
+	}
 	if known, err := w.gate(who, l); known {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 func init() {
 	register(groupWork, newClaim)
 	register(groupOperate, newApprove, func(a *app) *cobra.Command {
-		return group("action", "Look at, apply and resolve approved actions", newActionList(a), newActionShow(a), newActionApply(a), newActionResolve(a))
+		return group("action", "Look at, apply and resolve approved actions", newActionList(a), newActionShow(a), newActionRows(a), newActionApply(a), newActionResolve(a))
 	})
 }
 

@@ -49,7 +49,12 @@ func (d *diff) change(c wire.Change) {
 		d.document(c)
 		return
 	}
-	d.line("%s %s %s%s", opSigns[c.Op], c.Resource, d.pairs(c.Key), undone)
+	d.row(c, undone)
+}
+
+// row prints the columns of a row that differ, with a remark after its key.
+func (d *diff) row(c wire.Change, remark string) {
+	d.line("%s %s %s%s", opSigns[c.Op], c.Resource, d.pairs(c.Key), remark)
 	for _, column := range c.Columns {
 		old, hasOld := c.Old[column]
 		now, hasNew := c.New[column]

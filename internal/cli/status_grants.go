@@ -133,6 +133,9 @@ func standing(h wire.Holder) string {
 	} else if n > 0 {
 		also = "also " + h.Also.String()
 	}
+	if h.Rehearsal != "" {
+		return remarks("rehearses at "+h.Rehearsal, also)
+	}
 	if h.Undo {
 		return remarks("undoes changes", also)
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -82,7 +83,7 @@ func (r *runner) tendRecord(ctx context.Context, recorder target.Recorder) (err 
 		return nil
 	}
 	size, err := r.measure(ctx, recorder)
-	if err != nil {
+	if err = cmp.Or(err, r.sweepRehearsals(ctx, recorder)); err != nil {
 		return err
 	}
 	if r.record.measuredAt = now; size.Oldest.IsZero() || now.Sub(size.Oldest) < state.Retention()+pruneEvery {

@@ -86,6 +86,7 @@ type Server struct {
 	witness     witnessLoop
 	runners     runners
 	undos       undoSet
+	rowTurns    rowTurns
 	actionWaits actionWaits
 	couriers    couriers
 	changing    chan struct{} // one change to a target's set-up at a time
@@ -150,7 +151,7 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 	if cfg.Retain != 0 && cfg.Retain < authority.MinRetention {
 		return nil, fmt.Errorf("the retention is %s; it must be at least %s", cfg.Retain, authority.MinRetention)
 	}
-	s := &Server{cfg: cfg, realNow: time.Now, newBoot: rand.Text, openCheckpoint: evidence.OpenCheckpoint}
+	s := &Server{cfg: cfg, realNow: time.Now, newBoot: rand.Text, openCheckpoint: evidence.OpenCheckpoint, rowTurns: newRowTurns()}
 	s.Receiver = documents.NewReceiver(s.documentsHost(), cfg.Ledger)
 	w, err := s.prepare(ctx, laneCapacity)
 	if err != nil {

@@ -67,6 +67,21 @@ func (us *undoSet) add(u *undo) (*undo, error) {
 	return u, nil
 }
 
+// runBeside runs other work that outlasts its request, and that a stopping server must end and wait for.
+func (us *undoSet) runBeside(limit time.Duration, work func(context.Context)) error {
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	if us.ctx.Err() != nil {
+		return errStopping
+	}
+	us.running.Go(func() {
+		ctx, cancel := context.WithTimeout(us.ctx, limit)
+		defer cancel()
+		work(ctx)
+	})
+	return nil
+}
+
 func (us *undoSet) find(id string) *undo {
 	us.mu.Lock()
 	defer us.mu.Unlock()
