@@ -118,7 +118,7 @@ func TestAnOperatorHoldsReadsAndUndoes(t *testing.T) {
 	b.click("Overview")
 	b.click("Hold shop")
 	b.decide("Hold this scope", "The prices are zero")
-	b.see(`[data-hold="shop"]`, "Full containment", "Fenced: the built-in documents", "Drained", "Nothing else is covered")
+	b.see(`[data-hold="shop"]`, "Full containment", "Fenced: the built-in documents", "still in flight", "Nothing else is covered")
 	b.shoot("held")
 
 	t.Log("see")

@@ -83,8 +83,8 @@ func (c *console) serve(w http.ResponseWriter, r *http.Request) error {
 
 // usedRoutes leaves out what would outlast a session, such as a new token or a backup.
 var usedRoutes = regexp.MustCompile(`^(?:` +
-	`GET /v1/(?:whoami|status|scope-list|holds|revisions|events|evidence|changes|undo/[^/]+|(?:scopes|documents|effects|approvals|targets)(?:/.*)?)|` +
-	`POST /v1/(?:hold|resume|undo|activate|admit|approvals|(?:approvals|effects)/[^/]+/resolve|targets/[^/]+/retire))$`)
+	`GET /v1/(?:whoami|status|scope-list|holds|revisions|events|evidence|changes|undo/[^/]+|(?:scopes|documents|effects|permits|approvals|targets)(?:/.*)?)|` +
+	`POST /v1/(?:hold|resume|undo|activate|admit|approvals|(?:approvals|effects|permits)/[^/]+/resolve|targets/[^/]+/retire))$`)
 
 // forward passes a session's request to the API as its credential's own.
 func (c *console) forward(w http.ResponseWriter, r *http.Request) error {
@@ -118,12 +118,12 @@ func (c *console) forward(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// staff authenticates anyone but a worker.
+// staff authenticates anyone but a worker or a gate.
 func (c *console) staff(r *http.Request) (auth.Identity, error) {
 	id, err := c.api.Authenticate(r)
-	if err == nil && id.Has(wire.Worker) {
-		err = fence.Errorf(fence.Forbidden, "%s is a worker, and workers cannot sign in to the console. "+
-			"An admin makes a token for a person with: picket token create NAME --role operator", id.Name)
+	if err == nil && !id.IsStaff() {
+		err = fence.Errorf(fence.Forbidden, "%s is a %s, and %[2]ss cannot sign in to the console. "+
+			"An admin makes a token for a person with: picket token create NAME --role operator", id.Name, id.Roles[0])
 	}
 	return id, err
 }

@@ -100,6 +100,12 @@ export async function get(route, query, options) {
   }
 }
 
+/** Reads one of a route's things by its name. Without a name, the route would answer with its list. */
+export async function getOne(route, id) {
+  if (!id) throw new Problem("invalid", "This address is cut short: it names nothing.");
+  return get(`${route}/${segments(id)}`);
+}
+
 export const getScope = async (scope) => get(`scopes/${segments(scope)}`);
 
 /** Sends an object, or text that is already JSON. */

@@ -90,7 +90,7 @@ function statusBanners(status) {
         name(seal.cause),
         ").",
       ],
-      action: admit(seal.detail) || h("span", null, "That takes the role recovery."),
+      action: admit(seal) || h("span", null, "That takes the role recovery."),
     },
     sealed > 0 && {
       key: "target-sealed",
@@ -103,7 +103,7 @@ function statusBanners(status) {
       key: "partial",
       tone: "warn",
       word: "PARTIAL",
-      text: `${count(partial, "hold is", "holds are")} not confirmed everywhere. Old grants may still write.`,
+      text: `${count(partial, "hold is", "holds are")} not confirmed everywhere. Old grants may still write, or have calls under way.`,
       action: link("holds", { state: "partial" }, "See where"),
     },
     !seal &&

@@ -14,7 +14,7 @@ import { getStatus } from "./status.js";
 import { actions } from "./views/actions.js";
 import { changes } from "./views/changes.js";
 import { documents, documentView } from "./views/documents.js";
-import { effects } from "./views/effects.js";
+import { effect, effects, permit } from "./views/effects.js";
 import { evidence } from "./views/evidence.js";
 import { hold, holds } from "./views/holds.js";
 import { overview } from "./views/overview.js";
@@ -32,6 +32,8 @@ const VIEWS = new Map(
     changes,
     undo,
     effects,
+    effect,
+    permit,
     actions,
     targets,
     documents,

@@ -62,10 +62,19 @@ export const button = (label, onclick, { about, kind } = {}) =>
   );
 
 const TONES = {
-  good: ["full", "acknowledged", "ready", "done", "applied"],
+  good: ["full", "acknowledged", "drained", "ready", "done", "applied"],
   busy: ["open", "active", "approved", "claimed", "planned", "running"],
   stop: ["held"],
-  warn: ["partial", "pending", "unknown", "observing", "unreachable", "obstructed", "gap"],
+  warn: [
+    "partial",
+    "pending",
+    "draining",
+    "unknown",
+    "observing",
+    "unreachable",
+    "obstructed",
+    "gap",
+  ],
   bad: ["sealed", "missing", "rejected", "refused"],
 };
 const SIGNS = { good: "✓", busy: "●", stop: "■", warn: "▲", bad: "✕", idle: "○" };

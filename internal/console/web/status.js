@@ -12,7 +12,9 @@ const MAX_LISTED = 200; // of each list in a scope's view
  */
 export async function getStatus() {
   const status = await get("status");
-  if (session.identity.scopes.includes("/")) return { ...status, atLeast: {} };
+  if (session.identity.scopes.includes("/")) {
+    return { ...status, unknown: status.unknown + (status.unknown_permits ?? 0), atLeast: {} };
+  }
   const [root, { targets }] = await Promise.all([getScope("/"), get("targets")]);
   const holds = root.holds ?? [];
   const cut = (list = []) => list.length >= MAX_LISTED;

@@ -49,6 +49,7 @@ export function activate(waiter, shown) {
 /** What a waiter's blocked_by stands for. */
 export const BLOCKS = {
   effect: "an unknown effect",
+  permit: "a call through a gate",
   action: "an unknown action",
   witness: "the witness",
   target: "a target",

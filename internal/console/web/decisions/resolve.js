@@ -1,10 +1,12 @@
 // Settling work whose outcome Picket cannot know.
 
-import { get, may, Problem, post, segments } from "../api.js";
+import { getOne, may, Problem, post, segments } from "../api.js";
 import { announce, ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { button, choice, facts, field, input, name, note, time } from "../parts.js";
+import { badge, button, choice, facts, field, input, name, note, time } from "../parts.js";
 import { after } from "./seen.js";
+
+const UNFINISHED = ["open", "unknown"];
 
 const outcomes = (choices) =>
   h(
@@ -58,9 +60,55 @@ export function resolveEffect({ id, key, scope, state }) {
         announce("Resolved ", name(key), ` as ${outcome}.`);
       },
     });
-  const onclick = after(() => get(`effects/${segments(id)}`), open);
+  const onclick = after(() => getOne("effects", id), open);
   return (
     state === "unknown" && may("operator", scope) && button("Resolve", onclick, { about: key })
+  );
+}
+
+/** An open permit can be resolved too, since a gate that has crashed finishes nothing. */
+export function resolvePermit({ id, scope, state }) {
+  function open(p) {
+    if (!UNFINISHED.includes(p.state))
+      return announce("That call has ended meanwhile, as ", badge(p.state), ".");
+    ask({
+      title: "Resolve this permit",
+      verb: "Resolve",
+      content: [
+        note(
+          p.state === "open"
+            ? "The gate has not reported the end of this call, so it may still be under way. "
+            : "The gate could not tell how this call ended. ",
+          "Resolve it only once the service shows that the call can do nothing more: holds then stop waiting for it, and a successor may enter.",
+        ),
+        h(
+          "div",
+          { class: "seen" },
+          facts({
+            Call: p.description,
+            Gate: [name(p.target), ", instance ", name(p.instance)],
+            Scope: name(p.scope),
+            Began: [time(p.began_at), " by ", name(p.executor)],
+            "Its grant": p.blocking ? "has ended" : "is still open",
+            "The gate said": p.detail,
+          }),
+        ),
+        outcomes({
+          done: "Done: it took effect, and is over",
+          failed: "Failed: it took no effect, and is over",
+        }),
+      ],
+      async submit({ outcome, reason }) {
+        await post(`permits/${segments(id)}/resolve`, { outcome, reason });
+        announce("Resolved the permit ", name(id), ` as ${outcome}.`);
+      },
+    });
+  }
+  const onclick = after(() => getOne("permits", id), open);
+  return (
+    UNFINISHED.includes(state) &&
+    may("operator", scope) &&
+    button("Resolve", onclick, { about: id })
   );
 }
 

@@ -97,6 +97,7 @@ async function download() {
 }
 
 const CHANGED = ["recorded", "undone"];
+const PERMITS = ["permit_began", "permit_changed"];
 
 function counted({ kind, count: n }) {
   if (CHANGED.includes(kind)) return count(n ?? 0, "change");
@@ -148,6 +149,7 @@ export const eventsTable = (events) =>
             link("document", { path: e.scope, revision: e.revision }, `revision ${e.revision}`),
           CHANGED.includes(e.kind) &&
             link("changes", { epoch: e.grant_epoch ?? e.epoch }, "this grant's changes"),
+          PERMITS.includes(e.kind) && link("permit", { id: e.subject }, "the permit"),
           ...parts(e),
         ]
           .filter(Boolean)

@@ -22,6 +22,7 @@ import { isWork, workList } from "./outstanding.js";
 export function holdCard(hold, shown) {
   const subject = hold.scope ?? hold.executor;
   const work = hold.outstanding.filter(isWork);
+  const gated = hold.targets.some((r) => r.kind === "gate");
   const gaps = hold.coverage?.gaps ?? 0;
   const fact = (title, ...content) =>
     h("div", { "data-fact": title }, h("h4", null, title), content);
@@ -79,12 +80,18 @@ export function holdCard(hold, shown) {
           ),
         ),
       ),
-      fact("Acknowledged", h("ul", null, hold.targets.map(receiver), witness(hold))),
+      fact(
+        gated ? "Acknowledged or drained" : "Acknowledged",
+        h("ul", null, hold.targets.map(receiver), witness(hold)),
+      ),
       fact(
         "Last stale rejection",
         rejection(hold.last_rejection) ?? note("None seen. That alone proves nothing."),
       ),
-      fact("Open effects", work.length ? workList(work) : note("None recorded.")),
+      fact(
+        gated ? "Open effects and permits" : "Open effects",
+        work.length ? workList(work) : note("None recorded."),
+      ),
     ),
     hold.coverage && coverage(hold.coverage),
   );
@@ -153,7 +160,11 @@ const receiver = (r) =>
     r.state,
     quiet(time(r.acknowledged_at)),
     r.detail && note(r.detail),
-    r.last_rejection && note("Last rejected a write at ", time(r.last_rejection.time)),
+    r.last_rejection &&
+      note(
+        `Last rejected a ${r.kind === "gate" ? "call" : "write"} at `,
+        time(r.last_rejection.time),
+      ),
     r.resources &&
       h(
         "ul",

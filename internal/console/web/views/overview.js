@@ -23,8 +23,9 @@ export const overview = {
       holds = [...partial, ...holds.filter((hold) => !partial.some((p) => p.epoch === hold.epoch))];
     }
     const cards = partialFirst(holds).slice(0, SHOWN_HOLDS);
+    const blocking = await blockingPermits(status);
     const attention = root.outstanding.filter(
-      (item) => item.state !== "open" && item.state !== "active",
+      (item) => (item.state !== "open" && item.state !== "active") || blocking.has(item.id),
     );
     return [
       heading("Overview", quiet(`Epoch ${status.epoch}`), buttons(lastAdmission(), holdExecutor())),
@@ -42,6 +43,14 @@ export const overview = {
     ];
   },
 };
+
+/** An open permit is ordinary while its grant lasts. After that its gate may have crashed. */
+async function blockingPermits(status) {
+  const { permits = [] } = status.blocking_permits
+    ? await get("permits", { state: "open", limit: 200 })
+    : {};
+  return new Set(permits.filter((p) => p.blocking).map((p) => p.id));
+}
 
 function totals(status) {
   const total = (field, label, to, worry) =>

@@ -2,7 +2,20 @@ import { get, segments, session, sleep } from "../api.js";
 import { admit, retire } from "../decisions/recover.js";
 import { announce, complain, show } from "../dialog.js";
 import { h } from "../dom.js";
-import { badge, button, buttons, facts, heading, list, name, note, table, time } from "../parts.js";
+import {
+  badge,
+  button,
+  buttons,
+  facts,
+  heading,
+  link,
+  list,
+  name,
+  note,
+  quiet,
+  table,
+  time,
+} from "../parts.js";
 
 const AUDIT_TIMEOUT_MS = 120_000;
 
@@ -32,10 +45,11 @@ const card = (t) =>
       "header",
       null,
       h("h3", null, name(t.name)),
+      quiet(t.kind),
       badge(t.state),
       buttons(
-        t.needs_admission && admit(t.detail, t.name),
-        ["unreachable", "missing", "sealed"].includes(t.state) && retire(t.name),
+        t.needs_admission && admit(t),
+        ["unreachable", "missing", "sealed"].includes(t.state) && retire(t),
         t.state !== "retired" &&
           session.identity.scopes.includes("/") &&
           button("Audit", () => audit(t.name), { about: t.name }),
@@ -47,24 +61,39 @@ const card = (t) =>
         "It takes no grant with several scopes until its fence is upgraded: ",
         h("bdi", null, t.upgrade),
       ],
-      Address: t.address && name(t.address),
-      Acknowledged: `epoch ${t.epoch}`,
-      "Last seen": time(t.seen_at) ?? "not since the server started",
     }),
-    table(
-      t.protections ?? [],
-      (p) => p.resource,
-      {
-        Resource: (p) => name(p.resource),
-        Scope: (p) => name(p.scope),
-        Mode: (p) =>
-          p.mode === "observe" ? badge("observing", "observe: stops no write") : "enforce",
-        Changes: (p) => (p.record ? "recorded" : "not recorded"),
-        "Not fenced": (p) => list((p.exempt ?? []).map(name)),
-      },
-      "It protects nothing yet.",
-    ),
+    t.kind === "gate" ? gate(t) : fence(t),
   );
+
+const protections = (t, columns) =>
+  table(
+    t.protections ?? [],
+    (p) => p.resource,
+    { Resource: (p) => name(p.resource), Scope: (p) => name(p.scope), ...columns },
+    "It protects nothing yet.",
+  );
+
+const fence = (t) => [
+  facts({
+    Address: t.address && name(t.address),
+    Acknowledged: `epoch ${t.epoch}`,
+    "Last seen": time(t.seen_at) ?? "not since the server started",
+  }),
+  protections(t, {
+    Mode: (p) => (p.mode === "observe" ? badge("observing", "observe: stops no write") : "enforce"),
+    Changes: (p) => (p.record ? "recorded" : "not recorded"),
+    "Not fenced": (p) => list((p.exempt ?? []).map(name)),
+  }),
+];
+
+const gate = (t) => [
+  note(
+    "A gate asks for a permit before each call, so a hold drains it and does not fence it. ",
+    "Picket never calls a gate, and cannot tell whether it is running. ",
+    link("effects", { search: t.name }, "See its unfinished calls"),
+  ),
+  protections(t),
+];
 
 async function audit(target) {
   announce("Auditing ", name(target), "…");

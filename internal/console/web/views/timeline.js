@@ -16,22 +16,23 @@ const CHAR = 7.3;
 
 const MARKS = {
   written: { style: "write", path: "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0", label: "write" },
-  rejected: { style: "reject", path: "M-5-5L5 5M5-5L-5 5", label: "rejected write" },
+  rejected: { style: "reject", path: "M-5-5L5 5M5-5L-5 5", label: "rejected write or call" },
   refused: {
     style: "observe",
     path: "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0M-4 4L4-4",
     label: "other refusal",
   },
   would_reject: { style: "observe", path: "M-5-5L5 5M5-5L-5 5", label: "would reject" },
-  effect_began: { style: "effect", path: "M0-6L6 0L0 6L-6 0z", label: "effect" },
+  effect_began: { style: "effect", path: "M0-6L6 0L0 6L-6 0z", label: "effect or permit" },
   acknowledged: { style: "ack", path: "M-5 0L-1 4L5-5", label: "acknowledged" },
 };
-const WRITES = ["write", "PUT", "PATCH", "DELETE"];
+const ALIKE = { recorded: "written", permit_began: "effect_began" };
+const WRITES = ["write", "PUT", "PATCH", "DELETE", "permit"];
 const CHANGES = ["granted", "held", "resumed", ...ENDINGS];
 
 function markOf({ kind, operation }) {
   if (kind === "rejected" && !WRITES.includes(operation)) return MARKS.refused;
-  return MARKS[kind === "recorded" ? "written" : kind];
+  return MARKS[ALIKE[kind] ?? kind];
 }
 
 /** Earlier is what leadUp has read. */

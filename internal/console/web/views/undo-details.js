@@ -4,18 +4,22 @@ import { countsTable, DOCUMENTS, rowKey, total, value } from "../diff.js";
 import { h } from "../dom.js";
 import { badge, count, name, note, number, quiet, scopeLink, section, table } from "../parts.js";
 import { unrecordedSection } from "./changes.js";
+import { effectLink, permitLink } from "./effects.js";
+
+export const callsOf = (u) => [...u.effects, ...(u.permits ?? [])];
 
 /** Applied is false for a plan. */
 export const details = (u, applied) => [
   u.parts.map((part) => receiver(part, applied)),
-  u.effects.length > 0 &&
+  callsOf(u).length > 0 &&
     section(
       "Calls that cannot be taken back",
-      table(u.effects, (effect) => effect.id, {
-        Key: (effect) => name(effect.key),
-        State: (effect) => badge(effect.state),
-        Scope: (effect) => scopeLink(effect.scope),
-        Call: (effect) => effect.description,
+      table(callsOf(u), (call) => call.id, {
+        What: (call) =>
+          call.gate ? ["permit at ", name(call.target)] : ["effect ", effectLink(call)],
+        State: (call) => badge(call.state),
+        Scope: (call) => scopeLink(call.scope),
+        Call: (call) => (call.gate ? permitLink(call) : call.description),
       }),
     ),
   unrecordedSection("Not recorded, so not taken back", u.unrecorded),

@@ -25,7 +25,7 @@ import {
 } from "../parts.js";
 import { again, snapshot } from "../snapshot.js";
 import { chosen, saysWhose, selection } from "./changes.js";
-import { details } from "./undo-details.js";
+import { callsOf, details } from "./undo-details.js";
 
 const WAIT_MS = 1000;
 const SHOWN_SCOPES = 8;
@@ -151,7 +151,7 @@ function leftOver(u) {
     already > 0 && `An earlier undo took back ${count(already, "change")}. `,
     skipped > 0 &&
       `${count(skipped, "conflicting transaction stays", "conflicting transactions stay")}. `,
-    u.effects.length > 0 && "Calls to other services cannot be taken back. ",
+    callsOf(u).length > 0 && "Calls to other services cannot be taken back. ",
     u.unrecorded.length > 0 && "What is not recorded stays as it is.",
   ];
 }
