@@ -211,7 +211,7 @@ func (b *tab) visit(hash string) {
 // everyPage calls check on each of the console's sections, once it has loaded.
 func (b *tab) everyPage(check func(page string)) {
 	b.t.Helper()
-	for _, page := range []string{"Scopes", "Holds", "Changes", "Effects", "Actions", "Targets", "Documents", "Evidence", "Overview"} {
+	for _, page := range []string{"Scopes", "Holds", "Changes", "Effects", "Proposals", "Actions", "Targets", "Documents", "Evidence", "Overview"} {
 		b.click(page)
 		b.see("main h1", page)
 		b.until(`() => document.getElementById("page").textContent !== "Loading…"`)

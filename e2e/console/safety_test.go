@@ -126,6 +126,8 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 		Request: fence.Request{Method: "PUT", Path: scope, ContentType: wire.JSON, Body: "\"<b>\u2066\"\r\n"}})
 	testserver.Check(t, err)
 
+	worker.propose("two", scope, hostile, fence.Request{Method: "PUT", Path: scope, Body: "{\"<b>\u202e\":\"<b>\u2066\"}"})
+
 	b.do(chromedp.EmulateViewport(390, 800))
 	b.scheme("dark")
 	b.signIn(s.Token)
@@ -146,6 +148,9 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	b.click("revision 1")
 	b.see("pre", `"<script>alert(1)</script>U+202E": [ {}, "a, {b}" ]`)
 	b.isSound("Document")
+	b.visit("#/action?name=two")
+	b.see("tr", `/<b>U+202E`, `"<b>U+2066"`)
+	b.isSound("Proposal")
 	b.everyPage(b.isSound)
 	b.do(chromedp.EmulateViewport(1030, 800)) // about the least width at which tables have columns
 	b.everyPage(func(page string) { b.isSound("tablet-" + page) })

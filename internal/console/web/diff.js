@@ -11,18 +11,23 @@ export const DOCUMENTS = "documents";
 const SHOWN_CHARS = 160;
 const OPENED_CHARS = 1_000_000;
 const SHOWN_MEMBERS = 100;
-const OPS = { insert: "inserted", update: "updated", delete: "deleted" };
+const MADE = { insert: "inserted", update: "updated", delete: "deleted" };
 
 export const total = (counts) => counts.reduce((n, c) => n + c.inserts + c.updates + c.deletes, 0);
 
-export const countsTable = (counts) =>
-  table(counts, (c) => `${c.target} ${c.resource}`, {
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** With proposed, the changes have not been made. */
+export function countsTable(counts, { proposed } = {}) {
+  const title = (op) => (proposed ? `To ${op}` : capital(MADE[op]));
+  return table(counts, (c) => `${c.target} ${c.resource}`, {
     Resource: (c) => name(c.resource),
     Receiver: (c) => name(c.target),
-    Inserted: (c) => c.inserts > 0 && number(c.inserts),
-    Updated: (c) => c.updates > 0 && number(c.updates),
-    Deleted: (c) => c.deletes > 0 && number(c.deletes),
+    [title("insert")]: (c) => c.inserts > 0 && number(c.inserts),
+    [title("update")]: (c) => c.updates > 0 && number(c.updates),
+    [title("delete")]: (c) => c.deletes > 0 && number(c.deletes),
   });
+}
 
 /**
  * Shows a column's value. It quotes any text that could be taken for NULL or for nothing. Long text
@@ -101,25 +106,51 @@ export function places(change) {
   ];
 }
 
-const item = (change) =>
+const item = (proposed) => (change) =>
   h(
     "li",
     { class: change.op },
     h(
       "div",
       null,
-      h("span", { class: "op" }, OPS[change.op]),
+      h("span", { class: "op" }, proposed ? change.op : MADE[change.op]),
       " ",
       name(change.resource),
       " ",
       change.target === DOCUMENTS ? quiet(`revision ${change.revision}`) : rowKey(change.key),
       change.undone_by && [" ", badge("done", `undone by epoch ${change.undone_by}`)],
+      change.conflict && [" ", badge("rejected", "conflict")],
     ),
     h("div", null, places(change)),
   );
 
 /** Shows changes in their order, with no headings. */
-export const changeList = (changes) => h("ul", { class: "changes" }, changes.map(item));
+export const changeList = (changes, { proposed } = {}) =>
+  h("ul", { class: "changes" }, changes.map(item(proposed)));
+
+/** Shows the columns of a conflict: what was expected, in the words of `then`, and what is there now. */
+export function clashes({ left = {}, now = {} }, then, json) {
+  // In a document, null stands for a member that is absent.
+  const shown = (text, other) =>
+    h(
+      "span",
+      { class: "value" },
+      json && text === null ? h("em", null, "nothing") : value(text, { other, json }),
+    );
+  return Object.keys(left)
+    .filter((column) => Object.hasOwn(now, column))
+    .map((column) =>
+      h(
+        "p",
+        null,
+        name(column),
+        `: ${then} `,
+        shown(left[column], now[column]),
+        ", and now it is ",
+        shown(now[column], left[column]),
+      ),
+    );
+}
 
 /** Splits items wherever the key changes. */
 function runs(items, key) {

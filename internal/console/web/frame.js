@@ -4,7 +4,7 @@ import { session, signOut } from "./api.js";
 import { holdEverything } from "./decisions/hold.js";
 import { admit } from "./decisions/recover.js";
 import { h, render } from "./dom.js";
-import { button, clockTime, count, href, link, name, quiet } from "./parts.js";
+import { button, clockTime, count, href, link, name, number, quiet } from "./parts.js";
 
 const TABS = {
   "": "Overview",
@@ -12,6 +12,7 @@ const TABS = {
   holds: "Holds",
   changes: "Changes",
   effects: "Effects",
+  proposals: "Proposals",
   actions: "Actions",
   targets: "Targets",
   documents: "Documents",
@@ -25,15 +26,23 @@ export function drawFrame({ view, status, lost, seenAt }) {
     lost && staleBanner(lost, seenAt),
     ...(status ? statusBanners(status) : []),
   ].filter(Boolean);
-  render(document.getElementById("bar"), bar(view.tab, lost, seenAt));
+  render(document.getElementById("bar"), bar(view.tab, status, lost, seenAt));
   render(document.getElementById("banners"), banners.map(banner));
   document.title = [...new Set(banners.map((b) => b.word)), view.title, "Picket"].join(" · ");
 }
 
-function bar(current, lost, seenAt) {
+function bar(current, status, lost, seenAt) {
   const { identity } = session;
+  const waiting =
+    status?.proposals > 0 &&
+    h("small", null, number(status.proposals), status.atLeast.proposals && "+");
   const tabs = Object.entries(TABS).map(([page, label]) =>
-    h("a", { href: href(page), "aria-current": page === current && "page" }, label),
+    h(
+      "a",
+      { href: href(page), "aria-current": page === current && "page" },
+      h("span", null, label),
+      page === "proposals" && waiting,
+    ),
   );
   async function leave() {
     await signOut();

@@ -11,13 +11,14 @@ import { drawFrame } from "./frame.js";
 import { address, heading, href, problem, tickCountdowns } from "./parts.js";
 import { askToSignIn } from "./signin.js";
 import { getStatus } from "./status.js";
-import { actions } from "./views/actions.js";
+import { action, actions } from "./views/actions.js";
 import { changes } from "./views/changes.js";
 import { documents, documentView } from "./views/documents.js";
 import { effect, effects, permit } from "./views/effects.js";
 import { evidence } from "./views/evidence.js";
 import { hold, holds } from "./views/holds.js";
 import { overview } from "./views/overview.js";
+import { proposals } from "./views/proposals.js";
 import { scope } from "./views/scope.js";
 import { scopes } from "./views/scopes.js";
 import { targets } from "./views/targets.js";
@@ -34,7 +35,9 @@ const VIEWS = new Map(
     effects,
     effect,
     permit,
+    proposals,
     actions,
+    action,
     targets,
     documents,
     document: documentView,

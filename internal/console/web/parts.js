@@ -63,8 +63,8 @@ export const button = (label, onclick, { about, kind } = {}) =>
 
 const TONES = {
   good: ["full", "acknowledged", "drained", "ready", "done", "applied"],
-  busy: ["open", "active", "approved", "claimed", "planned", "running"],
-  stop: ["held"],
+  busy: ["open", "proposed", "active", "approved", "claimed", "planned", "running"],
+  stop: ["held", "declined"],
   warn: [
     "partial",
     "pending",
@@ -235,8 +235,8 @@ export const problem = (error) =>
   );
 
 /** The controls above a list. They are made once, and no render touches them. */
-export function searchTools(query, hint, states = []) {
-  const options = { "": "Any", ...Object.fromEntries(states.map((state) => [state, state])) };
+export function searchTools(query, hint, states = [], unchosen = "Any") {
+  const options = { "": unchosen, ...Object.fromEntries(states.map((state) => [state, state])) };
   return [
     field("Search", input("search", { type: "search", value: query.search, placeholder: hint })),
     field("At or beneath", input("scope", { value: query.scope, placeholder: "/" })),

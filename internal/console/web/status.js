@@ -5,6 +5,7 @@ import { grantsIn } from "./parts.js";
 
 const UP = ["ready", "pending", "retired"];
 const MAX_LISTED = 200; // of each list in a scope's view
+const COUNTED_PROPOSALS = 20;
 
 /**
  * The server counts everything. For someone with narrower prefixes, the counts are made from what
@@ -21,8 +22,12 @@ export async function getStatus() {
   const partial = cut(holds)
     ? (await get("holds", { state: "partial", limit: MAX_LISTED })).holds
     : holds.filter((hold) => hold.containment === "partial");
+  const { approvals = [], next } = status.proposals
+    ? await get("approvals", { state: "proposed", limit: COUNTED_PROPOSALS })
+    : {};
   return {
     ...status,
+    proposals: approvals.length,
     grants: new Set(grantsIn(root).map((grant) => grant.epoch)).size,
     waiters: root.waiters.length,
     holds: holds.length,
@@ -32,6 +37,7 @@ export async function getStatus() {
     targets_down: targets.filter((target) => !UP.includes(target.state)).length,
     targets_sealed: targets.filter((target) => target.state === "sealed").length,
     atLeast: {
+      proposals: Boolean(next),
       grants: cut(root.beneath),
       waiters: cut(root.waiters),
       holds: cut(holds),

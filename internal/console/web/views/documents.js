@@ -64,7 +64,7 @@ export const documentView = {
       ),
       h(
         "div",
-        { class: "beside even" },
+        { class: "beside" },
         section("History", await history(query, revisions, chosen)),
         chosen
           ? await revision(chosen)

@@ -97,6 +97,7 @@ async function download() {
 }
 
 const CHANGED = ["recorded", "undone"];
+const ACTIONS = ["proposed", "approved", "claimed", "action_changed"];
 const PERMITS = ["permit_began", "permit_changed"];
 
 function counted({ kind, count: n }) {
@@ -150,6 +151,7 @@ export const eventsTable = (events) =>
           CHANGED.includes(e.kind) &&
             link("changes", { epoch: e.grant_epoch ?? e.epoch }, "this grant's changes"),
           PERMITS.includes(e.kind) && link("permit", { id: e.subject }, "the permit"),
+          ACTIONS.includes(e.kind) && link("action", { name: e.subject }, "the action"),
           ...parts(e),
         ]
           .filter(Boolean)

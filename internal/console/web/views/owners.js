@@ -28,7 +28,7 @@ const SHOWN_ALSO = 3;
 
 const work = (of) => [
   job(of),
-  of.action && [" action ", link("actions", { action: of.action }, name(of.action))],
+  of.action && [" action ", link("action", { name: of.action }, name(of.action))],
 ];
 
 /** Says where a holder or a waiter stands in its family. */

@@ -1,6 +1,6 @@
 // What an undo does at each receiver, and what it leaves.
 
-import { countsTable, DOCUMENTS, rowKey, total, value } from "../diff.js";
+import { clashes, countsTable, DOCUMENTS, rowKey, total } from "../diff.js";
 import { h } from "../dom.js";
 import { badge, count, name, note, number, quiet, scopeLink, section, table } from "../parts.js";
 import { unrecordedSection } from "./changes.js";
@@ -55,7 +55,7 @@ const receiver = (part, applied) =>
       Row: (c) => [name(c.resource), " ", part.target !== DOCUMENTS && rowKey(c.key)],
       Transaction: (c) => c.transaction,
       Why: (c) => c.detail,
-      Values: (c) => clashes(c, part.target === DOCUMENTS),
+      Values: (c) => clashes(c, "the worker left", part.target === DOCUMENTS),
     }),
     listed(
       part.state === "refused" ? "Skipping would leave these" : "Left as they are",
@@ -76,26 +76,3 @@ const listed = (title, rows, all, columns) =>
     table(rows ?? [], () => title, columns),
     all > rows?.length && note(`And ${number(all - rows.length)} more.`),
   ];
-
-function clashes({ left = {}, now = {} }, json) {
-  // In a document, null stands for a member that is absent.
-  const shown = (text, other) =>
-    h(
-      "span",
-      { class: "value" },
-      json && text === null ? h("em", null, "nothing") : value(text, { other, json }),
-    );
-  return Object.keys(left)
-    .filter((column) => Object.hasOwn(now, column))
-    .map((column) =>
-      h(
-        "p",
-        null,
-        name(column),
-        ": the worker left ",
-        shown(left[column], now[column]),
-        ", and now it is ",
-        shown(now[column], left[column]),
-      ),
-    );
-}
