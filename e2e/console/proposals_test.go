@@ -57,7 +57,7 @@ func TestTheInboxOfProposals(t *testing.T) {
 	b.click("Proposals")
 	b.see(card("more-milk"), "by agent-a", "Sales have doubled", "/quantity 12 24", "/rush nothing true")
 	b.see(card("new-bread"), "to be created", "/quantity nothing 200")
-	b.see(card("stale")+" > header + .callout", "It cannot apply")
+	b.see(card("stale")+" > header + .callout", "It can no longer apply")
 	testserver.Equal(t, "what cannot apply is offered", b.offers("Approve and activate stale"), false)
 	b.shoot("proposals")
 	b.onAPhone(func() { b.isSound("proposals") })
@@ -175,6 +175,6 @@ func checkAConfigMap(s *site, b *tab, worker agent) {
 	testserver.Check(s.t, err)
 	testserver.Contains(s.t, cluster.Admin(s.t, "GET", path+"/limits", ""), `"retention":"45"`)
 	b.see(card("longer")+" .badge", "applied")
-	b.see(card("longest"), "It cannot apply", `is no longer "30"`, `/data/retention "45" "90"`)
+	b.see(card("longest"), "It can no longer apply", `is no longer "30"`, `/data/retention "45" "90"`)
 	b.shoot("proposal-configmap")
 }

@@ -8,6 +8,7 @@ import { get, segments } from "./api.js";
 import { changed } from "./dialog.js";
 
 const AGAIN_AFTER_MS = 5000;
+const AGAIN_AT_LATEST_MS = 30_000;
 const TIMEOUT_MS = 60_000;
 
 export const ofRows = (action) => action.request.method === "ROWS";
@@ -17,7 +18,14 @@ export const scopesOfAction = (action) =>
   ofRows(action) && action.request.body ? JSON.parse(action.request.body).scopes : [action.scope];
 
 const whatIsApproved = (c) =>
-  JSON.stringify([c.approval?.digest, c.revision, c.current, c.proposed, c.displaces && c.epoch]);
+  JSON.stringify([
+    c.approval?.digest,
+    c.revision,
+    c.current,
+    c.proposed,
+    !c.blocked,
+    c.displaces && c.epoch,
+  ]);
 
 let visit = { query: null };
 
@@ -37,7 +45,7 @@ export function comparison(query, action, rows) {
     action.state === "proposed" ? Date.now() >= c.due : ofRows(action) && c.state !== action.state;
   if (wanted && !c.reading) {
     const { signal } = visit.stop;
-    c.reading = true;
+    Object.assign(c, { reading: true, due: Infinity });
     visit.turn = visit.turn.then(() => read(c, action, rows, signal));
   }
   return c;
@@ -53,9 +61,9 @@ async function read(c, action, rows, stop) {
     c.error = error;
   }
   // What is slow to compare is compared less often. A refusal is recorded as evidence, so it is not repeated.
-  const pause =
-    c.error?.code === "forbidden" ? Infinity : AGAIN_AFTER_MS + 20 * (Date.now() - began);
-  Object.assign(c, { reading: false, state: action.state, due: Date.now() + pause });
+  const pause = Math.min(AGAIN_AFTER_MS + 20 * (Date.now() - began), AGAIN_AT_LATEST_MS);
+  if (c.due === Infinity && c.error?.code !== "forbidden") c.due = Date.now() + pause;
+  Object.assign(c, { reading: false, state: action.state });
   changed();
 }
 

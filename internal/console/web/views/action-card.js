@@ -84,7 +84,13 @@ function judge(a, c) {
       ? no("warn", "It cannot be applied yet", shown.blocked)
       : { approvable: true };
   }
-  if (!shown.applicable) return no("bad", "It cannot apply as things are", shown.obstacle);
+  if (!shown.applicable) {
+    return no(
+      "bad",
+      shown.compared ? "It can no longer apply" : "It cannot be approved now",
+      shown.obstacle,
+    );
+  }
   return { approvable: true, says: caveat(a, shown) };
 }
 

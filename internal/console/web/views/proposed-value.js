@@ -36,7 +36,7 @@ export function proposedValue(preview, waits) {
   const { current, proposed, revision, applicable, approval } = preview;
   const { request } = approval;
   const now = waits ? "Now" : "Before";
-  const known = applicable || proposed !== undefined;
+  const known = applicable || proposed !== undefined || request.method === "DELETE";
   const all = known ? placesOf(preview) : [];
   const whole = (title, text) =>
     h(
