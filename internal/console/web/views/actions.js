@@ -24,7 +24,7 @@ export const actions = {
   title: "Actions",
   tab: "actions",
   tools: (query) => [
-    searchTools(query, "Name, scope or worker", STATES, "Under way"),
+    searchTools(query, "Name or worker", STATES, "Under way"),
     may("approver") && button("Approve an action", approveRequest, { kind: "primary" }),
   ],
   async load(query) {

@@ -28,7 +28,7 @@ export const permitLink = ({ id, description }) => link("permit", { id }, descri
 export const effects = {
   title: "Effects and permits",
   tab: "effects",
-  tools: (query) => searchTools(query, "Key, call, scope, executor", ["unknown", "open"]),
+  tools: (query) => searchTools(query, "Key, call or worker", ["unknown", "open"]),
   async load(query) {
     const [reported, gated] = await Promise.all([
       get("effects", listQuery(query)),

@@ -17,7 +17,7 @@ const visits = new WeakMap();
 export const proposals = {
   title: "Proposals",
   tab: "proposals",
-  tools: (query) => searchTools(query, "Name, scope or worker"),
+  tools: (query) => searchTools(query, "Name or worker"),
   async load(query) {
     if (!visits.has(query)) visits.set(query, new Map());
     const cards = visits.get(query);
