@@ -235,7 +235,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"test-notification", "remove-notification", "approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
+var refusedOnItsMerits = []string{"action-rows", "rehearse", "rehearsal", "test-notification", "remove-notification", "approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]
