@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -16,15 +17,18 @@ import (
 // [ErrBusy]. The default id is the same for all of one Client's requests, so
 // calling BeginEffect again is a retry, and another process is a second caller.
 func (c *Client) BeginEffect(ctx context.Context, request wire.EffectRequest) (wire.Effect, error) {
+	if !utf8.ValidString(request.Fingerprint) { // JSON would alter it, and make different ones equal
+		return wire.Effect{}, fence.Errorf(fence.Invalid, "fingerprint is not valid UTF-8; write a binary one in hex")
+	}
 	request.RequestID = cmp.Or(request.RequestID, c.id)
 	k := &call{path: "/v1/effects", repeatable: true, extra: wire.SettleTime}
 	effect, err := do[wire.Effect](ctx, c, k, request)
 	// An older server refuses the field, and takes every caller for the first.
 	if errors.Is(err, fence.Invalid) && strings.Contains(fence.DetailOf(err), `unknown field "request_id"`) {
 		request.RequestID = ""
-		return do[wire.Effect](ctx, c, k, request)
+		effect, err = do[wire.Effect](ctx, c, k, request)
 	}
-	return effect, err
+	return effect, explainOldServer(err)
 }
 
 // FinishEffect reports how a call ended.

@@ -9,7 +9,8 @@ import (
 )
 
 // The kinds of failure, for [errors.Is]. Each [fence.Code] works there too. An
-// error may match ErrOutcomeUnknown and one of the others.
+// error may match ErrOutcomeUnknown and one of the others. [StopReason] is the one
+// test for whether the work must stop.
 var (
 	// ErrFenced means that the grant does not allow it, or has ended. Stop the work.
 	ErrFenced = errors.New("fenced")

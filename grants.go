@@ -63,7 +63,7 @@ func (c *Client) askForGrant(ctx context.Context, path string, scopes []fence.Sc
 	return granted, sentAt, explainOldServer(err)
 }
 
-// explainOldServer rewords the refusal of a server that lacks a field or a route for grants.
+// explainOldServer rewords the refusal of a server that lacks a field or a route.
 func explainOldServer(err error) error {
 	if err == nil {
 		return nil
@@ -71,7 +71,7 @@ func explainOldServer(err error) error {
 	detail := fence.DetailOf(err)
 	if errors.Is(err, fence.Invalid) && strings.HasPrefix(detail, "The body has this unknown field") ||
 		errors.Is(err, fence.NotFound) && strings.HasPrefix(detail, "There is no such route") {
-		return &Error{Code: fence.Invalid, Detail: "The server is too old for several scopes, delegation and retry; upgrade it. It said: " + detail}
+		return &Error{Code: fence.Invalid, Detail: "The server is too old for this request; upgrade it. It said: " + detail}
 	}
 	return err
 }

@@ -202,7 +202,7 @@ func (l *Lease) checkTime() {
 		l.end(&Error{Code: fence.GrantExpired, Detail: fmt.Sprintf("The lifetime of your grant on %s (epoch %d) is over. Stop this work.", l.Scope(), l.Epoch())})
 		return
 	}
-	detail := fmt.Sprintf("No renewal of your grant on %s (epoch %d) was confirmed within its lease of %s, so another worker may own it now. Stop this work.", l.Scope(), l.Epoch(), l.ttl)
+	detail := fmt.Sprintf("No renewal of your grant on %s (epoch %d) was confirmed within its lease of %s, so another worker may own it now. Stop this work.", l.Scope(), l.Epoch(), duration(l.terms().TTLMs))
 	if failure != nil {
 		detail += " The last attempt: " + fence.DetailOf(failure)
 	}

@@ -1,6 +1,7 @@
 package picket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,8 @@ func (c *Client) Keep(ctx context.Context, scope string, grant fence.Grant) (*Le
 
 // Adopt returns a lease on a grant that another process keeps. It neither
 // renews nor releases the grant, which so dies with that process. It looks at
-// the scope every second, and ends with the grant or after 15 s without an answer.
+// the scope every second, and ends with the grant, or once its looks have gone
+// unanswered for as long as the grant's lease.
 func (c *Client) Adopt(ctx context.Context, scope string, grant fence.Grant) (*Lease, error) {
 	sentAt := time.Now()
 	state, err := c.Scope(ctx, scope)
@@ -57,12 +59,14 @@ func (c *Client) Adopt(ctx context.Context, scope string, grant fence.Grant) (*L
 	if err != nil {
 		return nil, err
 	}
+	// A pause of this process does not cost the grant, so even a short lease is trusted for the default term.
+	ttl := cmp.Or(duration(holder.TTLMs), wire.DefaultTTL) // an older server does not say
 	l := c.newLease(ctx, nil, wire.Lease{
 		Scope: holder.Scope, Epoch: holder.Epoch, Grant: grant, NotAfter: holder.NotAfter,
-		Also: holder.Also, Supervise: holder.Supervise, Parent: holder.Parent,
-	}, wire.DefaultTTL)
+		Also: holder.Also, Supervise: holder.Supervise, Parent: holder.Parent, TTLMs: millis(ttl),
+	}, max(ttl, wire.DefaultTTL))
 	l.adopted = true
-	l.confirm(wire.Lease{}, sentAt)
+	l.confirm(wire.Lease{RemainingMs: holder.RemainingMs}, sentAt)
 	go l.keep(sentAt, adoptedPoll, l.look)
 	return l, nil
 }
@@ -90,10 +94,25 @@ func (l *Lease) look() (wire.Lease, time.Time, error) {
 	k := read("/v1/scopes" + escapeScope(l.Scope()))
 	k.once, k.limit = true, maxRenewLimit
 	state, sentAt, err := timed[wire.Scope](l.ctx, l.client, k, nil)
-	if err == nil {
-		_, err = findHolder(state, l.Grant())
+	if err != nil {
+		l.trustAtMost(duration(l.terms().TTLMs))
+		return wire.Lease{}, sentAt, err
 	}
-	return wire.Lease{}, sentAt, err
+	holder, err := findHolder(state, l.Grant())
+	if err != nil {
+		return wire.Lease{}, sentAt, err
+	}
+	return wire.Lease{RemainingMs: holder.RemainingMs}, sentAt, nil
+}
+
+// trustAtMost closes the trust window within d from now.
+func (l *Lease) trustAtMost(d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if until := time.Now().Add(d); until.Before(l.trustedUntil) {
+		l.trustedUntil = until
+		l.timer.Reset(d)
+	}
 }
 
 // letGo ends an adopted lease and leaves its grant open. It returns the cause if the grant was lost.

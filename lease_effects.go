@@ -1,6 +1,7 @@
 package picket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,8 @@ import (
 )
 
 // ErrEffectFailed is wrapped by an [EffectFunc] that is certain that its call
-// changed nothing. Any other error leaves the effect unknown. For a key in
-// [Lease.Carried] it says so of the earlier attempt too.
+// changed nothing. Any other error leaves the effect unknown. A carried effect stays
+// unknown even so, and the error matches [ErrOutcomeUnknown]: the earlier attempt may have made the call.
 var ErrEffectFailed = errors.New("the call was refused and changed nothing")
 
 // EffectFunc makes a call to something that cannot enforce a fence, passing key
@@ -38,6 +39,26 @@ type effectName struct {
 // EffectIn is [Lease.Effect] in any scope that the grant covers, where Effect uses the
 // first. Keys are compared within a scope, so every attempt must name the same one.
 func (l *Lease) EffectIn(ctx context.Context, scope, key, description string, call EffectFunc) (wire.Effect, error) {
+	if _, err := fence.ParseScope(scope); err != nil { // an empty one is not the default
+		return wire.Effect{}, err
+	}
+	return l.EffectWith(ctx, key, EffectOptions{Scope: scope, Description: description}, call)
+}
+
+// EffectOptions are all optional.
+type EffectOptions struct {
+	// Scope is as for [Lease.EffectIn]; the default is the lease's first.
+	Scope string
+	// Description helps an operator to find out what happened.
+	Description string
+	// Fingerprint is up to 16 KiB of text that stands for the call's request, such as its
+	// body. The same key with another one fails with [fence.KeyReused]. Only its hash is kept.
+	Fingerprint string
+}
+
+// EffectWith is [Lease.Effect] with options.
+func (l *Lease) EffectWith(ctx context.Context, key string, options EffectOptions, call EffectFunc) (wire.Effect, error) {
+	scope := cmp.Or(options.Scope, string(l.Scope()))
 	parsed, err := fence.ParseScope(scope)
 	if err != nil {
 		return wire.Effect{}, err
@@ -47,7 +68,7 @@ func (l *Lease) EffectIn(ctx context.Context, scope, key, description string, ca
 		return wire.Effect{}, &Error{Code: fence.ScopeBusy, Detail: fmt.Sprintf("The effect %q is already running under this lease.", key)}
 	}
 	defer l.effects.Delete(name)
-	effect, err := l.beginEffect(ctx, name, description)
+	effect, err := l.beginEffect(ctx, name, options)
 	switch {
 	case err != nil:
 		return effect, l.notice(scope, err)
@@ -72,10 +93,12 @@ func (l *Lease) EffectIn(ctx context.Context, scope, key, description string, ca
 
 // beginEffect keeps its request id until it succeeds. A begin whose reply was
 // lost may have opened the effect, and only the same id can then make the call.
-func (l *Lease) beginEffect(ctx context.Context, name effectName, description string) (wire.Effect, error) {
+func (l *Lease) beginEffect(ctx context.Context, name effectName, options EffectOptions) (wire.Effect, error) {
 	kept, _ := l.unanswered.LoadOrStore(name, orNewKey(""))
 	id, _ := kept.(string)
-	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(name.scope), Grant: l.Grant(), Key: name.key, Description: description, RequestID: id})
+	effect, err := l.client.BeginEffect(ctx, wire.EffectRequest{
+		Scope: string(name.scope), Grant: l.Grant(), Key: name.key, RequestID: id, Description: options.Description, Fingerprint: options.Fingerprint,
+	})
 	if err == nil {
 		l.unanswered.Delete(name)
 	}
@@ -104,6 +127,9 @@ func (l *Lease) runEffect(ctx context.Context, effect wire.Effect, call EffectFu
 	case !errors.Is(err, ErrEffectFailed):
 		report.Outcome = wire.Unknown
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	case effect.Carried:
+		report.Outcome = wire.Unknown
+		err = fmt.Errorf("%w: an earlier attempt may have made the call %q; this one: %w", ErrOutcomeUnknown, effect.Key, err)
 	}
 	return report, err
 }

@@ -62,6 +62,7 @@ func asRejection(err error) error {
 		if e.SQLState() == "PK403" {
 			found = rejectionInText(err)
 		}
+	case interface{ Unwrap() error }, interface{ Unwrap() []error }: // its text only repeats that of others
 	default:
 		found = rejectionInText(err)
 	}

@@ -101,12 +101,13 @@ type EffectRequest struct {
 	Key         string      `json:"key" doc:"Names the call, and is passed to the service as its idempotency key"`
 	Description string      `json:"description,omitempty"`
 	RequestID   string      `json:"request_id,omitempty" doc:"Random text that tells a retry from a second caller"`
+	Fingerprint string      `json:"fingerprint,omitempty" doc:"Up to 16 KiB of text that stands for the call's request. The same key with another one is key_reused. Only its hash is kept"`
 }
 
 // FinishRequest is POST /v1/effects/{id}/finish.
 type FinishRequest struct {
 	Grant   fence.Grant     `json:"grant"`
-	Outcome string          `json:"outcome" enum:"done,failed,unknown"`
+	Outcome string          `json:"outcome" enum:"done,failed,unknown" doc:"For a carried effect, failed is recorded as unknown, since the earlier attempt may have made the call"`
 	Result  json.RawMessage `json:"result,omitempty" doc:"Any JSON up to 16 KiB"`
 }
 

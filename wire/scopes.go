@@ -159,6 +159,9 @@ type Holder struct {
 	Attempt   int64       `json:"attempt,omitempty"`
 	Action    string      `json:"action,omitempty"`
 
+	TTLMs       int64 `json:"ttl_ms,omitempty" doc:"The length of its lease"`
+	RemainingMs int64 `json:"remaining_ms,omitempty" doc:"What is left of its lifetime"`
+
 	Also      fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
 	Supervise bool         `json:"supervise,omitempty" doc:"The grant delegates, and cannot write"`
 	Parent    fence.Epoch  `json:"parent,omitempty" doc:"The grant that delegated this one"`

@@ -15,12 +15,26 @@ const (
 	maxEffectsPerGrant = 1000
 )
 
+const maxFingerprint = 16 << 10
+
 // effect stays in memory while it is open or unknown.
 type effect struct {
 	wire.Effect
 	// RequestID is that of the request that was told to make the call. It is
 	// empty if that request had none.
 	RequestID string `json:"request_id,omitempty"`
+	// Fingerprint is a keyed hash of the caller's, whose text may hold a secret.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+// sameCall refuses to begin a key again for another request, unless its last attempt certainly
+// did nothing. Where one of the two has no fingerprint there is nothing to compare.
+func (e *effect) sameCall(again *effect) error {
+	if e.State == wire.Failed || e.Fingerprint == "" || again.Fingerprint == "" || e.Fingerprint == again.Fingerprint {
+		return nil
+	}
+	return fence.Errorf(fence.KeyReused, "%s began the effect %q on %s for a request with another fingerprint, and it is %s. "+
+		"Do not make the call. Use a new key for a new call, or see the earlier one: picket effect show %s", e.Executor, e.Key, e.Scope, e.State, e.ID)
 }
 
 func (e *effect) unreconciled() error {
@@ -119,7 +133,7 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 	defer c.done(&err)
 	g, err := c.owner(req.Scope, req.Grant)
 	if err = cmp.Or(err, ValidKey("key", req.Key, maxKey), validText("description", req.Description, maxReason),
-		optionalKey("request_id", req.RequestID), a.Ready()); err != nil {
+		optionalKey("request_id", req.RequestID), validText("fingerprint", req.Fingerprint, maxFingerprint), a.Ready()); err != nil {
 		return wire.Effect{}, err
 	}
 	if err := g.mayWrite(); err != nil {
@@ -132,7 +146,13 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 		ID: a.mac("effect", string(c.scope), req.Key), Key: req.Key, Scope: c.scope, State: wire.Open,
 		Description: req.Description, Executor: id.Name, Epoch: g.Epoch, BeganAt: a.now.Wall,
 	}}
+	if req.Fingerprint != "" {
+		e.Fingerprint = a.mac("fingerprint", e.ID, req.Fingerprint)
+	}
 	if earlier := a.findEffect(e.ID); earlier != nil {
+		if err := earlier.sameCall(e); err != nil {
+			return wire.Effect{}, err
+		}
 		if earlier.State == wire.Open && earlier.RequestID != req.RequestID {
 			return wire.Effect{}, fence.Errorf(fence.ScopeBusy, "Another caller under this grant began the effect %q on %s and has not finished it. "+
 				"Do not make the call. To see how it ends: picket effect show %s", e.Key, e.Scope, e.ID)
@@ -143,9 +163,15 @@ func (a *Authority) BeginEffect(id auth.Identity, req wire.EffectRequest) (_ wir
 		if e.Carried = earlier.State == wire.Unknown; e.Carried && a.policies.inForce(e.Scope).Effects != wire.EffectsCarry {
 			return wire.Effect{}, earlier.unreconciled()
 		}
+		if e.Carried {
+			e.Fingerprint = cmp.Or(e.Fingerprint, earlier.Fingerprint)
+		}
 	}
 	if err := a.roomForEffect(g); err != nil && !e.Carried {
 		return wire.Effect{}, err
+	}
+	if e.Fingerprint != "" { // an older server would drop it, and answer any request with this one's result
+		a.head.Version = max(a.head.Version, proposalsFormat)
 	}
 	a.storeEffect(e)
 	event := e.event(wire.EventEffectBegan, id.Name)
@@ -187,6 +213,10 @@ func (a *Authority) FinishEffect(id auth.Identity, effectID string, req wire.Fin
 	e, err := c.effect(effectID, wire.Worker)
 	if err = cmp.Or(err, oneOf("outcome", req.Outcome, wire.Done, wire.Failed, wire.Unknown), validResult(req.Result)); err != nil {
 		return wire.Effect{}, err
+	}
+	// That this attempt did nothing leaves open whether the earlier one made the call.
+	if e.Carried && e.Epoch == req.Grant.Epoch() && req.Outcome == wire.Failed {
+		req.Outcome = wire.Unknown
 	}
 	g, err := c.owner(string(e.Scope), req.Grant)
 	if fence.CodeOf(err).Fenced() {

@@ -123,11 +123,16 @@ func (a *Authority) live(epoch fence.Epoch) *grant {
 func (a *Authority) lease(g *grant) wire.Lease {
 	l := wire.Lease{Scope: g.Scope, Epoch: g.Epoch, ExpiresAt: a.expiry(g), TTLMs: g.TTLMs, NotAfter: g.NotAfter}
 	l.Also, l.Supervise, l.Parent, l.RetryOf = g.Also, g.Supervise, parentOf(g.Ancestors), g.RetryOf
-	if !g.NotAfter.IsZero() {
-		l.RemainingMs = max(1, (g.lastMono - a.now.Mono).Milliseconds())
-	}
-	l.TargetKinds, l.Budget = a.targets.kindsFor(g), a.budgetView(g)
+	l.RemainingMs, l.TargetKinds, l.Budget = a.lifetimeLeft(g), a.targets.kindsFor(g), a.budgetView(g)
 	return l
+}
+
+// lifetimeLeft is in milliseconds. It is 0 for a grant that has no lifetime, or whose first term has not begun.
+func (a *Authority) lifetimeLeft(g *grant) int64 {
+	if g.lastMono == 0 {
+		return 0
+	}
+	return max(1, (g.lastMono - a.now.Mono).Milliseconds())
 }
 
 func (a *Authority) expiry(g *grant) time.Time {

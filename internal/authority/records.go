@@ -18,7 +18,7 @@ const (
 	familiesFormat = 2
 	// undoFormat has budgets, the grants of undos, and protections with a record or marked logins, and changes to several protections.
 	undoFormat = 3
-	// proposalsFormat has proposals, gates with their permits, and notifications.
+	// proposalsFormat has proposals, effects with a fingerprint, gates with their permits, and notifications.
 	proposalsFormat = 4
 	newestFormat    = proposalsFormat
 )

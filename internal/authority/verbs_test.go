@@ -161,7 +161,7 @@ func (w *world) work(who *actor, l line) (known bool, err error) {
 		}
 	case "begins":
 		var e wire.Effect
-		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: cmp.Or(l.named["on"], own.Scope), Grant: own.Grant, Key: l.arg(0), RequestID: l.named["request"]}); err == nil {
+		if e, err = w.a.BeginEffect(who.id, wire.EffectRequest{Scope: cmp.Or(l.named["on"], own.Scope), Grant: own.Grant, Key: l.arg(0), RequestID: l.named["request"], Fingerprint: l.named["fingerprint"]}); err == nil {
 			w.effects[e.Key] = e.ID
 			if err = said(e.State); e.Carried {
 				err = said("carried")

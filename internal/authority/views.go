@@ -99,7 +99,7 @@ func (a *Authority) holder(id auth.Identity, g *grant, covered fence.Scope) wire
 		Scope: under, Executor: g.Executor, Epoch: g.Epoch, GrantedAt: g.GrantedAt, ExpiresAt: a.expiry(g),
 		NotAfter: g.NotAfter, Job: g.Job, Attempt: g.Attempt, Action: g.Action,
 		Also: visibleOthers(id, g.scopes, under), Supervise: g.Supervise, Parent: parentOf(g.Ancestors), Undo: g.Undo, Budget: a.budgetView(g),
-		Opening: g.handover != nil, Rehearsal: g.rehearsesAt(),
+		Opening: g.handover != nil, Rehearsal: g.rehearsesAt(), TTLMs: g.TTLMs, RemainingMs: a.lifetimeLeft(g),
 	}
 }
 

@@ -27,12 +27,18 @@ func newEffectBegin(a *app) *cobra.Command {
 	scope := cmd.Flags().String("scope", "", "a `SCOPE` that the grant covers (PICKET_SCOPE)")
 	description := cmd.Flags().String("description", "", "`TEXT` that helps an operator to find out what happened")
 	id := cmd.Flags().String("request-id", "", "names the request, so that repeating it is a retry and not a second caller (default a random `ID`)")
+	fingerprint := cmd.Flags().String("fingerprint", "", "`TEXT` that stands for the call's request; the same KEY with another is refused")
 	cmd.RunE = a.call(asWorker, func(ctx context.Context, c *picket.Client, args []string) error {
+		if *fingerprint == "" && cmd.Flags().Changed("fingerprint") { // an unset variable must not turn the check off
+			return usagef("--fingerprint is empty; give one, or leave the flag out")
+		}
 		under, err := grantRequest(*scope, grant())
 		if err != nil {
 			return err
 		}
-		return a.emitEffect(c.BeginEffect(ctx, wire.EffectRequest{Scope: under.Scope, Grant: under.Grant, Key: args[0], Description: *description, RequestID: *id}))
+		return a.emitEffect(c.BeginEffect(ctx, wire.EffectRequest{
+			Scope: under.Scope, Grant: under.Grant, Key: args[0], Description: *description, RequestID: *id, Fingerprint: *fingerprint,
+		}))
 	})
 	return cmd
 }
@@ -60,7 +66,11 @@ func newEffectFinish(a *app) *cobra.Command {
 			return err
 		}
 		request.Grant = grant()
-		return a.emitEffect(c.FinishEffect(ctx, args[0], request))
+		effect, err := c.FinishEffect(ctx, args[0], request)
+		if err == nil && effect.Carried && request.Outcome == wire.Failed {
+			a.note("picket: an earlier attempt may have made this call, so the effect is %s", effect.State)
+		}
+		return a.emitEffect(effect, err)
 	})
 	return cmd
 }

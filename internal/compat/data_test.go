@@ -196,6 +196,12 @@ func (s *session) openGrantWorks() {
 	if done := s.begin(s.Open, "charge"); done.State != wire.Done || string(done.Result) != `"ch_1"` {
 		s.Errorf("beginning a finished effect: %+v", done)
 	}
+	if s.Fingerprinted != "" {
+		must(s.beginFingerprinted("12 crates"))(s)
+		if _, err := s.beginFingerprinted("120 crates"); fence.CodeOf(err) != fence.KeyReused {
+			s.Errorf("beginning a finished effect with another fingerprint: %v", err)
+		}
+	}
 	must(agent.FinishEffect(ctx, s.OpenEffect, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done}))(s)
 }
 

@@ -61,6 +61,8 @@ type keepsakes struct {
 	Capped wire.GrantRequest
 	// Gated has an open permit and a finished one.
 	Gated wire.GrantRequest
+	// Fingerprinted is the key of a finished effect under Open that has a fingerprint.
+	Fingerprinted string
 }
 
 const (

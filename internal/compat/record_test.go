@@ -169,6 +169,8 @@ func (s *session) fill(targetVariable string) {
 	s.fillUndoAndBudget()
 	s.fillPermits()
 
+	s.Fingerprinted = "ship"
+	must(s.as("agent").FinishEffect(ctx, must(s.beginFingerprinted("12 crates"))(s).ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done}))(s)
 	s.OpenEffect, s.Unknown = s.begin(s.Open, "mail").ID, s.begin(s.Held, "refund").ID
 	must(s.as("agent").FinishEffect(ctx, s.begin(s.Open, "charge").ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done, Result: []byte(`"ch_1"`)}))(s)
 	for _, action := range []string{"applied", "claimed", "approved"} {
@@ -185,6 +187,10 @@ var openRequest = wire.AcquireRequest{Scope: "drafts/1", RequestID: "open"}
 func (s *session) begin(grant wire.GrantRequest, key string) wire.Effect {
 	s.Helper()
 	return must(s.as("agent").BeginEffect(s.Context(), wire.EffectRequest{Scope: grant.Scope, Grant: grant.Grant, Key: key}))(s)
+}
+
+func (s *session) beginFingerprinted(fingerprint string) (wire.Effect, error) {
+	return s.as("agent").BeginEffect(s.Context(), wire.EffectRequest{Scope: s.Open.Scope, Grant: s.Open.Grant, Key: s.Fingerprinted, Fingerprint: fingerprint})
 }
 
 func (s *session) claim(action string) string {
@@ -222,6 +228,7 @@ func withoutPassingFields(value any, name string) any {
 		delete(v, "coverage")
 		if name == "holder" || name == "supervisors" {
 			delete(v, "expires_at")
+			delete(v, "remaining_ms")
 		}
 		for field := range v {
 			withoutPassingFields(v[field], field)

@@ -16,6 +16,7 @@ type beginInput struct {
 	Key         string `json:"key" jsonschema:"Names this one call, the same for every attempt at it, such as refund-order-881."`
 	Description string `json:"description" jsonschema:"What the call does, for an operator who may have to find out whether it happened."`
 	Scope       string `json:"scope,omitempty" jsonschema:"Which of the handle's scopes the call belongs to, the same for every attempt at it. Needed only if the handle has several."`
+	Fingerprint string `json:"fingerprint,omitempty" jsonschema:"The call's arguments, written the same way in every attempt, such as amount=40 currency=EUR. The same key with other arguments is then refused."`
 }
 
 type finishInput struct {
@@ -53,7 +54,7 @@ func (c *caller) beginEffect(ctx context.Context, in beginInput) (any, error) {
 			return nil, fence.Errorf(fence.Invalid, "scope must be the one that the call belongs to among: %s", h.named())
 		}
 	}
-	e, err := c.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(scope), Grant: lease.Grant(), Key: in.Key, Description: in.Description})
+	e, err := c.client.BeginEffect(ctx, wire.EffectRequest{Scope: string(scope), Grant: lease.Grant(), Key: in.Key, Description: in.Description, Fingerprint: in.Fingerprint})
 	if err != nil {
 		return nil, h.notice(err)
 	}
@@ -90,6 +91,9 @@ func (c *caller) finishEffect(ctx context.Context, in finishInput) (any, error) 
 	e, err := c.client.FinishEffect(ctx, in.Effect, wire.FinishRequest{Grant: lease.Grant(), Outcome: in.Outcome, Result: json.RawMessage(in.Result)})
 	if err != nil {
 		return nil, h.notice(err)
+	}
+	if e.State == wire.Unknown && in.Outcome == wire.Failed {
+		return showEffect(e, "Your call changed nothing, but an earlier attempt may have made it. Do not treat it as not made. Tell the user that an operator must find out."), nil
 	}
 	if e.State == wire.Unknown {
 		return showEffect(e, "Do not make the call again. Tell the user that an operator must find out whether it happened."), nil

@@ -244,9 +244,19 @@ func TestACarriedEffectIsNotToBeReportedAsFailed(t *testing.T) {
 	m.ok("release_scope", fields{"handle": h})
 	begin := fields{"handle": m.take("a"), "key": "pay", "description": "pay"}
 	m.has(m.ok("begin_effect", begin), "make_call", true)
-	if next := m.ok("begin_effect", begin)["next"].(string); !strings.Contains(next, "unknown if you never made the call") {
+	again := m.ok("begin_effect", begin)
+	if next := again["next"].(string); !strings.Contains(next, "unknown if you never made the call") {
 		t.Error(next)
 	}
+	m.has(m.ok("finish_effect", fields{"handle": begin["handle"], "effect": again["effect"], "outcome": "failed"}), "state", "unknown")
+}
+
+func TestAnEffectsKeyIsRefusedWithAnotherFingerprint(t *testing.T) {
+	m := start(t, Config{})
+	begin := fields{"handle": m.take("a"), "key": "pay", "description": "pay", "fingerprint": "amount=40"}
+	m.has(m.ok("begin_effect", begin), "make_call", true)
+	begin["fingerprint"] = "amount=400"
+	m.refused(fence.KeyReused, "begin_effect", begin)
 }
 
 func TestHandlesAreBounded(t *testing.T) {

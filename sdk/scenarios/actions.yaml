@@ -63,9 +63,9 @@
   steps:
     - {do: acquire, as: first, scope: $S}
     - {do: effect, as: first, key: pay, outcome: broken, want: {error: call}}
-    - {do: effect, as: first, key: pay, outcome: done, body: '1', want: {error: refused, code: unreconciled}}
+    - {do: effect, as: first, key: pay, outcome: done, body: '1', want: {error: refused, code: unreconciled, stop: true}}
     - {do: release, as: first}
-    - {do: acquire, as: second, by: b, scope: $S, want: {error: refused, code: unreconciled}}
+    - {do: acquire, as: second, by: b, scope: $S, want: {error: refused, code: unreconciled, stop: true}}
 
 - name: an effect passes to the successor where the policy carries it
   steps:
@@ -101,3 +101,27 @@
     - {do: join}
     - {do: await_scope, scope: $S, want: {outstanding: [unknown]}}
     - {do: effect, as: lease, key: more, outcome: done, body: '1', want: {error: fenced, code: receiver_held}}
+
+- name: an effect's key is refused for another request
+  steps:
+    - {do: acquire, as: first, scope: $S}
+    - {do: effect, as: first, key: pay, fingerprint: '40 €', outcome: done, body: '1', want: {called: true}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S}
+    - {do: effect, as: second, key: pay, fingerprint: '400 €', outcome: done, body: '2', want: {error: refused, code: key_reused}}
+    - {do: effect, as: second, key: pay, fingerprint: '40 €', outcome: done, body: '3', want: {called: false, body: '1'}}
+    - {do: fault, route: /v1/effects, mode: unknown_field}
+    - {do: effect, as: second, key: more, fingerprint: '1 €', outcome: done, body: '4', want: {error: refused, detail: too old}}
+
+- name: a carried effect that fails keeps the doubt about the earlier attempt
+  steps:
+    - {do: policy, scope: $S, effects: carry}
+    - {do: acquire, as: first, scope: $S}
+    - {do: effect, as: first, key: pay, outcome: broken, want: {error: call}}
+    - {do: release, as: first}
+    - {do: acquire, as: second, by: b, scope: $S}
+    - {do: effect, as: second, key: pay, outcome: failed, want: {error: any, unknown: true, stop: true}}
+    - {do: effect, as: second, key: pay, outcome: failed_quietly, body: '1', want: {error: unknown, stop: true}}
+    - {do: release, as: second}
+    - {do: acquire, as: third, scope: $S, want: {carried: [pay]}}
+    - {do: effect, as: third, key: pay, outcome: done, body: '1', want: {called: true}}

@@ -3,7 +3,7 @@
     - {do: acquire, as: lease, scope: $S}
     - {do: get, path: $S, want: {found: false}}
     - {do: put, as: lease, path: $S, body: '{"a":1}', if_absent: true, want: {revision: 1}}
-    - {do: put, as: lease, path: $S, body: '{}', if_absent: true, want: {error: refused, code: precondition_failed}}
+    - {do: put, as: lease, path: $S, body: '{}', if_absent: true, want: {error: refused, code: precondition_failed, stop: false}}
     - {do: merge, as: lease, path: $S, body: '{"b":2}', if_revision: 1, want: {revision: 2}}
     - {do: merge, as: lease, path: $S, body: '{"c":3}', if_revision: 1, want: {error: refused, code: precondition_failed}}
     - {do: patch, as: lease, path: $S, body: '[{"op":"remove","path":"/a"}]', want: {revision: 3}}
@@ -53,3 +53,43 @@
     - {do: policy, scope: $S, rule: highest}
     - {do: put_with_token, path: $S, body: '1', token: '9007199254740993', want: {status: applied}}
     - {do: put_with_token, path: $S, body: '2', token: '9007199254740992', want: {error: fenced, code: stale_or_unknown_epoch}}
+
+# A "?" marks a write of which an attempt may have been applied.
+- name: each write of a batch has its own result
+  steps:
+    - {do: acquire, as: lease, scope: $S/mine, ttl_ms: 600000}
+    - do: batch
+      as: lease
+      writes:
+        - {do: put, path: $S/mine/1, body: '{"a":9007199254740993}', if_absent: true, key: once}
+        - {do: put, path: $S/mine/1, body: '{}', if_absent: true}
+        - {do: merge, path: $S/mine/1, body: '{"b":"é"}', if_revision: 1}
+        - {do: patch, path: $S/mine/1, body: '[{"op":"remove","path":"/b"}]', if_revision: 1}
+        - {do: put, path: $S/other, body: '1'}
+        - {do: put, path: $S/mine/2, body: '1'}
+        - {do: delete, path: $S/mine/2}
+      want: {outcomes: [applied, precondition_failed, applied, precondition_failed, out_of_scope, applied, applied]}
+    - {do: stored, path: $S/mine/1, want: {body: '{"a":9007199254740993,"b":"é"}'}}
+    - {do: receipt, path: $S/mine/1, key: once, want: {found: true}}
+    - {do: hold, scope: $S}
+    - {do: batch, as: lease, writes: [{do: put, path: $S/mine/3, body: '1'}], want: {outcomes: [receiver_held]}}
+    - {do: standing, as: lease, want: {found: false}}
+
+- name: a batch whose reply is lost is applied once
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: fault, route: /v1/batch, mode: lose_reply, times: 1}
+    - do: batch
+      as: lease
+      writes: [{do: put, path: $S, body: '1'}, {do: put, path: $S, body: '2', if_absent: true}]
+      want: {outcomes: [already_applied, 'precondition_failed?']}
+    - {do: get, path: $S, want: {revision: 1}}
+
+- name: a batch that is never answered leaves each write in doubt
+  retry_for_ms: 300
+  steps:
+    - {do: acquire, as: lease, scope: $S}
+    - {do: fault, route: /v1/batch, mode: lose_reply}
+    - {do: batch, as: lease, writes: [{do: put, path: $S, body: '1'}], want: {outcomes: ['unavailable?']}}
+    - {do: fault, route: /v1/batch, mode: standby}
+    - {do: batch, as: lease, writes: [{do: put, path: $S, body: '2'}], want: {error: unreachable, unknown: false}}

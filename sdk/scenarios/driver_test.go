@@ -52,6 +52,12 @@ type step struct {
 	Token      string `json:"token,omitempty"`
 	Outcome    string `json:"outcome,omitempty"`
 
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Writes are the steps of a batch: put, patch, merge or delete.
+	Writes []step `json:"writes,omitempty"`
+	// Ms is how long an outage lasts.
+	Ms int64 `json:"ms,omitempty"`
+
 	Also      []string `json:"also,omitempty"`
 	Supervise bool     `json:"supervise,omitempty"`
 	Retry     bool     `json:"retry,omitempty"`
@@ -157,6 +163,9 @@ func (p *play) step(written step) {
 	}
 	var s step
 	must(p.t, json.Unmarshal([]byte(strings.ReplaceAll(toJSON(written), "$S", p.scope)), &s))
+	if strings.HasPrefix(s.Do, "operator_") { // the runner makes an operator's client for this step
+		s.URL, s.Token = p.proxies["one"].url, p.rig.tokens["admin"]
+	}
 	judge := func(got result) {
 		p.noteEpochs(s, got)
 		if !s.Want.matches(got) {
@@ -227,6 +236,8 @@ func (p *play) drive(s step) (got result, ok bool) {
 			_, answered, _ := proxy.count(s.Route)
 			return answered >= s.Times
 		})
+	case "await_outage": // until the client has been failing on a route for that long
+		testserver.Eventually(p.t, "a long outage of "+s.Route, func() bool { return proxy.outage() >= ms(s.Ms) })
 	case "await_scope":
 		testserver.Eventually(p.t, "the scope to be "+toJSON(s.Want), func() bool {
 			state, outstanding := p.state(s.Scope), []string{}

@@ -1,16 +1,16 @@
 # $S is a scope of the story's own. "as" names a lease, and "by" the worker (a unless given).
 # A step must succeed unless "want" has an error; of its result, only what "want" names is compared;
-# of "detail" it names a part.
+# of "detail" it names a part. "stop" is what the client's test for stopping says of the error, wrapped.
 
 - name: one owner at a time
   steps:
     - {do: acquire, as: first, scope: $S}
-    - {do: acquire, as: second, by: b, scope: $S/inner, want: {error: busy, code: scope_busy}}
+    - {do: acquire, as: second, by: b, scope: $S/inner, want: {error: busy, code: scope_busy, stop: false}}
     - {do: put, as: first, path: $S, body: '1', want: {status: applied}}
     - {do: release, as: first}
     - {do: await_end, as: first, want: {code: released}}
     - {do: acquire, as: second, by: b, scope: $S}
-    - {do: put, as: first, path: $S, body: '2', want: {error: fenced, code: stale_or_unknown_epoch, unknown: false}}
+    - {do: put, as: first, path: $S, body: '2', want: {error: fenced, code: stale_or_unknown_epoch, unknown: false, stop: true}}
     - {do: put, as: second, path: $S, body: '3', want: {revision: 2}}
 
 - name: renewal outlasts the term, and a lost reply
@@ -71,7 +71,7 @@
     - {do: release, as: resumed}
     - {do: acquire, as: other, by: b, scope: $S}
     - {do: release, as: other}
-    - {do: acquire, as: late, scope: $S, after: resumed, want: {code: epoch_moved, error: fenced}}
+    - {do: acquire, as: late, scope: $S, after: resumed, want: {code: epoch_moved, error: fenced, stop: true}}
 
 - name: a later attempt supersedes an earlier one
   steps:
@@ -90,3 +90,32 @@
     - {do: put, as: lease, path: $S/mine2, body: '1', want: {error: fenced, code: receiver_held}}
     - {do: standing, as: lease, want: {found: true}}
     - {do: put, as: lease, path: $S/mine, body: '1', want: {status: applied}}
+
+# "leave" ends a lease's block: with, await using, or Go's Release.
+- name: a loss that no renewal saw is reported at the end of the block
+  steps:
+    - {do: acquire, as: kept, scope: $S/kept, ttl_ms: 600000}
+    - {do: acquire, as: lost, scope: $S/lost, ttl_ms: 600000}
+    - {do: watch, as: adopted, child: lost}
+    - {do: hold, scope: $S/lost}
+    - {do: leave, as: kept}
+    - {do: leave, as: lost, want: {error: fenced, code: receiver_held}}
+    - {do: leave, as: adopted, want: {error: fenced, code: receiver_held}}
+
+- name: an adopted lease rides out an outage for as long as its grant's lease
+  steps:
+    - {do: acquire, as: long, scope: $S/long, ttl_ms: 600000}
+    - {do: acquire, as: short, scope: $S/short, ttl_ms: 6000}
+    - {do: acquire, as: mortal, scope: $S/mortal, ttl_ms: 600000, lifetime_ms: 12000}
+    - {do: watch, as: of_long, child: long}
+    - {do: watch, as: of_short, child: short}
+    - {do: watch, as: of_mortal, child: mortal}
+    - {do: fault, route: /v1/scopes, mode: standby}
+    - {do: await_outage, ms: 10000}
+    - {do: standing, as: of_short, want: {found: false}}
+    - {do: await_outage, ms: 16000}
+    - {do: standing, as: of_mortal, want: {found: false}}
+    - {do: standing, as: of_long, want: {found: true}}
+    - {do: heal}
+    - {do: put, as: of_long, path: $S/long, body: '1', want: {status: applied}}
+    - {do: leave, as: of_long}

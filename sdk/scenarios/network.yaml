@@ -95,3 +95,12 @@
     - {do: acquire, as: lease, scope: $S, ttl_ms: 3000}
     - {do: fault, route: /v1/renew, mode: stranger}
     - {do: await_end, as: lease, want: {code: grant_expired}}
+
+- name: an operator's hold is repeated after a lost reply, and a resume is not
+  steps:
+    - {do: fault, route: /v1/hold, mode: lose_reply, times: 1}
+    - {do: operator_holds, scope: $S, want: {containment: full, earlier: 0}}
+    - {do: fault, route: /v1/resume, mode: lose_reply, times: 1}
+    - {do: operator_resumes, scope: $S, want: {error: unknown, stop: true}}
+    - {do: sent, route: /v1/resume, want: {requests: 1, repeated: false}}
+    - {do: await_scope, scope: $S, want: {state: vacant}}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
@@ -33,6 +34,7 @@ type fault struct {
 	route, mode string
 	left        int // negative: until healed
 	healed      chan struct{}
+	first, last time.Time // of the attempts that it met
 }
 
 type attempt struct {
@@ -90,6 +92,13 @@ func (p *proxy) count(route string) (attempts, answered, requests int) {
 	return attempts, answered, len(distinct)
 }
 
+// outage returns for how long a client has gone on trying under the present fault.
+func (p *proxy) outage() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fault.last.Sub(p.fault.first)
+}
+
 func (p *proxy) lastEffect() wire.EffectRequest {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -111,6 +120,9 @@ func (p *proxy) record(r *http.Request) (*attempt, fault) {
 	}
 	if f := p.fault; f != nil && f.left != 0 && strings.HasPrefix(a.route, f.route) {
 		f.left--
+		if f.last = time.Now(); f.first.IsZero() {
+			f.first = f.last
+		}
 		return a, *f
 	}
 	return a, fault{}

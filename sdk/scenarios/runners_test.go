@@ -94,7 +94,14 @@ func (g *goRunner) run(ctx context.Context, s step) result {
 	if err == nil {
 		return got
 	}
-	got = result{"error": "refused", "code": fence.CodeOf(err), "unknown": errors.Is(err, picket.ErrOutcomeUnknown), "detail": err.Error()}
+	return failure(err)
+}
+
+// failure describes an error. "stop" says whether it still stops the work once a framework has wrapped it.
+func failure(err error) result {
+	got := result{"error": "refused", "code": fence.CodeOf(err), "unknown": errors.Is(err, picket.ErrOutcomeUnknown), "detail": err.Error()}
+	wrapped := fmt.Errorf("a run: %w", errors.Join(errors.New("another tool"), fmt.Errorf("a tool: %w", err)))
+	got["stop"] = picket.StopReason(wrapped) != nil
 	if e, ok := errors.AsType[*picket.Error](err); ok {
 		got["key"] = e.Key
 	}
@@ -128,6 +135,8 @@ func (g *goRunner) call(ctx context.Context, s step) (result, error) {
 		}
 		client.Close()
 		return nil, nil
+	case "operator_holds", "operator_resumes":
+		return asOperator(ctx, s)
 	case "segment":
 		return result{"body": fence.Segment(s.Body)}, nil
 	case "acquire":
@@ -154,6 +163,23 @@ func (g *goRunner) call(ctx context.Context, s step) (result, error) {
 		return written(client.Write(ctx, wire.Write{Method: http.MethodPut, Path: s.Path, ContentType: wire.JSON, Body: s.Body, FencingToken: &token}))
 	}
 	return g.underLease(ctx, load[*picket.Lease](g, s.As), s)
+}
+
+func asOperator(ctx context.Context, s step) (result, error) {
+	operator, err := picket.New(picket.Config{URLs: []string{s.URL}, Token: s.Token})
+	if err != nil {
+		return nil, err
+	}
+	defer operator.Close()
+	if s.Do == "operator_holds" {
+		hold, err := operator.Hold(ctx, wire.HoldRequest{Scope: s.Scope, Reason: "story", WaitMs: new(int64(60000))})
+		return result{"containment": hold.Containment, "earlier": len(hold.Earlier)}, err
+	}
+	state, err := operator.Scope(ctx, s.Scope)
+	if err == nil {
+		_, err = operator.Resume(ctx, wire.ResumeRequest{Scope: s.Scope, ExpectEpoch: &state.Epoch, Reason: "story"})
+	}
+	return nil, err
 }
 
 func (g *goRunner) acquire(ctx context.Context, client *picket.Client, s step) (result, error) {
@@ -196,13 +222,7 @@ func (g *goRunner) grant(name string) picket.Child {
 }
 
 func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) (result, error) {
-	body, options := []byte(s.Body), []picket.WriteOption{picket.Key(s.Key)}
-	if s.IfRevision != 0 {
-		options = append(options, picket.IfRevision(s.IfRevision))
-	}
-	if s.IfAbsent {
-		options = append(options, picket.IfAbsent())
-	}
+	body, options := []byte(s.Body), writeOptions(s)
 	terms := picket.DelegateOptions{TTL: ms(s.TTLMs), Wait: ms(s.WaitMs), Lifetime: ms(s.LifetimeMs), Also: fence.ScopesOf(s.Also...), Supervise: s.Supervise, MaxRows: s.MaxRows}
 	switch s.Do {
 	case "delegate":
@@ -225,7 +245,9 @@ func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) 
 		return written(lease.Apply(ctx, load[wire.Claim](g, s.Action).Request))
 	case "effect":
 		return effect(ctx, lease, s)
-	case "release":
+	case "batch":
+		return batch(ctx, lease, s.Writes)
+	case "release", "leave":
 		return nil, lease.Release()
 	case "standing":
 		return result{"found": lease.Err() == nil}, nil
@@ -245,11 +267,13 @@ func (g *goRunner) underLease(ctx context.Context, lease *picket.Lease, s step) 
 
 func effect(ctx context.Context, lease *picket.Lease, s step) (result, error) {
 	called := false
-	record, err := lease.EffectIn(ctx, cmp.Or(s.Scope, string(lease.Scope())), s.Key, "", func(ctx context.Context, _ string) (any, error) {
+	record, err := lease.EffectWith(ctx, s.Key, picket.EffectOptions{Scope: s.Scope, Fingerprint: s.Fingerprint}, func(ctx context.Context, _ string) (any, error) {
 		called = true
 		switch s.Outcome {
 		case "failed":
 			return nil, errors.Join(errCall, picket.ErrEffectFailed)
+		case "failed_quietly":
+			return nil, picket.ErrEffectFailed
 		case "broken":
 			return nil, errCall
 		case "outlives_lease":
@@ -258,6 +282,44 @@ func effect(ctx context.Context, lease *picket.Lease, s step) (result, error) {
 		return []byte(s.Body), nil
 	})
 	return result{"called": called, "body": compact(record.Result)}, err
+}
+
+// batch describes each write by its status, or by its error's code and a "?" if it may have been applied.
+func batch(ctx context.Context, lease *picket.Lease, steps []step) (result, error) {
+	methods := map[string]string{"put": http.MethodPut, "patch": http.MethodPatch, "merge": http.MethodPatch, "delete": http.MethodDelete}
+	types := map[string]string{"put": wire.JSON, "patch": wire.JSONPatch, "merge": wire.MergePatch}
+	var writes []wire.Write
+	for _, s := range steps {
+		w := wire.Write{Method: methods[s.Do], Path: s.Path, ContentType: types[s.Do], Body: s.Body}
+		for _, option := range writeOptions(s) {
+			option(&w)
+		}
+		writes = append(writes, w)
+	}
+	results, err := lease.Batch(ctx, writes)
+	if err != nil && !errors.Is(err, picket.ErrOutcomeUnknown) {
+		return nil, err
+	}
+	var outcomes []string
+	for _, r := range results {
+		outcome := cmp.Or(r.Written.Status, string(fence.CodeOf(r.Err)))
+		if errors.Is(r.Err, picket.ErrOutcomeUnknown) {
+			outcome += "?"
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return result{"outcomes": outcomes}, nil
+}
+
+func writeOptions(s step) []picket.WriteOption {
+	options := []picket.WriteOption{picket.Key(s.Key)}
+	if s.IfRevision != 0 {
+		options = append(options, picket.IfRevision(s.IfRevision))
+	}
+	if s.IfAbsent {
+		options = append(options, picket.IfAbsent())
+	}
+	return options
 }
 
 func getDocument(ctx context.Context, client *picket.Client, path string) (result, error) {

@@ -98,12 +98,15 @@ func TestWheelRunsTheManual(t *testing.T) {
 	only(t, dir, "venv/lib/*/site-packages/picket/py.typed")
 
 	env := append(r.env(), r.protectDrafts(t, draftsTable)...)
-	for i, code := range blocks(t, inRepository(t, "docs/python.md"), "python") {
+	for i, code := range manual(t, "python", "python.md", "python-postgres.md") {
 		succeed(t, command(dir, env, installed, write(t, dir, fmt.Sprintf("example%d.py", i), code)))
 		if i == 0 {
 			r.wantFirstExampleWritten(t)
 		}
 	}
+	r.runOperatorExample(t, command(dir, env, installed, write(t, dir, "incident.py", manual(t, "python", "operator-clients.md")[0])))
+	r.runSQLiteExample(t, command(dir, env, installed, write(t, dir, "restock.py", manual(t, "python", "sqlite.md")[0])))
+	succeed(t, command(dir, env, installed, "-m", "pytest", "-q", write(t, dir, "test_agent.py", manual(t, "python", "testing-agents.md")[0])))
 }
 
 func TestTarballRunsTheManual(t *testing.T) {
@@ -119,7 +122,8 @@ func TestTarballRunsTheManual(t *testing.T) {
 		must(t, os.Symlink(filepath.Join(modules, name), filepath.Join(dir, "node_modules", name)))
 	}
 
-	examples := blocks(t, inRepository(t, "docs/typescript.md"), "ts")
+	examples := manual(t, "ts", "typescript.md", "typescript-postgres.md", "testing-agents.md")
+	write(t, dir, "incident.ts", manual(t, "ts", "operator-clients.md")[0])
 	for i, code := range examples {
 		write(t, dir, fmt.Sprintf("example%d.ts", i), code)
 	}
@@ -127,7 +131,7 @@ func TestTarballRunsTheManual(t *testing.T) {
 	// Drizzle's declarations do not pass the check of libraries, so only Picket's own get it.
 	tsc := filepath.Join(modules, ".bin", "tsc")
 	succeed(t, command(dir, nil, tsc, "--skipLibCheck"))
-	write(t, dir, "own.ts", `import "picket-client"; import "picket-client/pg";`)
+	write(t, dir, "own.ts", `import "picket-client"; import "picket-client/pg"; import "picket-client/testing";`)
 	write(t, dir, "own.json", `{"extends": "./tsconfig.json", "files": ["own.ts"]}`)
 	succeed(t, command(dir, nil, tsc, "--project", "own.json"))
 	env := append(r.env(), r.protectDrafts(t, draftsTable)...)
@@ -137,6 +141,7 @@ func TestTarballRunsTheManual(t *testing.T) {
 			r.wantFirstExampleWritten(t)
 		}
 	}
+	r.runOperatorExample(t, command(dir, env, node, "incident.js"))
 }
 
 func (r *rig) wantFirstExampleWritten(t *testing.T) {

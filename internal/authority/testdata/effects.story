@@ -98,3 +98,52 @@ B acquires drafts/17
 B begins order request=two -> carried
 B begins order request=one -> scope_busy
 B begins order request=two -> carried
+
+= a key is not used again for another request
+A acquires drafts/17
+A begins plain -> open
+format is -> 1
+A begins order fingerprint=ten -> open
+format is -> 4
+A begins order fingerprint=twenty -> key_reused
+A finishes order done
+server restarts
+A begins order fingerprint=twenty -> key_reused
+A begins order fingerprint=ten -> done
+A begins order -> done
+
+= a call that certainly failed may be corrected under its key
+A acquires drafts/17
+A begins order fingerprint=ten -> open
+A finishes order failed
+A begins order fingerprint=twenty -> open
+A finishes order done
+A begins order fingerprint=ten -> key_reused
+
+= a carried effect keeps its fingerprint
+op sets drafts effects=carry
+A acquires drafts/17 ttl=1s
+A begins order fingerprint=ten -> open
+time passes 1s
+B acquires drafts/17
+B begins order fingerprint=twenty -> key_reused
+B begins order -> carried
+B finishes order done
+B begins order fingerprint=twenty -> key_reused
+
+= a failure of a carried effect leaves the earlier attempt in doubt
+op sets drafts effects=carry
+A acquires drafts/17 ttl=1s
+A begins order -> open
+time passes 1s
+B acquires drafts/17 ttl=1s
+B begins order -> carried
+B finishes order failed
+B finishes order failed
+effect is order -> unknown
+B begins order -> carried
+time passes 1s
+B finishes order failed -> stale_or_unknown_epoch
+effect is order -> unknown unknown
+op resolves order failed
+effect is order -> failed unknown

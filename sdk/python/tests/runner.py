@@ -59,7 +59,7 @@ def keep(name, lease):
 
 
 def outside_call(effect, step):
-    if step["outcome"] == "failed":
+    if step["outcome"] in ("failed", "failed_quietly"):
         effect.fail()
     if step["outcome"] in ("failed", "broken"):
         raise CallBroke
@@ -67,7 +67,7 @@ def outside_call(effect, step):
 
 
 def blocking_effect(lease, step):
-    with lease.effect(step["key"], **pick(step, "scope")) as effect:
+    with lease.effect(step["key"], **pick(step, "scope", "fingerprint")) as effect:
         if step["outcome"] == "outlives_lease":
             lease.ended.wait()
         if effect.needed:
@@ -76,12 +76,31 @@ def blocking_effect(lease, step):
 
 
 async def async_effect(lease, step):
-    async with lease.effect(step["key"], **pick(step, "scope")) as effect:
+    async with lease.effect(step["key"], **pick(step, "scope", "fingerprint")) as effect:
         if step["outcome"] == "outlives_lease":
             await lease.ended.wait()
         if effect.needed:
             outside_call(effect, step)
     return effect
+
+
+def batch_write(step):
+    arguments = [step["path"]] if step["do"] == "delete" else [step["path"], value(step)]
+    options = pick(step, "key", "if_revision", "if_absent")
+    return getattr(picket.Write, step["do"])(*arguments, **options)
+
+
+def outcome(result):
+    if isinstance(result, picket.Written):
+        return result.status
+    return result.code + "?" * result.outcome_unknown
+
+
+def stops(error):
+    """Whether an error still stops the work once a framework has wrapped it."""
+    tool = RuntimeError("a tool")
+    tool.__cause__ = error
+    return picket.stop_reason(ExceptionGroup("a run", [KeyError(), tool])) is not None
 
 
 async def under_lease(lease, step):
@@ -105,12 +124,29 @@ async def under_lease(lease, step):
             return await call(lease.recall, named[step["child"]].epoch)
         case "release":
             return await call(lease.release)
+        case "leave":
+            return await call(lease.__exit__ if THREADS else lease.__aexit__, None, None, None)
+        case "batch":
+            results = await call(lease.batch, map(batch_write, step["writes"]))
+            return {"outcomes": [outcome(result) for result in results]}
         case "standing":
             return {"found": lease.error is None}
         case "await_end":
             await call(lease.ended.wait)
             return {"code": lease.error.code}
     raise ValueError(f"no step is called {step['do']}")
+
+
+async def as_operator(step):
+    operator = (picket if THREADS else aio).Operator(step["url"], token=step["token"], timeout=30)
+    try:
+        if step["do"] == "operator_holds":
+            hold = await call(operator.hold, step["scope"], reason="story", wait=60)
+            return {"containment": hold["containment"], "earlier": len(hold.get("earlier", ()))}
+        epoch = (await call(operator.scope, step["scope"]))["epoch"]
+        return await call(operator.resume, step["scope"], reason="story", expect_epoch=epoch)
+    finally:
+        await call(operator.close)
 
 
 async def play(step):
@@ -121,6 +157,8 @@ async def play(step):
             named[step["by"]] = (picket if THREADS else aio).Client(step["url"], **options)
         case "close":
             await call(client.close)
+        case "operator_holds" | "operator_resumes":
+            return await as_operator(step)
         case "segment":
             return {"body": picket.segment(step["body"])}
         case "acquire":
@@ -157,6 +195,7 @@ async def answer(step):
         result = await play(step) or {}
     except picket.PicketError as error:
         result = {"error": KINDS[type(error)], "unknown": error.outcome_unknown, **vars(error)}
+        result["stop"] = stops(error)
     except Exception as error:
         result = {"error": "call" if isinstance(error, CallBroke) else repr(error)}
     print(json.dumps({**result, "id": step["id"]}), flush=True)

@@ -109,22 +109,6 @@ def test_closing_a_client_releases_its_leases(operator, name):
     assert operator.scope(name)["state"] == "vacant"
 
 
-def test_a_forked_child_has_its_own_connections_and_leaves_the_parents_lease(name):
-    script = f"""
-import os, picket
-client = picket.Client()
-with client.own("{name}/parent") as lease:
-    if os.fork() == 0:
-        with client.own("{name}/child") as own:
-            own.put("{name}/child", 1)
-        client.close()
-        os._exit(0)
-    assert os.wait()[1] == 0
-    lease.put("{name}/parent", client.get("{name}/child").value)
-"""
-    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True, timeout=90)
-
-
 def test_the_grant_of_picket_run_is_adopted_and_not_released(client, name):
     script = """
 import os, picket

@@ -416,3 +416,24 @@ def test_a_write_over_the_budget_is_final(client, name):
             with picket.psycopg.transaction(database, lease):
                 database.execute(insert, [rows[:1]])
     assert [title(row) for row in rows] == ["saved", None]
+
+
+def test_each_drivers_own_error_is_a_reason_to_stop(name):
+    insert = f"INSERT INTO drafts VALUES ('{name}', 'no grant')"
+
+    def with_psycopg():
+        with psycopg.connect(URL) as db:
+            db.execute(insert)
+
+    def with_sqlalchemy():
+        with sqlalchemy.create_engine(ENGINE_URL, poolclass=sqlalchemy.NullPool).begin() as db:
+            db.execute(sqlalchemy.text(insert))
+
+    async def with_asyncpg():
+        async with asyncpg.create_pool(URL, min_size=1) as pool, asyncio.TaskGroup() as tasks:
+            tasks.create_task(pool.execute(insert))
+
+    for write in (with_psycopg, with_sqlalchemy, lambda: asyncio.run(with_asyncpg())):
+        with pytest.raises((*DATABASE_ERRORS, ExceptionGroup)) as caught:
+            write()
+        assert picket.stop_reason(caught.value).code == "grant_required"

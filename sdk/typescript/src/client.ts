@@ -79,7 +79,7 @@ export class Client extends Reader implements AsyncDisposable {
     if (typeof token !== "bigint" && !Number.isSafeInteger(token)) {
       throw new TypeError("the fencing token must be a safe integer or a bigint");
     }
-    return new Documents(this.#transport, "Picket-Fencing-Token", String(token));
+    return new Documents(this.#transport, BigInt(token));
   }
 
   /** Releases the leases that still stand, and closes the connections. */

@@ -1,11 +1,13 @@
 // The built-in documents. Every write has a key, so repeating it changes nothing twice.
 
 import { checkOptions } from "./config.js";
-import { RefusedError } from "./errors.js";
+import { inDoubt, PicketError, RefusedError, refusal } from "./errors.js";
+import { settleMs } from "./grants.js";
 import { stringify } from "./json.js";
 import { newKey } from "./keys.js";
 import { urlPath } from "./scope.js";
-import type { Call, Reply, Transport } from "./transport.js";
+import type { Secret } from "./secret.js";
+import { type Call, post, type Reply, type Transport } from "./transport.js";
 
 export interface Document<T = unknown> {
   value: T;
@@ -52,6 +54,41 @@ export interface WriteRequest {
   content_type?: string;
   if_match?: string;
   body?: string;
+}
+
+/** One write of a batch. `value` is the document, the JSON Patch or the merge patch. */
+export type Write = Omit<WriteOptions, "signal"> & { path: string } & (
+    | { op: "put" | "merge"; value: unknown }
+    | { op: "patch"; value: readonly PatchOperation[] }
+    | { op: "delete"; value?: undefined }
+  );
+
+interface BatchResult {
+  written?: Written;
+  problem?: { code: string; detail: string };
+}
+
+const forms = {
+  put: { method: "PUT", content_type: "application/json" },
+  patch: { method: "PATCH", content_type: "application/json-patch+json" },
+  merge: { method: "PATCH", content_type: "application/merge-patch+json" },
+};
+
+function requestFor(op: Write["op"], path: string, value?: unknown): WriteRequest {
+  if (op === "delete") return { method: "DELETE", path };
+  if (!Object.hasOwn(forms, op)) throw new TypeError(`op must be put, patch, merge or delete`);
+  return { ...forms[op], path, body: stringify(value) };
+}
+
+/** Adds the key and the preconditions, as an item of a batch has them. */
+function withOptions(
+  request: WriteRequest,
+  { key = newKey(), ifRevision, ifAbsent }: WriteOptions,
+) {
+  // In a batch that would be no key, and a retry would apply the write twice.
+  if (!key) throw new RefusedError("invalid", "The key is empty. Name the write, or omit it.");
+  const if_match = ifRevision === undefined ? request.if_match : `"${ifRevision}"`;
+  return { ...request, key, if_match, if_none_match: ifAbsent ? "*" : undefined };
 }
 
 function header(name: string, value: string): string {
@@ -107,18 +144,18 @@ export class Reader {
 /** Writes under a grant, or under another lock service's token. */
 export class Documents extends Reader {
   readonly #transport: Transport;
-  readonly #proof: Record<string, string>;
+  readonly #proof: { grant?: string; fencing_token?: bigint };
 
-  constructor(transport: Transport, name: string, proof: string) {
+  /** @internal `proof` is a grant, or a fencing token. */
+  constructor(transport: Transport, proof: Secret | bigint) {
     super(transport);
     this.#transport = transport;
-    this.#proof = { [name]: header(name, proof) };
+    this.#proof = typeof proof === "bigint" ? { fencing_token: proof } : { grant: proof.reveal() };
   }
 
   /** Creates or replaces a document. */
   async put(path: string, value: unknown, options?: WriteOptions): Promise<Written> {
-    const content_type = "application/json";
-    return this.write({ method: "PUT", path, content_type, body: stringify(value) }, options);
+    return this.write(requestFor("put", path, value), options);
   }
 
   /** Applies a JSON Patch. */
@@ -127,45 +164,89 @@ export class Documents extends Reader {
     operations: readonly PatchOperation[],
     options?: WriteOptions,
   ): Promise<Written> {
-    const content_type = "application/json-patch+json";
-    return this.write(
-      { method: "PATCH", path, content_type, body: stringify(operations) },
-      options,
-    );
+    return this.write(requestFor("patch", path, operations), options);
   }
 
   /** Applies a JSON merge patch. */
   async merge(path: string, changes: unknown, options?: WriteOptions): Promise<Written> {
-    const content_type = "application/merge-patch+json";
-    return this.write({ method: "PATCH", path, content_type, body: stringify(changes) }, options);
+    return this.write(requestFor("merge", path, changes), options);
   }
 
   /** Deletes a document. */
   async delete(path: string, options?: WriteOptions): Promise<Written> {
-    return this.write({ method: "DELETE", path }, options);
+    return this.write(requestFor("delete", path), options);
+  }
+
+  /**
+   * Sends up to 1,000 writes in one request, and returns the result or the error of each. They are
+   * applied in order, and one's refusal undoes no other. It rejects only if none of them can have
+   * been applied.
+   */
+  async batch(
+    writes: readonly Write[],
+    { signal }: CallOptions = {},
+  ): Promise<(Written | PicketError)[]> {
+    const items = writes.map((write) => {
+      checkOptions(write, ["op", "path", "value", "key", "ifRevision", "ifAbsent"]);
+      return {
+        ...withOptions(requestFor(write.op, write.path, write.value), write),
+        ...this.#proof,
+      };
+    });
+    if (!items[0]) return [];
+    const { path: first } = items[0];
+    const call = { ...post("/v1/batch", { writes: items }), graceMs: settleMs, signal };
+    const { value, doubt } = await this.#transport
+      .send<{ results: BatchResult[] }>({ ...call, writes: { path: first } })
+      .catch((error: unknown) => {
+        if (!(error instanceof PicketError)) throw error;
+        if (!error.outcomeUnknown) throw this.explain(error, first);
+        return {
+          value: { results: items.map((): BatchResult => ({ problem: error })) },
+          doubt: true,
+        };
+      });
+    return items.map(({ path, key }, i) => {
+      const { written, problem } = value.results[i] ?? {};
+      if (written) return { status: written.status, revision: written.revision, key };
+      const { code = "unavailable", detail = "The reply has no result for it." } = problem ?? {};
+      const error = refusal(code, detail);
+      const unknown = doubt || code === "unavailable";
+      return this.explain(unknown ? inDoubt(error, { path, key }) : error, path);
+    });
   }
 
   protected async write(request: WriteRequest, options: WriteOptions = {}): Promise<Written> {
     checkOptions(options, ["key", "ifRevision", "ifAbsent", "signal"]);
-    const { key = newKey(), ifRevision, ifAbsent, signal } = options;
-    const { method, path, body } = request;
-    const headers = { ...this.#proof };
+    const { method, path, body, key, ...rest } = withOptions(request, options);
+    const headers: Record<string, string> = {};
     for (const [name, value] of Object.entries({
-      "Content-Type": request.content_type,
+      "Content-Type": rest.content_type,
       "Idempotency-Key": key,
-      "If-Match": ifRevision === undefined ? request.if_match : `"${ifRevision}"`,
-      "If-None-Match": ifAbsent ? "*" : undefined,
+      "If-Match": rest.if_match,
+      "If-None-Match": rest.if_none_match,
+      "Picket-Grant": this.#proof.grant,
+      "Picket-Fencing-Token": this.#proof.fencing_token?.toString(),
     })) {
       if (value !== undefined) headers[name] = header(name, value);
     }
     const route = `/v1/documents${urlPath(path)}`;
-    const call: Call = { method, route, headers, signal, writes: { path, key } };
+    const call: Call = { method, route, headers, signal: options.signal, writes: { path, key } };
     if (body) call.body = () => body;
     const { value } = await this.send<Written>(call);
     return { status: value.status, revision: value.revision, key };
   }
 
-  protected send<T>(call: Call): Promise<Reply<T>> {
-    return this.#transport.send<T>(call);
+  protected async send<T>(call: Call, path = call.writes?.path): Promise<Reply<T>> {
+    try {
+      return await this.#transport.send<T>(call);
+    } catch (error) {
+      throw error instanceof PicketError ? this.explain(error, path) : error;
+    }
+  }
+
+  /** @internal A lease learns from a receiver's error here. */
+  explain(error: PicketError, _path?: string): PicketError {
+    return error;
   }
 }

@@ -151,11 +151,10 @@ export async function askForGrant(
   return { held: { scope, epoch, grant: new Secret(grant) }, reply };
 }
 
-/** Throws the error again, reworded if the server lacks a field or a route for grants. */
+/** Throws the error again, reworded if the server lacks a field or a route. */
 export function explainOldServer(error: unknown): never {
   const lacking = /^(The body has this unknown field|There is no such route)/;
   if (!(error instanceof RefusedError && lacking.test(error.detail))) throw error;
-  const advice =
-    "The server is too old for several scopes, delegation, retry or budgets; upgrade it.";
+  const advice = "The server is too old for this request; upgrade it.";
   throw new RefusedError("invalid", `${advice} It said: ${error.detail}`);
 }

@@ -10,16 +10,18 @@
 
 export { Client } from "./client.js";
 export type { ClientOptions } from "./config.js";
+export type { Credential } from "./credential.js";
 export type {
   CallOptions,
   Document,
   Documents,
   PatchOperation,
   Receipt,
+  Write,
   WriteOptions,
   Written,
 } from "./documents.js";
-export type { Effect } from "./effect.js";
+export type { Effect, EffectOptions } from "./effect.js";
 export {
   BusyError,
   FencedError,
@@ -36,6 +38,7 @@ export type {
   ChangeQuery,
   Decision,
   EventQuery,
+  ProposalApproval,
   Selection,
   Subject,
   UndoOptions,

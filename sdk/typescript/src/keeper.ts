@@ -12,7 +12,7 @@ import { type Call, post, type Reply, type Transport } from "./transport.js";
 
 const trustedShare = 0.95; // of a term; the rest allows for clocks that run at different rates
 const longestIntervalMs = 5000; // a hold is noticed within this, however long the lease
-const [adoptedTermMs, adoptedIntervalMs] = [15000, 1000];
+const [defaultTermMs, adoptedIntervalMs] = [15000, 1000];
 
 /** What a reply, or a scope's holder, says about a grant. */
 export interface Description {
@@ -26,11 +26,10 @@ export interface Description {
 /** The reply to an acquire, a delegation or a renewal. */
 export interface Term extends Description {
   ttl_ms: number;
-  not_after?: string;
   remaining_ms?: number;
 }
 
-interface Holder extends Description {
+interface Holder extends Partial<Term> {
   epoch: number;
 }
 
@@ -57,10 +56,12 @@ export class Keeper {
   #releasing: Promise<void> | undefined;
   #rejectedRelease: FencedError | undefined;
   #ttl = Infinity;
+  #adoptedTtl = Infinity; // the grant's own lease, if it is only watched
   #renewAt = Infinity;
   #trustedUntil = Infinity;
   #lifetimeEnds = Infinity;
   #lastFailure = "";
+  #told = false;
   #renewTimer: NodeJS.Timeout | undefined;
   #endTimer: NodeJS.Timeout | undefined;
 
@@ -90,6 +91,25 @@ export class Keeper {
 
   get error(): FencedError | undefined {
     return this.signal.reason;
+  }
+
+  /** Whether the last question to the authority was answered. */
+  get confirmed(): boolean {
+    return !this.#lastFailure;
+  }
+
+  /** Whether the caller has been given an error for the lease's end. */
+  get told(): boolean {
+    return this.#told;
+  }
+
+  /** Returns why the lease has ended, if it has, to someone who will throw that or its like. */
+  tell(error = this.error): FencedError | undefined {
+    for (let keeper: Keeper | undefined = this; error && keeper; keeper = keeper.#parent) {
+      // A hold ends the whole family, also those who have yet to hear of it.
+      if (keeper.error || error.code === "receiver_held") keeper.#told = true;
+    }
+    return error;
   }
 
   get description(): Description {
@@ -128,6 +148,7 @@ export class Keeper {
       if (error instanceof PicketError && !isPassing(error)) this.end(error.code, error.detail);
       this.#lastFailure = ` The last attempt: ${String(error)}`;
       this.#renewAt = performance.now() + Math.min(this.#ttl / 20, 250);
+      this.#trustedUntil = Math.min(this.#trustedUntil, performance.now() + this.#adoptedTtl);
     }
     this.#schedule();
     return this.error;
@@ -212,12 +233,14 @@ export class Keeper {
     const reply = await this.#transport.send<ScopeState>({ method: "GET", route, ...limits });
     // A supervisor that has delegated the whole scope is open, though it is not the holder.
     const holders = [reply.value.holder, ...(reply.value.supervisors ?? [])];
-    const { also, supervise, parent, epoch: found } = holders.find((h) => h?.epoch === epoch) ?? {};
-    if (!found) {
+    const holder = holders.find((h) => h?.epoch === epoch);
+    if (!holder) {
       const code = reply.value.state === "held" ? "receiver_held" : "stale_or_unknown_epoch";
       throw new FencedError(code, `The grant on ${scope} has ended. Stop this work.`);
     }
-    return { ...reply, value: { also, supervise, parent, ttl_ms: adoptedTermMs } };
+    this.#adoptedTtl = holder.ttl_ms ?? defaultTermMs; // an older server does not say
+    // A pause of this process does not cost the grant, so a short lease is trusted longer.
+    return { ...reply, value: { ...holder, ttl_ms: Math.max(this.#adoptedTtl, defaultTermMs) } };
   }
 
   #trust({ value, sent }: Reply<Term>): void {
@@ -226,8 +249,8 @@ export class Keeper {
       throw new UnreachableError("unavailable", "The reply is not Picket's.");
     this.#ttl = value.ttl_ms;
     let interval = this.#adopted ? adoptedIntervalMs : Math.min(this.#ttl / 3, longestIntervalMs);
-    if (value.not_after) {
-      const remaining = value.remaining_ms ?? 0;
+    const remaining = value.remaining_ms;
+    if (remaining) {
       this.#lifetimeEnds = sent + remaining;
       interval = Math.min(interval, Math.max(remaining / 2, 50));
     }

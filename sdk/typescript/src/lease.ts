@@ -1,24 +1,29 @@
 import { checkOptions } from "./config.js";
+import { Credential, type CredentialFields } from "./credential.js";
 import { type CallOptions, Documents, type WriteRequest, type Written } from "./documents.js";
-import { type Effect, type EffectRecord, finish } from "./effect.js";
-import { endsWork, FencedError, PicketError, RefusedError, UnreachableError } from "./errors.js";
+import { type Effect, type EffectOptions, Effects } from "./effect.js";
+import {
+  endsWork,
+  FencedError,
+  type PicketError,
+  RefusedError,
+  UnreachableError,
+} from "./errors.js";
 import {
   askForGrant,
   Child,
   type DelegateOptions,
   delegateOptions,
   explainOldServer,
+  settleMs,
 } from "./grants.js";
 import { type Held, Keeper } from "./keeper.js";
-import { newKey } from "./keys.js";
-import { canonical, covers } from "./scope.js";
+import { covers } from "./scope.js";
 import type { Secret } from "./secret.js";
-import { type Call, post, type Reply, type Transport } from "./transport.js";
+import { post, type Transport } from "./transport.js";
 
 // The other rejections refuse one request and leave the grant standing.
 const endingCodes = ["receiver_held", "stale_or_unknown_epoch", "inactive_grant", "grant_expired"];
-
-const effectName = (scope: string, key: string) => `${canonical(scope)}\n${key}`;
 
 /** One worker's right to ask for the grant of an approved action. */
 export interface Claim {
@@ -49,13 +54,12 @@ export class Lease extends Documents implements AsyncDisposable {
   readonly #transport: Transport;
   readonly #keeper: Keeper;
   readonly #claim: Claim | undefined;
-  readonly #effects = new Set<string>(); // by effectName
-  readonly #unanswered = new Map<string, string>(); // request ids, by effectName
+  readonly #effects = new Effects(this, (call, path) => this.send(call, path));
   #applied = false;
 
   /** @internal */
   constructor(transport: Transport, keeper: Keeper, held: Held, claim?: Claim) {
-    super(transport, "Picket-Grant", held.grant.reveal());
+    super(transport, held.grant);
     this.scope = held.scope;
     this.epoch = held.epoch;
     this.grant = held.grant;
@@ -80,9 +84,16 @@ export class Lease extends Documents implements AsyncDisposable {
     return this.#keeper.release();
   }
 
-  // An error thrown here would bury the block's own in a SuppressedError.
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.release();
+  /** Throws `FencedError` if the lease has ended. Passing is a hint, and not a fence. */
+  check(): void {
+    const ended = this.#keeper.tell();
+    if (ended) throw ended;
+  }
+
+  /** Releases the lease. Rejects with `FencedError` if it was lost and no call has said so. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    // That call's error may be leaving the block now, and would be buried in a SuppressedError.
+    await (this.#keeper.told ? this.release() : this.#finish());
   }
 
   /** Takes part of a supervising lease's scopes as a child, which ends with its parent. */
@@ -105,16 +116,17 @@ export class Lease extends Documents implements AsyncDisposable {
     return new Child((await this.#delegate({ scope, executor }, options)).held);
   }
 
-  #delegate(fields: object, options: DelegateOptions) {
+  async #delegate(fields: object, options: DelegateOptions) {
     checkOptions(options, delegateOptions);
-    this.signal.throwIfAborted();
-    // A rejection may be about the child alone, so it does not end this lease.
-    return askForGrant(
-      this.#transport,
-      "/v1/delegate",
-      { ...fields, grant: this.grant.reveal() },
-      options,
-    );
+    this.check();
+    try {
+      const request = { ...fields, grant: this.grant.reveal() };
+      return await askForGrant(this.#transport, "/v1/delegate", request, options);
+    } catch (error) {
+      // A rejection may be about the child alone, so only the authority's word ends this lease.
+      if (error instanceof FencedError && endingCodes.includes(error.code)) await this.confirm();
+      throw error;
+    }
   }
 
   /** Ends the descendant with this epoch. Recalling one that has ended succeeds. */
@@ -142,77 +154,25 @@ export class Lease extends Documents implements AsyncDisposable {
   /**
    * Records an outside call, makes it, and reports its outcome and result. If an earlier attempt
    * made the call, it returns that result instead. An exception leaves the outcome unknown, unless
-   * `fail` was called. Keys are compared within `scope`, which by default is the lease's first.
+   * `fail` was called.
    */
-  async effect<T>(
+  effect<T>(
     key: string,
     call: (effect: Effect) => T | Promise<T>,
-    { description, scope = this.scope }: { description?: string; scope?: string } = {},
+    options: EffectOptions = {},
   ): Promise<T> {
-    this.signal.throwIfAborted();
-    const name = effectName(scope, key);
-    if (this.#effects.has(name)) {
-      throw new RefusedError("unreconciled", `Effect "${key}" is unfinished under this lease.`);
-    }
-    this.#effects.add(name);
-    const record = await this.#beginEffect(scope, key, description).finally(() =>
-      this.#effects.delete(name),
-    );
-    if (record.state === "done") return record.result as T;
-    if (record.state !== "open") {
-      throw new RefusedError("unreconciled", `Effect "${key}" is ${record.state}; resolve it.`);
-    }
-    return this.#runEffect(record, call);
+    return this.#effects.run(key, call, options);
   }
 
-  async #beginEffect(
-    scope: string,
-    key: string,
-    description: string | undefined,
-  ): Promise<EffectRecord> {
-    // The id is kept until a begin succeeds. One whose reply was lost may have opened the effect,
-    // and only the same id can then make the call.
-    const name = effectName(scope, key);
-    const id = this.#unanswered.get(name) ?? newKey();
-    this.#unanswered.set(name, id);
-    const fields = { scope, grant: this.grant.reveal(), key, description };
-    const begin = (more = {}) =>
-      this.send<EffectRecord>(post("/v1/effects", { ...fields, ...more }), scope);
-    const { value } = await begin({ request_id: id }).catch((error: unknown) => {
-      // An older server refuses the field, and takes every caller for the first.
-      const older =
-        error instanceof RefusedError && error.detail.includes('unknown field "request_id"');
-      if (!older) throw error;
-      return begin();
+  /** Returns fresh credentials for the Kubernetes targets at which the grant is open. */
+  async credentials({ signal }: CallOptions = {}): Promise<Credential[]> {
+    const call = post("/v1/credentials", { scope: this.scope, grant: this.grant.reveal() });
+    const reply = await this.send<{ credentials: CredentialFields[] }>({
+      ...call,
+      graceMs: settleMs,
+      signal,
     });
-    this.#unanswered.delete(name);
-    return value;
-  }
-
-  async #runEffect<T>(record: EffectRecord, call: (effect: Effect) => T | Promise<T>): Promise<T> {
-    const { id, key, carried = false } = record;
-    const { signal } = this;
-    const name = effectName(record.scope, key);
-    // An ended lease makes no call, which settles nothing about an earlier attempt's.
-    let failed = signal.aborted && !carried;
-    const fail = () => {
-      failed = true;
-    };
-    const report = async (outcome: "done" | "unknown", result?: T) => {
-      await finish(this.#transport, this.grant, record, failed ? "failed" : outcome, result);
-      this.#effects.delete(name);
-    };
-    this.#effects.add(name);
-    let result: T;
-    try {
-      signal.throwIfAborted(); // nothing downstream would stop the call
-      result = await call({ id, key, carried, signal, fail });
-    } catch (error) {
-      await report("unknown").catch(() => {}); // unreported, it ends as unknown too
-      throw error;
-    }
-    await report("done", result);
-    return result;
+    return reply.value.credentials.map((fields) => new Credential(fields));
   }
 
   /** Runs `work` and releases the lease. Rejects with `FencedError` if it was lost meanwhile. */
@@ -232,36 +192,36 @@ export class Lease extends Documents implements AsyncDisposable {
   async #finish(cause?: unknown): Promise<void> {
     const lost = await this.#keeper.finish();
     if (!lost || this.#applied) return;
+    this.#keeper.tell(lost);
     throw Object.assign(new FencedError(lost.code, lost.detail), cause ? { cause } : {});
   }
 
-  protected override async send<T>(call: Call, path = call.writes?.path): Promise<Reply<T>> {
-    try {
-      return await super.send<T>(call);
-    } catch (error) {
-      throw error instanceof PicketError ? this.explain(error, path) : error;
-    }
-  }
-
   /** @internal Learns from a receiver's error, and makes it final if the lease has ended. */
-  explain(error: PicketError, path = this.scope): PicketError {
+  override explain(error: PicketError, path = this.scope): PicketError {
     const elsewhere =
       error.code === "receiver_held" && !this.scopes.some((scope) => covers(scope, path));
     if (endingCodes.includes(error.code) && !elsewhere) this.#keeper.end(error.code, error.detail);
-    const lost = this.#keeper.error;
     const undecided = error.outcomeUnknown || error instanceof UnreachableError;
+    const lost = undecided || error instanceof FencedError ? this.#keeper.tell() : undefined;
     if (!lost || !undecided || error instanceof FencedError) return error;
     const doubt = error.outcomeUnknown ? { path, key: error.key } : undefined;
     return new FencedError(lost.code, lost.detail, doubt);
   }
 
   /** @internal Learns from a hold that may or may not be on this lease's scope. */
-  heldSomewhere(error: PicketError): Promise<void> {
-    return this.#keeper.heldSomewhere(error);
+  async heldSomewhere(error: PicketError): Promise<void> {
+    await this.#keeper.heldSomewhere(error);
+    this.#keeper.tell();
   }
 
   /** @internal Asks the authority now whether the grant has ended. */
-  confirm(): Promise<FencedError | undefined> {
-    return this.#keeper.confirm();
+  async confirm(): Promise<FencedError | undefined> {
+    await this.#keeper.confirm();
+    return this.#keeper.tell();
+  }
+
+  /** @internal Whether the last question to the authority was answered. */
+  get confirmed(): boolean {
+    return this.#keeper.confirmed;
   }
 }

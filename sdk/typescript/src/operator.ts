@@ -21,6 +21,17 @@ export interface Decision extends CallOptions {
   reason: string;
 }
 
+export interface ProposalApproval extends Decision {
+  /** How long the approval lasts. */
+  ttlMs: number;
+  /** Also grants the proposer its scope, which needs the role operator. */
+  activate?: boolean;
+  /** The preview's `epoch`. An activation needs it to lift a hold or end a grant. */
+  expectEpoch?: number;
+  /** The preview's `revision`. The request then applies to that revision or not at all. */
+  expectRevision?: number;
+}
+
 /** Which changes. A change must match all that is given. */
 export interface Selection extends CallOptions {
   scope?: string;
@@ -148,6 +159,54 @@ export class Operator extends Reader implements AsyncDisposable {
     return this.#decide("/v1/approvals", fields, options, scope);
   }
 
+  /** Returns a page of the proposals that wait for a decision. */
+  async proposals(
+    query: CallOptions & { scope?: string; after?: string; limit?: number } = {},
+  ): Promise<replies.ApprovalList> {
+    checkOptions(query, ["scope", "after", "limit", "signal"]);
+    const { signal, ...rest } = query;
+    return this.#send({ ...read("/v1/approvals", { ...rest, state: "proposed" }), signal });
+  }
+
+  /** Shows what an action would change now, with the digest and epoch for approving it. */
+  async preview(action: string, { signal }: CallOptions = {}): Promise<replies.Preview> {
+    const route = `/v1/approvals/${urlName(action)}/preview`;
+    return this.#send({ method: "GET", route, graceMs: settleMs, signal });
+  }
+
+  /** Approves the proposal whose digest you were shown. */
+  async approveProposal(
+    action: string,
+    digest: string,
+    options: ProposalApproval,
+  ): Promise<replies.Approval> {
+    checkOptions(options, [
+      "reason",
+      "ttlMs",
+      "activate",
+      "expectEpoch",
+      "expectRevision",
+      "signal",
+    ]);
+    const { reason, activate, signal } = options;
+    const call = post(`/v1/approvals/${urlName(action)}/approve`, {
+      digest,
+      ttl_ms: milliseconds("ttlMs", options.ttlMs, 0),
+      reason,
+      activate,
+      expect_epoch: options.expectEpoch,
+      expect_revision: options.expectRevision,
+    });
+    // Rows are applied at once.
+    return this.#send({ ...call, graceMs: longWorkMs, writes: { path: "/" }, signal });
+  }
+
+  /** Declines a proposal. Its proposer sees the reason. */
+  async decline(action: string, options: Decision): Promise<replies.Approval> {
+    checkOptions(options, ["reason", "signal"]);
+    return this.#decide(`/v1/approvals/${urlName(action)}/decline`, {}, options);
+  }
+
   /** Describes an action. */
   async action(action: string, { signal }: CallOptions = {}): Promise<replies.Approval> {
     return this.#send({ method: "GET", route: `/v1/approvals/${urlName(action)}`, signal });
@@ -237,13 +296,16 @@ function pathOf(subject: Subject): string {
   return typeof subject === "string" ? subject : "/";
 }
 
+function read(route: string, fields: object): Call {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(given(fields))) query.set(name, String(value));
+  return { method: "GET", route: `${route}?${query}` };
+}
+
 function waitingRead(route: string, options: ChangeQuery | EventQuery): Call {
   const { waitMs = 0, signal, ...rest } = options;
-  const fields = Object.entries({ ...given(rest), wait_ms: milliseconds("waitMs", waitMs, 0) });
-  const query = new URLSearchParams(
-    fields.map(([name, value]) => [name, String(value)] as [string, string]),
-  );
-  return { method: "GET", route: `${route}?${query}`, graceMs: waitMs, signal };
+  const call = read(route, { ...rest, wait_ms: milliseconds("waitMs", waitMs, 0) });
+  return { ...call, graceMs: waitMs, signal };
 }
 
 /** Leaves out what is undefined, and writes times as the API takes them. */

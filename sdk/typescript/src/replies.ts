@@ -97,6 +97,29 @@ export interface Approval {
   approved_by?: string;
   claimed_by?: string;
   epoch?: number;
+  proposed_by?: string;
+  digest?: string;
+  decision?: string;
+  body_omitted?: boolean;
+}
+
+export interface ApprovalList {
+  approvals: Approval[];
+  next?: string;
+}
+
+/** Unless `compared`, the absence of `current` and `proposed` means nothing. */
+export interface Preview {
+  approval: Approval;
+  applicable: boolean;
+  obstacle?: string;
+  compared: boolean;
+  current?: string;
+  proposed?: string;
+  revision?: number;
+  epoch: number;
+  displaces?: string;
+  blocked?: string;
 }
 
 export interface Effect {

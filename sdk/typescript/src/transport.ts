@@ -41,6 +41,8 @@ export interface Reply<T> {
   etag: string;
   /** When the attempt that was answered began, by performance.now. */
   sent: number;
+  /** An earlier attempt may have been applied. */
+  doubt?: boolean;
 }
 
 interface Failure {
@@ -95,7 +97,7 @@ export class Transport {
       const result = await this.#attempt<T>(this.urls[index] as string, call);
       if (!("error" in result)) {
         this.#preferred = index;
-        return result;
+        return { ...result, doubt };
       }
       doubt ||= result.maybeApplied;
       let again = isPassing(result.error) && !call.signal?.aborted;

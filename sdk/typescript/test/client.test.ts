@@ -5,7 +5,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inspect, promisify } from "node:util";
 import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { Client, FencedError, OutcomeUnknownError, UnreachableError } from "../src/index.js";
+import {
+  Client,
+  FencedError,
+  type Lease,
+  OutcomeUnknownError,
+  stopReason,
+  UnreachableError,
+} from "../src/index.js";
 import { env, failure, hold, scopeState, unique } from "./support.js";
 
 const client = new Client({ timeoutMs: 30000, retryForMs: 60000 });
@@ -54,6 +61,24 @@ test.each([
   const error = await failure(work);
   expect(error).toBeInstanceOf(FencedError);
   expect([error.code, error.cause]).toEqual(["receiver_held", thrown]);
+});
+
+test("await using reports a loss, and does not bury the rejection that is leaving it", async () => {
+  const block = async (then: (lease: Lease) => unknown) => {
+    await using supervisor = await client.acquire(unique(), { supervise: true, ttlMs: 600000 });
+    await using lease = await supervisor.delegate(supervisor.scope, { ttlMs: 600000 });
+    await hold(lease.scope);
+    await then(lease);
+  };
+  const call = (lease: Lease) => lease.effect("pay", () => 1);
+  for (const then of [() => {}, (lease: Lease) => lease.put(lease.scope, 1), call]) {
+    expect(await failure(block(then))).toMatchObject({
+      name: "FencedError",
+      code: "receiver_held",
+    });
+  }
+  const both = await failure(block(() => Promise.reject(new Error("mine"))));
+  expect([both.suppressed.message, stopReason(both)?.code]).toEqual(["mine", "receiver_held"]);
 });
 
 test("superseded work does not end well", async () => {

@@ -6,6 +6,7 @@ import {
   type Lease,
   OutcomeUnknownError,
   RefusedError,
+  stopReason,
 } from "../src/index.js";
 import { acquireNew, transaction } from "../src/pg.js";
 import { env, failure, hold, unique } from "./support.js";
@@ -205,4 +206,9 @@ test("a write over the budget is final", async () => {
   expect(error).toBeInstanceOf(FencedError);
   expect(error.code).toBe("over_budget");
   expect(await Promise.all(ids.map(titleOf))).toEqual(["saved", undefined]);
+});
+
+test("the driver's own error is a reason to stop", async () => {
+  const ungranted = pool.query("INSERT INTO drafts VALUES ($1, 'no grant')", [unique()]);
+  expect(stopReason(await failure(Promise.any([ungranted])))?.code).toBe("grant_required");
 });

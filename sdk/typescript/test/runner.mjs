@@ -2,7 +2,7 @@
 
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { Client, PicketError, segment } from "../dist/index.js";
+import { Client, Operator, PicketError, segment, stopReason } from "../dist/index.js";
 import { parse, stringify } from "../dist/json.js";
 
 const kinds = {
@@ -36,6 +36,17 @@ const steps = {
     named.set(by, new Client({ url, token, timeoutMs: timeout_ms, retryForMs: retry_for_ms }));
   },
   close: (_s, client) => client.close(),
+  async operator_holds({ url, token, scope }) {
+    const hold = await new Operator({ url, token }).hold(scope, { reason: "story", waitMs: 60000 });
+    return { containment: hold.containment, earlier: hold.earlier?.length ?? 0 };
+  },
+  async operator_resumes({ url, token, scope }) {
+    const operator = new Operator({ url, token });
+    await operator.resume(scope, {
+      reason: "story",
+      expectEpoch: (await operator.scope(scope)).epoch,
+    });
+  },
   segment: (s) => ({ body: segment(s.body) }),
   async acquire(s, client) {
     const lease = await client.acquire(named.get(s.action) ?? s.scope, {
@@ -80,6 +91,19 @@ const steps = {
   delete: (s, _client, lease) => lease.delete(s.path, writeOptions(s)),
   apply: (_s, _client, lease) => lease.apply(),
   release: (_s, _client, lease) => lease.release(),
+  leave: (_s, _client, lease) => lease[Symbol.asyncDispose](),
+  async batch(s, _client, lease) {
+    const value = (w) => (w.do === "delete" ? undefined : parse(w.body));
+    const writes = s.writes.map((w) => ({
+      op: w.do,
+      path: w.path,
+      value: value(w),
+      ...writeOptions(w),
+    }));
+    const outcome = (r) =>
+      r instanceof PicketError ? r.code + (r.outcomeUnknown ? "?" : "") : r.status;
+    return { outcomes: (await lease.batch(writes)).map(outcome) };
+  },
   standing: (_s, _client, lease) => ({ found: !lease.signal.aborted }),
   async await_end(_s, _client, lease) {
     await ended(lease.signal);
@@ -89,12 +113,12 @@ const steps = {
     let called = false;
     const call = async (effect) => {
       called = true;
-      if (s.outcome === "failed") effect.fail();
+      if (s.outcome.startsWith("failed")) effect.fail();
       if (s.outcome === "failed" || s.outcome === "broken") throw callBroke;
       if (s.outcome === "outlives_lease") await ended(effect.signal);
       return parse(s.body);
     };
-    const result = await lease.effect(s.key, call, { scope: s.scope });
+    const result = await lease.effect(s.key, call, { scope: s.scope, fingerprint: s.fingerprint });
     return { called, body: stringify(result) };
   },
 };
@@ -105,7 +129,9 @@ async function play(step) {
   } catch (error) {
     if (!(error instanceof PicketError))
       return { error: error === callBroke ? "call" : error.stack };
-    return { ...error, error: kinds[error.name], unknown: error.outcomeUnknown };
+    // Whether it still stops the work once a framework has wrapped it.
+    const stop = !!stopReason(new AggregateError([new Error("a tool", { cause: error })]));
+    return { ...error, error: kinds[error.name], unknown: error.outcomeUnknown, stop };
   }
 }
 

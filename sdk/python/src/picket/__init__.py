@@ -9,6 +9,7 @@ itself. When it cannot tell whether a write was applied, the error says so. `pic
 same calls for asyncio.
 """
 
+from ._credentials import Credential
 from ._documents import Document, Receipt, Written
 from ._effect import Effect
 from ._errors import (
@@ -27,6 +28,7 @@ from ._secret import Secret
 from ._stop import stop_on_final, stop_reason
 from ._sync import Client, Documents, Lease, Operator, adopt, own
 from ._transport import ClientOptions
+from ._writes import Write
 
 __all__ = [
     "AcquireOptions",
@@ -35,6 +37,7 @@ __all__ = [
     "Claim",
     "Client",
     "ClientOptions",
+    "Credential",
     "DelegateOptions",
     "Document",
     "Documents",
@@ -50,6 +53,7 @@ __all__ = [
     "Secret",
     "UndoError",
     "UnreachableError",
+    "Write",
     "Written",
     "adopt",
     "own",

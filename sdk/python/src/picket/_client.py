@@ -1,3 +1,4 @@
+import operator
 import os
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -79,7 +80,7 @@ class Client(Reader):
 
     def with_fencing_token(self, token: int) -> Documents:
         """Write with another lock service's token, where the policy's rule is `highest`."""
-        return Documents(self._transport, "Picket-Fencing-Token", f"{token:d}")
+        return Documents(self._transport, operator.index(token))
 
     async def close(self) -> None:
         """Release the leases that still stand, and close the connections."""

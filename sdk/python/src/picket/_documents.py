@@ -1,16 +1,18 @@
 """The built-in documents. Every write has a key, so repeating it changes nothing twice."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from . import _json
-from ._errors import RefusedError
+from ._errors import PicketError, RefusedError, in_doubt, refusal
+from ._grants import SETTLE_SECONDS
 from ._keys import new_key
 from ._scope import url_path
-from ._transport import Call, Reply, Transport
+from ._secret import Secret
+from ._transport import Call, Reply, Transport, post
+from ._writes import Write
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,6 @@ def _header(name: str, value: str) -> bytes:
     return value.encode()
 
 
-def _revision(revision: int | None) -> str | None:
-    return None if revision is None else f'"{revision}"'
-
-
 class Reader:
     """What needs no grant."""
 
@@ -91,9 +89,10 @@ class Reader:
 class Documents(Reader):
     """Writes under a grant, or under another lock service's token."""
 
-    def __init__(self, transport: Transport, header: str, proof: str) -> None:
+    def __init__(self, transport: Transport, proof: Secret | int) -> None:
+        """`proof` is a grant, or a fencing token."""
         super().__init__(transport)
-        self._proof = {header: _header(header, proof)}
+        self._proof = proof
 
     async def put(
         self,
@@ -105,8 +104,8 @@ class Documents(Reader):
         if_absent: bool = False,
     ) -> Written:
         """Create or replace a document."""
-        body, match = _json.dumps(value), _revision(if_revision)
-        return await self._write("PUT", path, "application/json", body, key, match, if_absent)
+        write = Write.put(path, value, key=key, if_revision=if_revision, if_absent=if_absent)
+        return await self._write(write)
 
     async def patch(
         self,
@@ -117,44 +116,98 @@ class Documents(Reader):
         if_revision: int | None = None,
     ) -> Written:
         """Apply a JSON Patch."""
-        body, match = _json.dumps(operations), _revision(if_revision)
-        return await self._write("PATCH", path, "application/json-patch+json", body, key, match)
+        return await self._write(Write.patch(path, operations, key=key, if_revision=if_revision))
 
     async def merge(
         self, path: str, changes: object, *, key: str | None = None, if_revision: int | None = None
     ) -> Written:
         """Apply a JSON merge patch."""
-        body, match = _json.dumps(changes), _revision(if_revision)
-        return await self._write("PATCH", path, "application/merge-patch+json", body, key, match)
+        return await self._write(Write.merge(path, changes, key=key, if_revision=if_revision))
 
     async def delete(
         self, path: str, *, key: str | None = None, if_revision: int | None = None
     ) -> Written:
         """Delete a document."""
-        return await self._write("DELETE", path, None, b"", key, _revision(if_revision))
+        return await self._write(Write.delete(path, key=key, if_revision=if_revision))
 
-    async def _write(
-        self,
-        method: str,
-        path: str,
-        content_type: str | None,
-        body: bytes,
-        key: str | None,
-        if_match: str | None,
-        if_absent: bool = False,
-    ) -> Written:
-        key = new_key() if key is None else key
+    async def batch(self, writes: Iterable[Write]) -> list[Written | PicketError]:
+        """Send up to 1,000 writes in one request, and return the result or the error of each.
+
+        They are applied in order, and one's refusal undoes no other. It raises only if none of
+        them can have been applied.
+        """
+        keyed = [(write, _key(write)) for write in writes]
+        if not keyed:
+            return []
+        call = post("/v1/batch", writes=[self._batch_item(write, key) for write, key in keyed])
+        call.grace, call.writes = SETTLE_SECONDS, (keyed[0][0].path, None)
+        try:
+            reply = await self._transport.send(call)
+            results, doubt = reply.value["results"], reply.doubt
+        except PicketError as error:
+            if not error.outcome_unknown:
+                raise self._explain(error, keyed[0][0].path) from None
+            results = [{"problem": {"code": error.code, "detail": error.detail}}] * len(keyed)
+            doubt = True
+        return [
+            self._batch_result(result, write.path, key, doubt)
+            for result, (write, key) in zip(results, keyed, strict=True)
+        ]
+
+    def _batch_item(self, write: Write, key: str) -> dict[str, object]:
+        proof = self._proof
+        item = {
+            "method": write.method,
+            "path": write.path,
+            "content_type": write.content_type,
+            "body": write.body,
+            "key": key,
+            "if_match": write.if_match,
+            "if_none_match": "*" if write.if_absent else None,
+            **(
+                {"grant": proof.reveal()} if isinstance(proof, Secret) else {"fencing_token": proof}
+            ),
+        }
+        return {name: value for name, value in item.items() if value is not None}
+
+    def _batch_result(
+        self, result: Mapping[str, Any], path: str, key: str, doubt: bool
+    ) -> Written | PicketError:
+        if written := result.get("written"):
+            return Written(written["status"], written["revision"], key)
+        error = refusal(result["problem"]["code"], result["problem"]["detail"])
+        if doubt or error.code == "unavailable":
+            error = in_doubt(error, path, key)
+        return self._explain(error, path)
+
+    async def _write(self, write: Write) -> Written:
+        key, proof = _key(write), self._proof
         given = {
-            "Content-Type": content_type,
+            "Content-Type": write.content_type,
             "Idempotency-Key": key,
-            "If-Match": if_match,
-            "If-None-Match": "*" if if_absent else None,
+            "If-Match": write.if_match,
+            "If-None-Match": "*" if write.if_absent else None,
+            "Picket-Grant": proof.reveal() if isinstance(proof, Secret) else None,
+            "Picket-Fencing-Token": None if isinstance(proof, Secret) else f"{proof:d}",
         }
         headers = {name: _header(name, text) for name, text in given.items() if text is not None}
-        call = Call(method, "/v1/documents" + url_path(path), lambda: body, headers | self._proof)
-        call.writes = (path, key)
+        route = "/v1/documents" + url_path(write.path)
+        call = Call(write.method, route, write.body.encode, headers, writes=(write.path, key))
         written = (await self._send(call)).value
         return Written(written["status"], written["revision"], key)
 
-    async def _send(self, call: Call) -> Reply:
-        return await self._transport.send(call)
+    async def _send(self, call: Call, path: str | None = None) -> Reply:
+        try:
+            return await self._transport.send(call)
+        except PicketError as error:
+            raise self._explain(error, call.writes[0] if call.writes else path) from None
+
+    def _explain(self, error: PicketError, path: str | None = None) -> PicketError:
+        """A lease learns from a receiver's error here."""
+        return error
+
+
+def _key(write: Write) -> str:
+    if write.key == "":  # in a batch that would be no key, and a retry would apply the write twice
+        raise RefusedError("invalid", "The key is empty. Give a name for the write, or None.")
+    return write.key or new_key()

@@ -129,8 +129,8 @@ async def ask_for_grant(
 
 
 def explain_old_server(error: RefusedError) -> RefusedError:
-    """Reword the refusal of a server that lacks a field or a route for grants."""
+    """Reword the refusal of a server that lacks a field or a route."""
     if not error.detail.startswith(_TOO_OLD):
         return error
-    advice = "The server is too old for several scopes, delegation, retry or budgets; upgrade it."
+    advice = "The server is too old for this request; upgrade it."
     return RefusedError("invalid", f"{advice} It said: {error.detail}")

@@ -14,14 +14,22 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self, Unpack
 
+from ._credentials import Credential
 from ._documents import Documents, Written
-from ._effect import Effect, finish
+from ._effect import Effect, Effects, earlier_doubt_raised
 from ._errors import FencedError, PicketError, RefusedError, UnreachableError
-from ._grants import Child, Claim, DelegateOptions, ask_for_grant, explain_old_server
-from ._keys import new_key
-from ._scope import canonical, covers, scope_route
+from ._grants import (
+    SETTLE_SECONDS,
+    Child,
+    Claim,
+    DelegateOptions,
+    ask_for_grant,
+    explain_old_server,
+)
+from ._scope import covers, scope_route
 from ._secret import Secret
 from ._transport import Call, Reply, Transport, check_options, post
+from ._writes import Write
 
 _log = logging.getLogger("picket")
 
@@ -29,7 +37,10 @@ _log = logging.getLogger("picket")
 _ENDING_CODES = ("receiver_held", "stale_or_unknown_epoch", "inactive_grant", "grant_expired")
 _TRUSTED_SHARE = 0.95  # of a term; the rest allows for clocks that run at different rates
 _LONGEST_INTERVAL = 5.0  # a hold is noticed within this many seconds, however long the lease
-_ADOPTED_TERM, _ADOPTED_INTERVAL = 15.0, 1.0
+_DEFAULT_TERM, _ADOPTED_INTERVAL = 15.0, 1.0
+
+# A forked child keeps its parent's tasks alive: collecting one would close the parent's requests.
+_inherited: list[object] = []
 
 
 class Lease(Documents):
@@ -43,7 +54,7 @@ class Lease(Documents):
         grant: Secret,
         claim: Claim | None = None,
     ) -> None:
-        super().__init__(transport, "Picket-Grant", grant.reveal())
+        super().__init__(transport, grant)
         self.scope = scope
         self.epoch = epoch
         self.grant = grant
@@ -56,14 +67,15 @@ class Lease(Documents):
         self._claim = claim
         self._on_end: list[Callable[[], object]] = []
         self._reason: tuple[str, str] | None = None
+        self._process = os.getpid()  # the one that renews or watches it
         self._owner: int | None = None  # the process that releases it; none if adopted
         self._adopted = self._applied = False
         self._keeper: asyncio.Task[None] | None = None
         self._parent: Lease | None = None
         self._children: set[Lease] = set()  # those that stand, and that this process keeps
-        self._effects: set[tuple[str, str]] = set()  # each is named by its scope and key
-        self._unanswered: dict[tuple[str, str], str] = {}  # request ids, by effect
+        self._effects = Effects(self)
         self._ttl = self._renew_at = self._trusted_until = self._lifetime_ends = math.inf
+        self._adopted_ttl = math.inf  # the grant's own lease, if it is only watched
         self._last_failure = ""
 
     @property
@@ -71,7 +83,13 @@ class Lease(Documents):
         """Why the lease ended, or None while it stands."""
         # The clock is read here too: after a pause, the caller may run before the timers do.
         now = time.monotonic()
-        if self._parent and (lost := self._parent.error):
+        if self._process != os.getpid():
+            self._end(
+                "grant_required",
+                f"The lease on {self.scope} belongs to process {self._process}, from which this "
+                "one was forked. To watch it here, pass its scope and grant to adopt.",
+            )
+        elif self._parent and (lost := self._parent.error):
             self._end_with_parent(lost.code, lost.detail)
         elif now >= self._lifetime_ends:
             self._end("grant_expired", f"The lifetime of the grant on {self.scope} has ended.")
@@ -151,32 +169,46 @@ class Lease(Documents):
         if self._claim is None or self._claim.request.get("target"):
             raise RefusedError("invalid", "apply needs a lease acquired with a claim on a document")
         request = self._claim.request
-        written = await self._write(
+        write = Write(
             request["method"],
             request["path"],
             request.get("content_type"),
-            request.get("body", "").encode(),
+            request.get("body", ""),
             self._claim.action,
             request.get("if_match"),
         )
+        written = await self._write(write)
         self._applied = True
         return written
 
     @asynccontextmanager
     async def effect(
-        self, key: str, description: str = "", *, scope: str | None = None
+        self,
+        key: str,
+        description: str = "",
+        *,
+        scope: str | None = None,
+        fingerprint: str | None = None,
     ) -> AsyncIterator[Effect]:
         """Record an outside call before the block, and its outcome after.
 
         An exception leaves the outcome unknown, unless `Effect.fail` was called. Keys are compared
-        within `scope`, which by default is the lease's first.
+        within `scope`, which by default is the lease's first. `fingerprint` is text that stands
+        for the call's request: the same key with another one is refused with `key_reused`.
         """
-        effect, ok = await self._begin_effect(key, description, scope), False
-        try:
-            yield effect
-            ok = True
-        finally:
-            await self._finish_effect(effect, ok)
+        effect, ok = await self._effects.begin(key, description, scope, fingerprint), False
+        with earlier_doubt_raised(effect):
+            try:
+                yield effect
+                ok = True
+            finally:
+                await self._effects.finish(effect, ok)
+
+    async def credentials(self) -> list[Credential]:
+        """Return fresh credentials for the Kubernetes targets at which the grant is open."""
+        call = post("/v1/credentials", scope=self.scope, grant=self.grant.reveal())
+        call.grace = SETTLE_SECONDS
+        return [Credential._parse(given) for given in (await self._send(call)).value["credentials"]]
 
     async def __aenter__(self) -> Self:
         return self
@@ -188,7 +220,7 @@ class Lease(Documents):
         finally:
             await self.release()
         lost = None if self._applied else self.error
-        if lost is None or lost.code == "released":
+        if lost is None or lost.code == "released" or self._process != os.getpid():
             return
         # A framework may have swallowed or wrapped the rejection, and would retry anything else.
         if raised is None or (isinstance(raised, Exception) and not _is_final(raised)):
@@ -208,56 +240,6 @@ class Lease(Documents):
         for child in self._children:
             yield child
             yield from child._descendants()
-
-    async def _begin_effect(self, key: str, description: str, scope: str | None) -> Effect:
-        self.check()
-        if scope == "":
-            raise RefusedError("invalid", "The effect's scope is empty. Name one, or give None.")
-        name = (canonical(scope or self.scope), key)
-        if name in self._effects:
-            raise RefusedError("unreconciled", f"Effect {key!r} is unfinished under this lease.")
-        self._effects.add(name)
-        try:
-            record = (await self._send_begin(*name, description)).value
-        finally:
-            self._effects.discard(name)
-        if record["state"] not in ("open", "done"):
-            raise RefusedError("unreconciled", f"Effect {key!r} is {record['state']}; resolve it.")
-        effect = Effect(record)
-        if effect.needed:
-            self._effects.add(name)
-            if error := self.error:  # nothing downstream would stop the call
-                if not effect.carried:  # an earlier attempt may have made the call
-                    effect.fail()
-                await self._finish_effect(effect, False)
-                raise error
-        return effect
-
-    async def _send_begin(self, scope: str, key: str, description: str) -> Reply:
-        # The id is kept until a begin succeeds. One whose reply was lost may have opened the
-        # effect, and only the same id can then make the call.
-        request_id = self._unanswered.setdefault((scope, key), new_key())
-        grant = self.grant.reveal()
-        fields = {"scope": scope, "grant": grant, "key": key, "description": description}
-        try:
-            reply = await self._send(post("/v1/effects", **fields, request_id=request_id), scope)
-        except RefusedError as error:
-            if 'unknown field "request_id"' not in error.detail:
-                raise
-            # An older server refuses the field, and takes every caller for the first.
-            reply = await self._send(post("/v1/effects", **fields), scope)
-        del self._unanswered[scope, key]
-        return reply
-
-    async def _finish_effect(self, effect: Effect, ok: bool) -> None:
-        if effect.needed and await finish(self._transport, self.grant, effect, ok):
-            self._effects.discard((effect.scope, effect.key))
-
-    async def _send(self, call: Call, path: str | None = None) -> Reply:
-        try:
-            return await self._transport.send(call)
-        except PicketError as error:
-            raise self._explain(error, call.writes[0] if call.writes else path) from None
 
     def _explain(self, error: PicketError, path: str | None = None) -> PicketError:
         """Learn from a receiver's error, and make it final if the lease has ended."""
@@ -282,7 +264,7 @@ class Lease(Documents):
         if self._reason:
             return
         self._reason = (code, detail)
-        if self._keeper:
+        if self._keeper and self._process == os.getpid():
             self._keeper.cancel()
         self.ended.set()
         for callback in self._on_end:
@@ -307,7 +289,7 @@ class Lease(Documents):
         """Copy what a reply, or a scope's holder, says about the grant."""
         self.scopes = (self.scope, *grant.get("also", ()))
         self.supervises = grant.get("supervise", False)
-        self.parent, self.retry_of = grant.get("parent"), grant.get("retry_of")
+        self.parent, self.retry_of = grant.get("parent"), grant.get("retry_of", self.retry_of)
 
     async def _start(self, reply: Reply) -> None:
         self._owner = os.getpid()
@@ -323,14 +305,35 @@ class Lease(Documents):
         self._trust(await self._ask(hurried=False))
         self._keeper = asyncio.create_task(self._keep())
 
+    async def _adopt_after_fork(self) -> None:
+        """Watch the grant in a forked child, while the parent goes on renewing it."""
+        self._adopted, self._ttl, answer = True, max(self._ttl, _DEFAULT_TERM), None
+        if self._reason is None:
+            try:
+                answer = await self._ask(hurried=True)
+            except PicketError as error:
+                failure = error
+        if self._process == os.getpid():  # another thread was first
+            return
+        _inherited.append(self._keeper)
+        self._process, self._keeper, self._effects = os.getpid(), None, Effects(self)
+        self._parent, self._children = None, set()  # the authority will tell of the family's end
+        if answer:
+            self._trust(answer)
+        elif self._reason is None:
+            self._note_failure(failure)
+        self._keeper = asyncio.create_task(self._keep())
+
     def _trust(self, reply: Reply) -> None:
         if self._adopted:
-            self._ttl, interval = _ADOPTED_TERM, _ADOPTED_INTERVAL
+            self._adopted_ttl = reply.value.get("ttl_ms", _DEFAULT_TERM * 1000) / 1000
+            # A pause of this process does not cost the grant, so a short lease is trusted longer.
+            self._ttl, interval = max(self._adopted_ttl, _DEFAULT_TERM), _ADOPTED_INTERVAL
         else:
             self._ttl = reply.value["ttl_ms"] / 1000
             interval = min(self._ttl / 3, _LONGEST_INTERVAL)
-        if "not_after" in reply.value:
-            remaining = reply.value.get("remaining_ms", 0) / 1000
+        if "remaining_ms" in reply.value:
+            remaining = reply.value["remaining_ms"] / 1000
             self._lifetime_ends = reply.sent + remaining
             interval = min(interval, max(remaining / 2, 0.05))
         self._trusted_until = reply.sent + self._ttl * _TRUSTED_SHARE
@@ -348,7 +351,8 @@ class Lease(Documents):
         if not isinstance(reply.value, dict) or "epoch" not in reply.value:
             raise UnreachableError("unavailable", "The reply is not Picket's.")
         if self._adopted:
-            self._describe(self._find_holder(reply.value))
+            reply.value = self._find_holder(reply.value)
+            self._describe(reply.value)
         return reply
 
     def _find_holder(self, state: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -374,15 +378,20 @@ class Lease(Documents):
             try:
                 reply = await self._ask(hurried=True)
             except PicketError as error:
-                if error.code not in ("unavailable", "rate_limited"):
-                    self._end(error.code, error.detail)
-                self._last_failure = f" The last attempt: {error.detail}"
-                self._renew_at = time.monotonic() + min(self._ttl / 20, 0.25)
+                self._note_failure(error)
             else:
                 if self.error is None:
                     self._trust(reply)
                     self._last_failure = ""
         return self.error
+
+    def _note_failure(self, error: PicketError) -> None:
+        if error.code not in ("unavailable", "rate_limited"):
+            self._end(error.code, error.detail)
+        now = time.monotonic()
+        self._last_failure = f" The last attempt: {error.detail}"
+        self._renew_at = now + min(self._ttl / 20, 0.25)
+        self._trusted_until = min(self._trusted_until, now + self._adopted_ttl)
 
 
 def _is_final(error: BaseException) -> bool:

@@ -110,6 +110,49 @@ class Operator(Reader):
         call = post("/v1/approvals", **fields, ttl_ms=milliseconds("ttl", ttl), reason=reason)
         return cast(replies.Approval, await self._decide(call, scope))
 
+    async def proposals(
+        self, scope: str | None = None, *, after: str | None = None, limit: int | None = None
+    ) -> replies.ApprovalList:
+        """Return a page of the proposals that wait for a decision."""
+        query = _fields({"state": "proposed", "scope": scope, "after": after, "limit": limit})
+        return cast(
+            replies.ApprovalList, await self._send(Call("GET", "/v1/approvals", query=query))
+        )
+
+    async def preview(self, action: str) -> replies.Preview:
+        """Show what an action would change now, with the digest and epoch for approving it."""
+        call = Call("GET", f"/v1/approvals/{url_name(action)}/preview", grace=SETTLE_SECONDS)
+        return cast(replies.Preview, await self._send(call))
+
+    async def approve_proposal(
+        self,
+        action: str,
+        digest: str,
+        *,
+        ttl: float,
+        reason: str,
+        activate: bool = False,
+        expect_epoch: int | None = None,
+        expect_revision: int | None = None,
+    ) -> replies.Approval:
+        """Approve the proposal whose digest you were shown. `activate` also grants it its scope."""
+        call = post(
+            f"/v1/approvals/{url_name(action)}/approve",
+            digest=digest,
+            ttl_ms=milliseconds("ttl", ttl),
+            reason=reason,
+            activate=activate,
+            expect_epoch=expect_epoch,
+            expect_revision=expect_revision,
+        )
+        call.grace, call.writes = _LONG_WORK_SECONDS, ("/", None)  # rows are applied at once
+        return cast(replies.Approval, await self._send(call))
+
+    async def decline(self, action: str, *, reason: str) -> replies.Approval:
+        """Decline a proposal. Its proposer sees the reason."""
+        call = post(f"/v1/approvals/{url_name(action)}/decline", reason=reason)
+        return cast(replies.Approval, await self._decide(call, None))
+
     async def action(self, action: str) -> replies.Approval:
         """Describe an action."""
         call = Call("GET", f"/v1/approvals/{url_name(action)}")

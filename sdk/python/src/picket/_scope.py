@@ -3,6 +3,8 @@ from urllib.parse import quote
 
 from ._errors import RefusedError
 
+MAX_BYTES, MAX_SEGMENTS = 512, 16
+
 _RESERVED = re.compile(r"[%/\x00-\x1f\x7f]")
 
 
@@ -19,6 +21,19 @@ def segment(value: str | int) -> str:
 def canonical(scope: str) -> str:
     """Return a valid scope as the server writes it."""
     return scope.removeprefix("/").removesuffix("/") or "/"
+
+
+def parse(scope: str) -> str:
+    """Return a scope as the server writes it, or refuse it as the server would."""
+    if scope == "/":
+        return scope
+    url_path(scope)
+    path = canonical(scope)
+    too_long = len(path.encode()) > MAX_BYTES or path.count("/") >= MAX_SEGMENTS
+    if too_long or re.search(r"[\x00-\x1f\x7f]", path):
+        limits = f"over {MAX_BYTES} bytes or {MAX_SEGMENTS} segments"
+        raise RefusedError("invalid", f"scope {scope[:80]!r} has a control character, or {limits}")
+    return path
 
 
 def covers(scope: str, path: str) -> bool:

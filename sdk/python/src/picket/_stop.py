@@ -8,7 +8,7 @@ from ._errors import FENCED_CODES, FencedError, OutcomeUnknownError, PicketError
 
 _REJECTION = re.compile(r"picket: (\w+): ([^\n]*)")
 _DENIAL = re.compile(
-    r"ValidatingAdmissionPolicy 'picket-\w+' .*? request: picket: (\w+): ([^\"\n]*)"
+    r"Policy \S+picket-\w+\S+ with binding \S+ denied request: picket: (\w+): ([^\"\n]*)"
 )
 
 
@@ -24,7 +24,7 @@ def stop_reason(error: BaseException) -> PicketError | None:
         if isinstance(each, FencedError):
             return each
         if not isinstance(each, PicketError):
-            if rejected := _driver_rejection(each):
+            if rejected := driver_rejection(each):
                 return rejected
         elif doubt is None and _leaves_doubt(each):
             doubt = each
@@ -59,7 +59,7 @@ def _wrapped(error: BaseException) -> Iterator[BaseException]:
                     queue.append(inner)
 
 
-def _driver_rejection(error: BaseException) -> FencedError | None:
+def driver_rejection(error: BaseException) -> FencedError | None:
     if "PK403" in (getattr(error, "sqlstate", None), getattr(error, "pgcode", None)):
         match = _REJECTION.search(str(error))
     elif getattr(error, "sqlite_errorname", None) == "SQLITE_CONSTRAINT_TRIGGER":

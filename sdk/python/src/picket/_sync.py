@@ -1,5 +1,6 @@
 """The client for threads. It has no logic of its own: each call runs its asyncio twin."""
 
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from typing import Self, Unpack
 
 from . import _documents, aio
 from ._bridge import blocking, call, run
-from ._effect import Effect
+from ._effect import Effect, earlier_doubt_raised
 from ._errors import FencedError
 from ._grants import AcquireOptions, Claim, DelegateOptions
 from ._transport import ClientOptions
@@ -22,21 +23,28 @@ class Documents(_Reader):
     """Writes under a grant, or under another lock service's token."""
 
     def __init__(self, inner: aio.Documents) -> None:
-        self._inner = inner
+        self._documents = inner
+
+    @property
+    def _inner(self) -> aio.Documents:
+        return self._documents
 
     put = blocking(aio.Documents.put)
     patch = blocking(aio.Documents.patch)
     merge = blocking(aio.Documents.merge)
     delete = blocking(aio.Documents.delete)
+    batch = blocking(aio.Documents.batch)
 
 
 class Lease(Documents):
-    """A grant on a scope. `ended` is set when it is lost or released, and `error` says which."""
+    """A grant on a scope. `ended` is set when it is lost or released, and `error` says which.
 
-    _inner: aio.Lease
+    In a forked child it watches the grant, as after `adopt`, and never releases it.
+    """
 
     def __init__(self, inner: aio.Lease) -> None:
         super().__init__(inner)
+        self._lease = inner
         self.scope = inner.scope
         self.epoch = inner.epoch
         self.grant = inner.grant
@@ -45,15 +53,31 @@ class Lease(Documents):
         self.parent = inner.parent
         self.retry_of = inner.retry_of
         self.carried = inner.carried
-        self.ended = threading.Event()
-        inner._on_end.append(self.ended.set)
+        self._ended = threading.Event()
+        inner._on_end.append(self._ended.set)
         if inner.ended.is_set():
-            self.ended.set()
+            self._ended.set()
+
+    @property
+    def _inner(self) -> aio.Lease:
+        self._follow_fork()
+        return self._lease
+
+    @property
+    def ended(self) -> threading.Event:
+        """Set when the lease is lost or released."""
+        self._follow_fork()
+        return self._ended
+
+    def _follow_fork(self) -> None:
+        if self._lease._process != os.getpid():
+            run(self._lease._adopt_after_fork())
 
     release = blocking(aio.Lease.release)
     apply = blocking(aio.Lease.apply)
     hand_out = blocking(aio.Lease.hand_out)
     recall = blocking(aio.Lease.recall)
+    credentials = blocking(aio.Lease.credentials)
 
     def delegate(self, scope: str, **options: Unpack[DelegateOptions]) -> "Lease":
         """Take part of a supervising lease's scopes as a child, which ends with its parent."""
@@ -62,7 +86,8 @@ class Lease(Documents):
     @property
     def error(self) -> FencedError | None:
         """Why the lease ended, or None while it stands."""
-        return call(lambda: self._inner.error)
+        inner = self._inner
+        return call(lambda: inner.error)
 
     def check(self) -> None:
         """Raise `FencedError` if the lease has ended. Passing is a hint, and not a fence."""
@@ -70,19 +95,27 @@ class Lease(Documents):
 
     @contextmanager
     def effect(
-        self, key: str, description: str = "", *, scope: str | None = None
+        self,
+        key: str,
+        description: str = "",
+        *,
+        scope: str | None = None,
+        fingerprint: str | None = None,
     ) -> Iterator[Effect]:
         """Record an outside call before the block, and its outcome after.
 
         An exception leaves the outcome unknown, unless `Effect.fail` was called. Keys are compared
-        within `scope`, which by default is the lease's first.
+        within `scope`, which by default is the lease's first. `fingerprint` is text that stands
+        for the call's request: the same key with another one is refused with `key_reused`.
         """
-        effect, ok = run(self._inner._begin_effect(key, description, scope)), False
-        try:
-            yield effect
-            ok = True
-        finally:
-            run(self._inner._finish_effect(effect, ok))
+        effects = self._inner._effects
+        effect, ok = run(effects.begin(key, description, scope, fingerprint)), False
+        with earlier_doubt_raised(effect):
+            try:
+                yield effect
+                ok = True
+            finally:
+                run(effects.finish(effect, ok))
 
     def __enter__(self) -> Self:
         return self
@@ -91,7 +124,7 @@ class Lease(Documents):
         run(self._inner.__aexit__(kind, raised, trace))
 
     def __repr__(self) -> str:
-        return repr(self._inner)
+        return repr(self._lease)
 
 
 class Client(_Reader):
@@ -145,6 +178,10 @@ class Operator(_Reader):
     resume = blocking(aio.Operator.resume)
     activate = blocking(aio.Operator.activate)
     approve = blocking(aio.Operator.approve)
+    proposals = blocking(aio.Operator.proposals)
+    preview = blocking(aio.Operator.preview)
+    approve_proposal = blocking(aio.Operator.approve_proposal)
+    decline = blocking(aio.Operator.decline)
     action = blocking(aio.Operator.action)
     resolve_effect = blocking(aio.Operator.resolve_effect)
     scope = blocking(aio.Operator.scope)

@@ -58,6 +58,7 @@ class Reply:
     value: Any
     etag: str
     sent: float  # when the attempt that was answered began, by time.monotonic
+    doubt: bool = False  # an earlier attempt may have been applied
 
 
 @dataclass
@@ -153,7 +154,7 @@ class Transport:
             attempts += 1
             result = await self._attempt(self.urls[index], call)
             if isinstance(result, Reply):
-                self._preferred = index
+                self._preferred, result.doubt = index, doubt
                 return result
             doubt = doubt or result.maybe_applied
             if result.error.code not in ("unavailable", "rate_limited"):

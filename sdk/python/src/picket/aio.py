@@ -1,6 +1,7 @@
 """Picket for asyncio. Errors, replies and `segment` are those of `picket`.
 
-Renewal is a task on the caller's loop, so a loop that stays blocked loses its leases.
+Renewal is a task on the caller's loop, so a loop that stays blocked loses its leases. For the
+same reason a lease does not follow a fork: in the child it ends, and says whose it is.
 """
 
 from ._client import Client, adopt, own

@@ -103,6 +103,30 @@ class Approval(TypedDict):
     approved_by: NotRequired[str]
     claimed_by: NotRequired[str]
     epoch: NotRequired[int]
+    proposed_by: NotRequired[str]
+    digest: NotRequired[str]
+    decision: NotRequired[str]
+    body_omitted: NotRequired[bool]
+
+
+class ApprovalList(TypedDict):
+    approvals: list[Approval]
+    next: NotRequired[str]
+
+
+class Preview(TypedDict):
+    """Unless `compared`, the absence of `current` and `proposed` means nothing."""
+
+    approval: Approval
+    applicable: bool
+    obstacle: NotRequired[str]
+    compared: bool
+    current: NotRequired[str]
+    proposed: NotRequired[str]
+    revision: NotRequired[int]
+    epoch: int
+    displaces: NotRequired[str]
+    blocked: NotRequired[str]
 
 
 class Effect(TypedDict):

@@ -1,14 +1,12 @@
 """Runs a project's tests against a Picket of their own, with the fence or without it."""
 
 import functools
-import json
 import os
 import shutil
 import subprocess
-import tempfile
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from types import MethodType
 from typing import Any, ParamSpec
 from unittest import SkipTest, mock
@@ -22,6 +20,7 @@ from django.test.runner import DiscoverRunner, ParallelTestSuite
 from .._scope import url_path
 from .._sync import Client
 from .._transport import Call, post
+from ..testing._process import Process
 from . import _migrate, _settings
 from ._connections import driver, has_fence, send
 
@@ -75,8 +74,8 @@ def installation(*, fence: bool = True) -> Iterator[None]:
         for connection in tested:  # with --keepdb the database outlives this installation
             _uninstall(connection)
             stack.callback(_uninstall, connection)
-        url, token = stack.enter_context(_server())
-        os.environ.update({"PICKET_URL": url, _ADMIN_TOKEN: token})
+        server = stack.enter_context(closing(Process()))
+        os.environ.update({"PICKET_URL": server.url, _ADMIN_TOKEN: server.admin_token})
         with _admin() as admin:
             worker = _migrate.call(admin, post("/v1/tokens", name="tests", roles=["worker"]))
             os.environ["PICKET_TOKEN"] = worker["token"]
@@ -130,22 +129,6 @@ def _admin() -> Client:
     if _ADMIN_TOKEN not in os.environ:
         raise RuntimeError("this needs picket.django.testing's Runner or installation()")
     return Client(token=os.environ[_ADMIN_TOKEN], timeout=120)
-
-
-@contextmanager
-def _server() -> Iterator[tuple[str, str]]:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        serve = ["picket", "serve", "--init", "--no-save", "--json", "--listen", "127.0.0.1:0"]
-        serve += ["--data", os.path.join(folder, "data")]
-        with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log) as server:
-            try:
-                started = json.loads((server.stdout and server.stdout.readline()) or "{}")
-                if "url" not in started:
-                    log.seek(0)
-                    raise CommandError(f"picket serve did not start: {started or log.read()}")
-                yield started["url"], started["token"]
-            finally:
-                server.terminate()
 
 
 def _url(connection: Any) -> str:
