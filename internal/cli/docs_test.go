@@ -25,8 +25,9 @@ func leaves(cmd *cobra.Command) (found []*cobra.Command) {
 	if cmd.Hidden || cmd.Name() == "completion" {
 		return nil
 	}
-	if !cmd.HasAvailableSubCommands() {
-		return []*cobra.Command{cmd}
+	// A command with flags of its own, as mcp has, does more than hold others.
+	if !cmd.HasAvailableSubCommands() || cmd.HasParent() && cmd.HasAvailableLocalFlags() {
+		found = append(found, cmd)
 	}
 	for _, sub := range cmd.Commands() {
 		found = append(found, leaves(sub)...)

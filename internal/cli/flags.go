@@ -60,7 +60,7 @@ func unknownSubcommand(cmd *cobra.Command, args []string) error {
 // checkText refuses bytes that JSON would silently replace, and the empty
 // values that an unset shell variable leaves where empty would mean the default.
 func checkText(cmd *cobra.Command, args []string) (err error) {
-	if cmd.Name() == "run" {
+	if cmd.Name() == "run" || cmd.Name() == "wrap" {
 		args = args[:cmd.ArgsLenAtDash()] // the rest is the child's
 	}
 	for _, arg := range args {

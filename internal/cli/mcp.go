@@ -59,6 +59,7 @@ Grants are renewed until their lifetime ends, and released on exit.`,
 		}
 		return serve(cmd, args)
 	}
+	cmd.AddCommand(newMCPWrap(a))
 	return cmd
 }
 
@@ -83,11 +84,7 @@ func (o *mcpOptions) check(cmd *cobra.Command) error {
 }
 
 func (a *app) mcp(ctx context.Context, o mcpOptions) (err error) {
-	format := "text"
-	if a.json {
-		format = "json"
-	}
-	if o.config.Log, err = daemon.NewLogger(a.stderr, format, ""); err != nil {
+	if o.config.Log, err = a.logger(); err != nil {
 		return err
 	}
 	o.config.Version, o.listener.Log = buildInfo().Version, o.config.Log

@@ -25,13 +25,16 @@ import (
 
 const module = "github.com/picket/picket"
 
-var publicPackages = []string{module, module + "/fence", module + "/wire", module + "/pgfence", module + "/sqlitefence", module + "/pickettest"}
+var publicPackages = []string{module, module + "/fence", module + "/wire", module + "/pgfence", module + "/sqlitefence", module + "/pickettest", module + "/gate"}
 
 func TestNoGoPackageHasAnIncompatibleChange(t *testing.T) {
 	t.Parallel()
 	today := compile(t, "../..")
 	eachRelease(t, "api", func(t *testing.T, dir string) {
 		for _, pkg := range publicPackages {
+			if _, err := os.Stat(path.Join(dir, apiFile(pkg))); pkg == module+"/gate" && os.IsNotExist(err) {
+				continue // the first releases did not have it
+			}
 			for _, change := range incompatible(t, today, pkg, string(read(t, dir, apiFile(pkg)))) {
 				t.Errorf("%s: %s", pkg, change)
 			}
