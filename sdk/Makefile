@@ -20,9 +20,9 @@ lint: $(MODULES)
 	cd python && mypy --strict --allow-subclassing-any --allow-untyped-decorators src ../../examples/django
 	cd typescript && tsc --noEmit
 
-build: typescript/dist/index.js scenarios/mcp/node_modules/.package-lock.json
+build: typescript/dist/index.js scenarios/mcp/node_modules/.package-lock.json scenarios/gates/node_modules/.package-lock.json
 
-typescript/dist/index.js: $(MODULES) typescript/tsconfig.json typescript/src $(wildcard typescript/src/*)
+typescript/dist/index.js: $(MODULES) typescript/tsconfig.json typescript/src $(wildcard typescript/src/* typescript/src/*/*)
 	cd typescript && rm -rf dist && tsc --noEmitOnError
 
 %/node_modules/.package-lock.json: %/package-lock.json
