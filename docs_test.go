@@ -43,6 +43,16 @@ func TestTheExamplesRun(t *testing.T) {
 	ExampleClient_Acquire_severalScopes()
 	ExampleLease_Delegate()
 
+	go func() {
+		for ctx.Err() == nil {
+			if x, err := server.Admin().Approval(ctx, "retention-45"); err == nil {
+				_, _ = server.Admin().ApproveProposal(ctx, x.Action, wire.ProposalApproval{Digest: x.Digest, TTLMs: 60_000, Reason: "Agreed", Activate: true})
+				return
+			}
+		}
+	}()
+	ExampleClient_ProposeAndApply()
+
 	prices := ok(server.Worker("a").Acquire(ctx, "prices", picket.AcquireOptions{}))(t)
 	ok(prices.Put(ctx, "prices/1", 0))(t)
 	testserver.Check(t, prices.Release())
@@ -51,7 +61,7 @@ func TestTheExamplesRun(t *testing.T) {
 	equal(t, len(ok(server.Admin().Documents(ctx, wire.ListQuery{Scope: "prices"}))(t).Documents), 0)
 
 	for path, want := range map[string]string{"drafts/17": `{"quantity":18}`, "stock/pears": `{"count": 15}`, "reports/nightly": `"done"`,
-		"stock/9": `"reserved"`, "fleet/1": `"routed"`} {
+		"stock/9": `"reserved"`, "fleet/1": `"routed"`, "settings/retention": `{"days": 45}`} {
 		equal(t, string(ok(server.Admin().Document(ctx, path, 0))(t).Body), want)
 	}
 	equal(t, len(ok(server.Admin().Events(ctx, wire.EventQuery{Scope: "plans/3", Kind: wire.EventGranted}))(t).Events), 2)

@@ -37,6 +37,23 @@ func Example() {
 	}
 }
 
+func ExampleClient_ProposeAndApply() {
+	ctx := context.Background()
+	client, failed := picket.FromEnv()
+	if failed != nil {
+		log.Fatal(failed)
+	}
+	_, err := client.ProposeAndApply(ctx, wire.ProposalRequest{
+		Action: "retention-45", Reason: "Ticket 812",
+		Request: fence.Request{Method: "PUT", Path: "settings/retention", Body: `{"days": 45}`},
+	}, picket.ProposeOptions{Wait: time.Hour})
+	if refused, ok := errors.AsType[*picket.ProposalError](err); ok {
+		log.Printf("it is %s: %s", refused.Action.State, refused.Action.Decision)
+	} else if err != nil {
+		log.Fatal(err)
+	}
+}
+
 func ExampleLease_Merge() {
 	lease := exampleLease("drafts/17")
 	defer lease.Release()

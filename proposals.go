@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -57,7 +58,7 @@ type ProposeOptions struct {
 	// Wait bounds the wait for the decision and the activation. With zero only the context and the
 	// proposal's expiry do. The proposal outlasts the wait, and the same call takes it up again.
 	Wait time.Duration
-	// Apply sends the request to its target under the lease. Documents and rows need none.
+	// Apply sends the request under the lease, in place of the client. Only a SQLite target needs it.
 	Apply func(lease *Lease, request fence.Request) error
 }
 
@@ -101,7 +102,7 @@ func (e *ProposalError) refusal() *Error {
 }
 
 // ProposeAndApply proposes a request, waits for a person, and applies it once. A proposal that is
-// not applied gives a [*ProposalError]. After a crash, make the same call: it goes on where it was.
+// not applied gives a [*ProposalError], or [ErrFenced] if a hold stops it. After a crash, make the same call: it goes on where it was.
 func (c *Client) ProposeAndApply(ctx context.Context, request wire.ProposalRequest, options ProposeOptions) (wire.Approval, error) {
 	if err := options.canApply(wire.Approval{Request: request.Request}); err != nil {
 		return wire.Approval{}, err
@@ -114,10 +115,34 @@ func (c *Client) ProposeAndApply(ctx context.Context, request wire.ProposalReque
 }
 
 func (o ProposeOptions) canApply(x wire.Approval) error {
-	if target := x.Request.Target; o.Apply == nil && target != "" && target != wire.DocumentsReceiver && !x.OfRows() {
-		return fence.Errorf(fence.Invalid, "The request is for target %s, so ProposeOptions.Apply must send it there.", target)
+	if r := x.Request; o.Apply == nil && r.Target != "" && r.Target != wire.DocumentsReceiver && r.Method != http.MethodPatch && !x.OfRows() {
+		return fence.Errorf(fence.Invalid, "Only documents, Kubernetes objects and rehearsed rows are applied for you. Send this request to %s with that target's own client.", r.Target)
 	}
 	return nil
+}
+
+// AwaitDecision waits until a proposal is approved, and otherwise returns a [*ProposalError]. With zero it waits until the proposal expires.
+func (c *Client) AwaitDecision(ctx context.Context, x wire.Approval, wait time.Duration) (wire.Approval, error) {
+	for deadline := deadlineOf(wait); x.State == wire.Proposed && time.Now().Before(deadline); {
+		if now, err := c.AwaitAction(ctx, x.Action, x.State, time.Until(deadline)); err == nil {
+			x = now
+		} else if !outlast(ctx, err, deadline) {
+			return x, err
+		}
+	}
+	if x.State == wire.Proposed || x.State == wire.Unknown || x.Finished() && x.State != wire.Applied {
+		return x, &ProposalError{Action: x}
+	}
+	return x, nil
+}
+
+func deadlineOf(wait time.Duration) time.Time {
+	return time.Now().Add(cmp.Or(wait, wire.ProposalLifetime+wire.MaxLifetime))
+}
+
+// outlast pauses after a failure that may pass, and reports whether to go on. A person may take days, so a wait must outlast an outage.
+func outlast(ctx context.Context, err error, deadline time.Time) bool {
+	return fence.CodeOf(err).Retryable() && time.Until(deadline) > maxPause && sleep(ctx, maxPause)
 }
 
 // ApplyProposal is the rest of [Client.ProposeAndApply], for an action that [Client.Propose] has returned.
@@ -125,9 +150,9 @@ func (c *Client) ApplyProposal(ctx context.Context, x wire.Approval, options Pro
 	if err := options.canApply(x); err != nil {
 		return x, err
 	}
-	deadline := time.Now().Add(cmp.Or(options.Wait, wire.ProposalLifetime+wire.MaxLifetime))
+	deadline := deadlineOf(options.Wait)
 	for {
-		var err, failure error
+		var err error
 		switch left := time.Until(deadline); {
 		case x.State == wire.Applied:
 			return x, nil
@@ -136,7 +161,7 @@ func (c *Client) ApplyProposal(ctx context.Context, x wire.Approval, options Pro
 		case (x.State == wire.Approved || x.State == wire.Claimed) && !x.OfRows():
 			var lease *Lease
 			if lease, err = c.acquireApproved(ctx, x, left); err == nil {
-				failure = options.apply(lease, x.Request)
+				failure := options.apply(lease, x)
 				_ = lease.Release() // if this fails, the lease runs out
 				return c.outcome(ctx, x, failure)
 			}
@@ -152,8 +177,7 @@ func (c *Client) ApplyProposal(ctx context.Context, x wire.Approval, options Pro
 				x = now
 			}
 		}
-		// A person may take days, so the wait outlasts an outage.
-		if err != nil && (!fence.CodeOf(err).Retryable() || time.Until(deadline) < maxPause || !sleep(ctx, maxPause)) {
+		if err != nil && !outlast(ctx, err, deadline) {
 			return x, err
 		}
 	}
@@ -168,11 +192,26 @@ func (c *Client) acquireApproved(ctx context.Context, x wire.Approval, wait time
 	return c.Acquire(ctx, string(x.Scope), AcquireOptions{Claim: claim.Claim, Wait: min(max(wait, 0), wire.MaxWait)})
 }
 
-func (o ProposeOptions) apply(lease *Lease, request fence.Request) error {
-	if o.Apply != nil {
-		return o.Apply(lease, request)
+func (o ProposeOptions) apply(lease *Lease, x wire.Approval) (err error) {
+	switch {
+	case o.Apply != nil:
+		err = o.Apply(lease, x.Request)
+	case x.Request.Target != "":
+		err = lease.Send(lease, x.Action)
+	default:
+		_, err = lease.Apply(lease, x.Request)
 	}
-	_, err := lease.Apply(lease, request)
+	return err
+}
+
+// Send has the server make an approved request at its Kubernetes target, under this lease's grant.
+func (l *Lease) Send(ctx context.Context, action string) error {
+	return l.notice(string(l.Scope()), l.client.SendAction(ctx, action, l.grantRequest()))
+}
+
+// SendAction is [Lease.Send] for a grant that the caller keeps itself.
+func (c *Client) SendAction(ctx context.Context, action string, grant wire.GrantRequest) error {
+	_, err := named[struct{}](ctx, c, &call{path: "/v1/approvals/{action}/send", repeatable: true, write: true, extra: wire.SettleTime}, action, grant)
 	return err
 }
 
@@ -183,6 +222,8 @@ func (c *Client) outcome(ctx context.Context, x wire.Approval, failure error) (w
 	case err != nil:
 		return x, &Error{Code: cmp.Or(fence.CodeOf(err), fence.Unavailable), OutcomeUnknown: true, cause: errors.Join(err, failure),
 			Detail: fmt.Sprintf("The outcome of action %s could not be read: %s Make the same call again to learn it.", x.Action, fence.DetailOf(err))}
+	case now.State == wire.NotApplied && fence.CodeOf(failure).Fenced():
+		return now, &Error{Code: fence.CodeOf(failure), Detail: fence.DetailOf(failure)}
 	case now.State != wire.Applied:
 		return now, &ProposalError{Action: now, cause: failure}
 	}

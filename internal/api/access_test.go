@@ -67,6 +67,7 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"action-rows":      {roles: anyone, path: "/v1/approvals/first/rows"},
 		"rehearse":         {roles: "worker", body: `{"target":"db","scope":"classified/3","request_id":"h"}`},
 		"rehearsal":        {roles: "worker", path: "/v1/rehearsals/1?target=db"},
+		"send-action":      {roles: "worker", path: "/v1/approvals/first/send", body: held},
 		"claim":            {roles: "worker", body: `{"action":"first","request_id":"r"}`},
 		"begin-effect":     {roles: "worker", body: fmt.Sprintf(`{"scope":"classified/1","grant":%q,"key":"second"}`, grant)},
 		"effects":          {roles: anyone, filtered: true},
@@ -235,7 +236,7 @@ func TestEveryRouteChecksIdentityRoleAndPrefix(t *testing.T) {
 }
 
 // refusedOnItsMerits get past the access check, and then find nothing to act on.
-var refusedOnItsMerits = []string{"action-rows", "rehearse", "rehearsal", "test-notification", "remove-notification", "approve-proposal", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
+var refusedOnItsMerits = []string{"action-rows", "rehearse", "rehearsal", "test-notification", "remove-notification", "approve-proposal", "send-action", "delegate", "recall", "release", "resume", "activate", "resolve-action", "admit", "retire-target", "audit-log", "suggest", "retain-record"}
 
 func matchesDocument(t *testing.T, document *huma.OpenAPI, op operation, r reply) {
 	item := document.Paths[op.path]

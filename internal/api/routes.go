@@ -83,6 +83,7 @@ func serverRoutes() []*route {
 		namedQuery("action-rows", "/v1/approvals/{action}/rows", "Read the rows that an action proposes", srv.ActionRows),
 		post("rehearse", "/v1/rehearsals", "Ask for a grant under which nothing commits", srv.Rehearse),
 		namedQuery("rehearsal", "/v1/rehearsals/{epoch}", "Read the rows that a rehearsal would have changed", srv.Rehearsal),
+		postNamed("send-action", "/v1/approvals/{action}/send", "Send an approved request to its cluster", srv.SendAction),
 		post("claim", "/v1/claims", "Claim an approved action", srv.Claim),
 
 		post("begin-effect", "/v1/effects", "Record an effect before making the call", srv.BeginEffect),

@@ -215,7 +215,7 @@ func (a *Authority) refusal(w *waiter) error {
 		return a.spent(w.action)
 	}
 	if p := a.policies.strictest(w.scopes, w.parent); p.RequireApproval {
-		return fence.Errorf(fence.Forbidden, "The policy on %s grants only requests that carry the claim on an approved action. Claim one first: picket claim ACTION", p.Prefix)
+		return fence.Errorf(fence.Forbidden, "The policy on %s grants only requests that carry the claim on an approved action. Propose the change (picket propose), or claim an approved action (picket claim).", p.Prefix)
 	}
 	return nil
 }

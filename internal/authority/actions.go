@@ -158,6 +158,7 @@ func (a *Authority) storeAction(x *action) {
 }
 
 func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
+	undecided := x.State == wire.Proposed
 	if x.State, x.Closed, x.Detail = state, 0, detail; x.finished() {
 		x.FinishedAt = a.now.Wall
 	}
@@ -169,7 +170,7 @@ func (a *Authority) moveAction(x *action, state, by, reason, detail string) {
 	if x.finished() {
 		a.listFinished(x)
 	}
-	if x.ApprovedBy != "" { // otherwise no request can be waiting on it
+	if !undecided { // no request can be waiting on a proposal
 		a.queue.recheckAll(x.Scope)
 	}
 }

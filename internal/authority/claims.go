@@ -72,8 +72,10 @@ func (a *Authority) spent(x *action) error {
 		return fence.Errorf(fence.NotApproved, "Action %s is proposed, and nobody has approved it yet. Wait for the decision.", x.Action)
 	case x.State == wire.Declined:
 		return fence.Errorf(fence.NotApproved, "%s declined action %s: %s", x.ResolvedBy, x.Action, x.Decision)
-	case x.ApprovedBy == "":
-		return fence.Errorf(fence.NotApproved, "Action %s is %s, and was never approved.", x.Action, x.State)
+	case x.ApprovedBy == "" && x.State == wire.Expired:
+		return fence.Errorf(fence.NotApproved, "Action %s has expired unapproved: %s.", x.Action, x.Detail)
+	case x.ProposedBy != "" && x.State == wire.NotApplied && x.Epoch == 0 && x.ResolvedBy != "":
+		return fence.Errorf(fence.NotApproved, "%s closed action %s as not applied: %s", x.ResolvedBy, x.Action, x.Decision)
 	case x.State == wire.Expired:
 		return fence.Errorf(fence.GrantExpired, "The approval of action %s ran out at %s. Ask for a new approval.", x.Action, timestamp(x.ExpiresAt))
 	case x.State == wire.Unknown:

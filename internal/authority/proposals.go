@@ -291,15 +291,21 @@ func (x *action) mayClaim(worker string) error {
 	return nil
 }
 
-// dropProposals ends the waiting proposals of a restored ledger, since the lost history may have
-// approved and applied any of them. As unknown actions they would each block their scope, and any
-// worker could have left a thousand.
-func (a *Authority) dropProposals(by, reason string, report *wire.Admission) {
-	if count := a.proposals.len(); count > 0 {
-		report.Lost = append(report.Lost, fmt.Sprintf("any decisions on %d proposals, which have now expired", count))
-	}
+// doubtProposals closes the waiting proposals of a restored ledger, since the lost history may have
+// approved and applied any of them. A write to a document was lost with it, so that leaves no doubt.
+func (a *Authority) doubtProposals(by, reason string, report *wire.Admission) {
+	expired := 0
 	for _, x := range slices.Collect(a.proposals.overlapping(fence.Root)) {
-		a.moveAction(x, wire.Expired, by, reason, "the ledger was restored, and the lost history may have approved and applied it; check before proposing it again")
+		if x.Request.Target == "" {
+			a.moveAction(x, wire.Expired, by, reason, "the ledger was restored while it waited")
+			expired++
+		} else {
+			a.moveAction(x, wire.Unknown, by, reason, "a restore put it in doubt")
+			report.UnknownActions = append(report.UnknownActions, x.Action)
+		}
+	}
+	if expired > 0 {
+		report.Lost = append(report.Lost, fmt.Sprintf("any decisions on the waiting proposals for documents (%d), which have now expired", expired))
 	}
 }
 

@@ -92,7 +92,7 @@ func (a *Authority) admitLedger(by, reason string, report *wire.Admission) *Hold
 		}
 		report.UnknownActions = append(report.UnknownActions, x.Action)
 	}
-	a.dropProposals(by, reason, report)
+	a.doubtProposals(by, reason, report)
 	h := &hold{Scope: fence.Root, By: by, Reason: reason}
 	a.placeHold(h, causeAdmitted)
 	report.EndedGrants = h.Ended

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +19,12 @@ import (
 func init() {
 	register(groupWork, newClaim)
 	register(groupOperate, newApprove, func(a *app) *cobra.Command {
-		return group("action", "Look at, apply and resolve approved actions", newActionList(a), newActionShow(a), newActionRows(a), newActionApply(a), newActionResolve(a))
+		return group("action", "Look at, decide, apply and resolve actions", newActionList(a), newActionShow(a),
+			newActionApprove(a), newActionDecline(a), newActionWithdraw(a), newActionRows(a), newActionApply(a), newActionResolve(a))
 	})
 }
 
 func newApprove(a *app) *cobra.Command {
-	var request wire.ApprovalRequest
 	var ttl time.Duration
 	cmd := &cobra.Command{
 		Use: "approve ACTION METHOD PATH [FILE]", Short: "Approve one exact request, for one worker to claim", Args: positional,
@@ -33,32 +34,14 @@ The body comes from FILE or standard input; DELETE has none.
 A worker then claims it and asks for the scope, and an operator activates that request.`,
 		Example: "  picket approve retention-45 patch settings/retention change.json --reason 'Ticket 812'",
 	}
-	reasonFlag(cmd, &request.Reason)
-	flags, r := cmd.Flags(), &request.Request
-	flags.StringVar(&request.Scope, "scope", "", "the `SCOPE` of its grant (default PATH; required with --target)")
-	flags.StringVar(&r.Target, "target", "", "the `NAME` of the target that receives it (default the built-in documents)")
-	flags.StringVar(&r.ContentType, "content-type", "", "the body's `TYPE` (default as picket doc put and patch choose it)")
-	flags.StringVar(&r.IfMatch, "if-match", "", "the `REVISION` that the request requires")
-	flags.StringVar(&request.Follows, "follows", "", "the finished `ACTION` that this one succeeds")
-	durationFlag(flags, &ttl, "ttl", time.Hour, "how long the approval lasts")
-	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAny(targetNames))
+	described := a.actionFlags(cmd)
+	durationFlag(cmd.Flags(), &ttl, "ttl", time.Hour, "how long the approval lasts")
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
-		if r.Target != "" && request.Scope == "" {
-			return usagef("--target needs --scope")
+		x, err := described(ctx, args)
+		if err != nil {
+			return err
 		}
-		request.Action, r.Method, r.Path = args[0], strings.ToUpper(args[1]), args[2]
-		request.Scope, request.TTLMs = cmp.Or(request.Scope, r.Path), ttl.Milliseconds()
-		if r.Target == "" {
-			r.IfMatch = entityTag(r.IfMatch)
-		}
-		if r.Method != http.MethodDelete || len(args) > 3 {
-			body, err := a.readText(ctx, optional(args, 3), wire.MaxDocumentBytes)
-			if err != nil {
-				return err
-			}
-			r.Body, r.ContentType = string(body), cmp.Or(r.ContentType, contentType(r.Method, body, false))
-		}
-		approval, err := c.Approve(ctx, request)
+		approval, err := c.Approve(ctx, wire.ApprovalRequest{Action: x.Action, Scope: x.Scope, Request: x.Request, TTLMs: ttl.Milliseconds(), Reason: x.Reason, Follows: x.Follows})
 		if err != nil {
 			return err
 		}
@@ -68,6 +51,37 @@ A worker then claims it and asks for the scope, and an operator activates that r
 		})
 	})
 	return cmd
+}
+
+// actionFlags adds the flags of approve and propose. The result reads the action that they and the arguments describe.
+func (a *app) actionFlags(cmd *cobra.Command) func(context.Context, []string) (wire.ProposalRequest, error) {
+	var request wire.ProposalRequest
+	reasonFlag(cmd, &request.Reason)
+	flags, r := cmd.Flags(), &request.Request
+	flags.StringVar(&request.Scope, "scope", "", "the `SCOPE` of its grant (default PATH; required with --target)")
+	flags.StringVar(&r.Target, "target", "", "the `NAME` of the target that receives it (default the built-in documents)")
+	flags.StringVar(&r.ContentType, "content-type", "", "the body's `TYPE` (default as picket doc put and patch choose it)")
+	flags.StringVar(&r.IfMatch, "if-match", "", "the `REVISION` that the request requires")
+	flags.StringVar(&request.Follows, "follows", "", "the finished `ACTION` that this one succeeds")
+	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAny(targetNames))
+	return func(ctx context.Context, args []string) (wire.ProposalRequest, error) {
+		if r.Target != "" && request.Scope == "" {
+			return request, usagef("--target needs --scope")
+		}
+		request.Action, r.Method, r.Path = args[0], strings.ToUpper(args[1]), args[2]
+		request.Scope = cmp.Or(request.Scope, r.Path)
+		if r.Target == "" {
+			r.IfMatch = entityTag(r.IfMatch)
+		}
+		if r.Method != http.MethodDelete || len(args) > 3 {
+			body, err := a.readText(ctx, optional(args, 3), wire.MaxDocumentBytes)
+			if err != nil {
+				return request, err
+			}
+			r.Body, r.ContentType = string(body), cmp.Or(r.ContentType, contentType(r.Method, body, false))
+		}
+		return request, nil
+	}
 }
 
 func newClaim(a *app) *cobra.Command {
@@ -96,8 +110,8 @@ func newClaim(a *app) *cobra.Command {
 
 func newActionList(a *app) *cobra.Command {
 	var query wire.ListQuery
-	cmd := &cobra.Command{Use: "list [SCOPE]", Short: "List the unfinished actions", Args: positional, ValidArgsFunction: a.complete(scopeNames)}
-	listFlags(cmd, &query, wire.Approved, wire.Claimed, wire.Active, wire.Unknown)
+	cmd := &cobra.Command{Use: "list [SCOPE]", Short: "List the approved actions that are unfinished, or with --state proposals or finished ones", Args: positional, ValidArgsFunction: a.complete(scopeNames)}
+	listFlags(cmd, &query, wire.Proposed, wire.Approved, wire.Claimed, wire.Active, wire.Unknown, wire.Finished, wire.Applied, wire.NotApplied, wire.Expired, wire.Declined)
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
 		query.Scope = optional(args, 0)
 		page, err := c.Approvals(ctx, query)
@@ -105,31 +119,65 @@ func newActionList(a *app) *cobra.Command {
 			return err
 		}
 		return a.emit(page, func(p *printer) {
-			list(p, page.Approvals, "No unfinished actions.", "ACTION STATE SCOPE APPROVED-BY CLAIMED-BY EXPIRES REASON", func(x wire.Approval) row {
-				return row{x.Action, x.State, x.Scope, x.ApprovedBy, x.ClaimedBy, x.ExpiresAt, x.Reason}
-			})
-			p.more(page.Next)
+			printActions(p, page.Approvals, query.State)
+			if p.more(page.Next); query.State != "" {
+				return
+			}
+			if waiting, _ := c.Approvals(ctx, wire.ListQuery{Scope: query.Scope, State: wire.Proposed, Limit: 1}); len(waiting.Approvals) > 0 {
+				p.line("Proposals are waiting for a decision: picket action list --state proposed")
+			}
 		})
 	})
 	return cmd
 }
 
+func printActions(p *printer, actions []wire.Approval, state string) {
+	switch none := "No " + cmp.Or(state, "unfinished") + " actions."; state {
+	case wire.Proposed:
+		list(p, actions, none, "ACTION SCOPE PROPOSED-BY PROPOSED REASON", func(x wire.Approval) row {
+			return row{x.Action, x.Scope, x.ProposedBy, x.ProposedAt, x.Reason}
+		})
+	case wire.Finished, wire.Applied, wire.NotApplied, wire.Expired, wire.Declined:
+		list(p, actions, none, "ACTION STATE SCOPE PROPOSED-BY DECIDED-BY FINISHED REASON", func(x wire.Approval) row {
+			return row{x.Action, x.State, x.Scope, x.ProposedBy, cmp.Or(x.ResolvedBy, x.ApprovedBy), x.FinishedAt, cmp.Or(x.Decision, x.Reason)}
+		})
+	default:
+		list(p, actions, none, "ACTION STATE SCOPE APPROVED-BY CLAIMED-BY EXPIRES REASON", func(x wire.Approval) row {
+			return row{x.Action, x.State, x.Scope, x.ApprovedBy, x.ClaimedBy, x.ExpiresAt, x.Reason}
+		})
+	}
+}
+
 func newActionShow(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "show ACTION", Short: "Show an action and its exact request", Args: positional, ValidArgsFunction: a.complete(actionNames),
+		Use: "show ACTION", Short: "Show an action, its exact request, and what that would change", Args: positional, ValidArgsFunction: a.complete(actionNames),
 		RunE: a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
 			approval, err := c.Approval(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			return a.emit(approval, func(p *printer) { printApproval(p, approval) })
+			if a.json {
+				return a.emit(approval, nil)
+			}
+			if approval.State != wire.Proposed && approval.State != wire.Approved && approval.State != wire.Claimed {
+				return a.printAction(ctx, c, approval, nil)
+			}
+			if id, err := c.Whoami(ctx); err != nil || slices.Contains(id.Roles, wire.Worker) { // previews are for staff
+				return cmp.Or(a.printAction(ctx, c, approval, nil), err)
+			}
+			preview, err := c.Preview(ctx, approval.Action)
+			if err != nil { // an older server has no previews
+				a.note("What it would change could not be read: %s", fence.DetailOf(err))
+				return a.printAction(ctx, c, approval, nil)
+			}
+			return a.printAction(ctx, c, preview.Approval, &preview)
 		}),
 	}
 }
 
 func newActionApply(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "apply ACTION", Short: "Send an action's request to the documents, under its grant", Args: positional, ValidArgsFunction: a.complete(actionNames),
+		Use: "apply ACTION", Short: "Send an action's request to the documents or its cluster, under its grant", Args: positional, ValidArgsFunction: a.complete(actionNames),
 	}
 	grant := grantFlag(cmd)
 	cmd.RunE = a.call(asWorker, func(ctx context.Context, c *picket.Client, args []string) error {
@@ -139,7 +187,10 @@ func newActionApply(a *app) *cobra.Command {
 		}
 		r := approval.Request
 		if r.Target != "" {
-			return fence.Errorf(fence.Invalid, "Action %s is for target %s. Send it there with that target's own client.", approval.Action, r.Target)
+			if err := c.SendAction(ctx, approval.Action, wire.GrantRequest{Scope: string(approval.Scope), Grant: grant()}); err != nil {
+				return err
+			}
+			return a.emit(wire.Written{Status: wire.Applied, Path: approval.Scope}, func(p *printer) { p.line("applied: %s at %s", r.Path, r.Target) })
 		}
 		// Under any other grant the write would land while the action stayed open, to be applied again.
 		if grant() != "" && grant().Epoch() != approval.Epoch {
@@ -167,9 +218,23 @@ func newActionResolve(a *app) *cobra.Command {
 }
 
 func printApproval(p *printer, x wire.Approval) {
-	p.fields("Action", x.Action, "State", x.State, "Scope", x.Scope, "Approved", stamp(x.ApprovedAt)+" by "+x.ApprovedBy, "Reason", x.Reason,
-		"Expires", x.ExpiresAt, "Follows", x.Follows, "Claimed by", x.ClaimedBy, "Epoch", unlessZero(x.Epoch), "Resolved by", x.ResolvedBy)
+	printApprovalFields(p, x)
 	printRequest(p, x.Request)
+}
+
+func printApprovalFields(p *printer, x wire.Approval) {
+	when := func(at time.Time, by string) string {
+		if by == "" {
+			return ""
+		}
+		return stamp(at) + " by " + by
+	}
+	if x.Finished() {
+		x.ExpiresAt = time.Time{}
+	}
+	p.fields("Action", x.Action, "State", x.State, "Scope", x.Scope, "Proposed", when(x.ProposedAt, x.ProposedBy), "Approved", when(x.ApprovedAt, x.ApprovedBy),
+		"Reason", x.Reason, "Decision", x.Decision, "Activated by", x.ActivatedBy, "Expires", x.ExpiresAt, "Follows", x.Follows, "Claimed by", x.ClaimedBy,
+		"Epoch", unlessZero(x.Epoch), "Resolved by", x.ResolvedBy, "Finished", x.FinishedAt, "Detail", x.Detail, "Digest", x.Digest)
 }
 
 func printRequest(p *printer, r fence.Request) {

@@ -92,7 +92,8 @@ func policyNames(ctx context.Context, c *picket.Client, _ string) []string {
 
 func actionNames(ctx context.Context, c *picket.Client, _ string) []string {
 	page, _ := c.Approvals(ctx, wire.ListQuery{Limit: wire.MaxPage})
-	return pluck(page.Approvals, func(a wire.Approval) string { return a.Action })
+	waiting, _ := c.Approvals(ctx, wire.ListQuery{State: wire.Proposed, Limit: wire.MaxPage})
+	return pluck(append(page.Approvals, waiting.Approvals...), func(a wire.Approval) string { return a.Action })
 }
 
 func effectNames(ctx context.Context, c *picket.Client, _ string) []string {

@@ -68,6 +68,9 @@ func (a *app) showServer(ctx context.Context, c *picket.Client) error {
 			"Holds", counted(s.Holds, s.PartialHolds, "PARTIAL: picket status --holds"),
 			"Targets", counted(s.Targets, s.TargetsDown, "NOT READY: picket target list"),
 			"Blocked scopes", unlessZero(s.BlockedScopes))
+		if s.Proposals > 0 {
+			p.line("\n%s to decide: picket action list --state proposed", plural(s.Proposals, "proposal"))
+		}
 		if s.Unknown > 0 {
 			p.line("\n%d UNKNOWN, for an operator to resolve: picket effect list; picket action list", s.Unknown)
 		}

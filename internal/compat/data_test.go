@@ -206,6 +206,7 @@ func (s *session) openGrantWorks() {
 }
 
 func (s *session) actionsWork() {
+	s.proposalsWork()
 	s.apply("claimed", s.Claim)
 	s.apply("approved", s.claim("approved"))
 }

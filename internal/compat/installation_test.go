@@ -63,6 +63,8 @@ type keepsakes struct {
 	Gated wire.GrantRequest
 	// Fingerprinted is the key of a finished effect under Open that has a fingerprint.
 	Fingerprinted string
+	// HasProposals is set if fillProposals ran.
+	HasProposals bool
 }
 
 const (

@@ -55,14 +55,19 @@ func (c *caller) listDocuments(ctx context.Context, in listInput) (any, error) {
 	return c.client.Documents(ctx, wire.ListQuery{Scope: in.Scope, After: in.After})
 }
 
-func (c *caller) writeDocument(ctx context.Context, in writeInput) (any, error) {
-	w := wire.Write{Method: http.MethodPut, ContentType: wire.JSON, Body: in.Body}
-	switch in.Mode {
+func writeFor(mode, body string) wire.Write {
+	w := wire.Write{Method: http.MethodPut, ContentType: wire.JSON, Body: body}
+	switch mode {
 	case "merge":
 		w.Method, w.ContentType = http.MethodPatch, wire.MergePatch
 	case "patch":
 		w.Method, w.ContentType = http.MethodPatch, wire.JSONPatch
 	}
+	return w
+}
+
+func (c *caller) writeDocument(ctx context.Context, in writeInput) (any, error) {
+	w := writeFor(in.Mode, in.Body)
 	if in.IfAbsent {
 		picket.IfAbsent()(&w)
 	}
@@ -92,6 +97,9 @@ func (c *caller) applyAction(ctx context.Context, in handleInput) (any, error) {
 	}
 	if h.claim == nil {
 		return nil, fence.Errorf(fence.Invalid, "handle is not for an approved action; apply_action needs one from claim_action")
+	}
+	if h.claim.Request.Target != "" {
+		return wire.Written{Status: wire.Applied, Path: h.claim.Scope}, lease.Send(ctx, h.claim.Action)
 	}
 	written, err := lease.Apply(ctx, h.claim.Request)
 	if e, ok := errors.AsType[*picket.Error](err); ok {

@@ -338,7 +338,7 @@ func TestTheToolsAreThoseOfTheManual(t *testing.T) {
 			readOnly = append(readOnly, tool.Name)
 		}
 	}
-	if got := strings.Join(readOnly, " "); got != "get_receipt list_documents read_document wait_for_scope" || len(list.Tools) != 14 {
+	if got := strings.Join(readOnly, " "); got != "get_receipt list_documents read_document wait_for_decision wait_for_scope" || len(list.Tools) != 17 {
 		t.Errorf("of %d tools these are read-only: %s", len(list.Tools), got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -79,16 +80,23 @@ func (c *caller) claimAction(ctx context.Context, in claimInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if target := approval.Request.Target; target != "" {
-		return nil, fence.Errorf(fence.Forbidden, "Action %s is for target %s, and these tools write only to documents. It was not claimed.", approval.Action, target)
+	if target := approval.Request.Target; target != "" && approval.Request.Method != http.MethodPatch {
+		return nil, fence.Errorf(fence.Forbidden, "Action %s is for target %s, and these tools write only to documents and Kubernetes objects. It was not claimed.", approval.Action, target)
 	}
-	claim, err := c.client.Claim(ctx, wire.ClaimRequest{Action: in.Action, RequestID: c.id})
+	asked := wire.ClaimRequest{Action: in.Action, RequestID: c.id}
+	if approval.ProposedBy != "" { // so that a proposal outlasts a restart of this server
+		asked.RequestID = wire.ProposerClaim
+	}
+	claim, err := c.client.Claim(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
 	h, err := c.open(request{scopes: []fence.Scope{claim.Scope}, claim: &claim})
 	if err != nil {
 		return nil, err
+	}
+	if approval.ActivatedBy != "" {
+		h.await(ctx, firstWait)
 	}
 	reply, err := c.ownership(h)
 	reply.Request = &claim.Request

@@ -14,6 +14,7 @@ import (
 const instructions = `Picket keeps two workers from changing the same thing. You are the worker %q.
 To change documents: take_scope, read_document, write_document, release_scope. Read after you own the scope, not before.
 To split work among sub-agents: take_scope with supervise, then delegate_scope for each, and give each only its own handle.
+To ask for a change that needs a person's approval: propose_change, then wait_for_decision.
 For an approved action: claim_action, wait_for_scope, apply_action, release_scope.
 Around a call to an outside service that must not happen twice: begin_effect and finish_effect.
 You own a scope for at most %s, and can lose it at any time. When a result has "stop": true, stop that work and tell the user.
@@ -60,9 +61,17 @@ func (c *caller) tools() *sdk.Server {
 		"Delete a document in a scope that you own. If the result says stop, do not retry.")
 	add(s, c, c.getReceipt, "get_receipt", "Look up a receipt", readOnly|idempotent,
 		"Find out whether the write with a key was applied. Use it after a timeout, an unknown outcome or a rejection. Needs no handle.")
+	add(s, c, c.proposeChange, "propose_change", "Propose a change", idempotent,
+		"Ask a person to approve one exact change, to a document or to one field of a Kubernetes object. It changes nothing, and needs no handle. "+
+			"Use it where take_scope is refused for want of an approval. Then call wait_for_decision.")
+	add(s, c, c.waitForDecision, "wait_for_decision", "Wait for a decision", readOnly|idempotent,
+		"Wait a few seconds for a person's decision on your proposal, and return its state. Once that is approved, call claim_action. "+
+			"If it was declined, the result says stop and gives the person's reason.")
+	add(s, c, c.withdrawProposal, "withdraw_proposal", "Withdraw a proposal", idempotent,
+		"Take back a proposal of yours that is no longer right, before it is applied.")
 	add(s, c, c.claimAction, "claim_action", "Claim an approved action", idempotent,
 		"Claim an action that a person approved, for good, and queue for its scope. Returns a handle and the approved request. "+
-			"An operator must then activate you: call wait_for_scope until the status is owned, then apply_action.")
+			"Unless the approver has done so, an operator must then activate you: call wait_for_scope until the status is owned, then apply_action.")
 	add(s, c, c.applyAction, "apply_action", "Apply an approved action", destructive|idempotent,
 		"Send the approved request exactly as it was approved. It is the only write that a handle from claim_action allows. Then call release_scope.")
 	add(s, c, c.beginEffect, "begin_effect", "Record an outside call", 0,
@@ -103,7 +112,7 @@ func schema[In any]() *jsonschema.Schema {
 	}
 	for name, property := range s.Properties {
 		switch name {
-		case "handle", "child", "scope", "path", "key", "action", "effect":
+		case "handle", "child", "scope", "path", "key", "action", "effect", "target":
 			property.MinLength = new(1)
 		case "also":
 			property.Type, property.Types, property.MaxItems = "array", nil, new(fence.MaxGrantScopes-1)

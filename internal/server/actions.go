@@ -99,6 +99,25 @@ func (s *Server) Claim(ctx context.Context, id auth.Identity, req wire.ClaimRequ
 	return witnessed(s, ctx, id, func(st *step) (wire.Claim, error) { return st.Claim(id, req) })
 }
 
+// SendAction sends an approved request to its target under the caller's grant, for a worker with no client of its own for that target.
+func (s *Server) SendAction(ctx context.Context, id auth.Identity, action string, req wire.GrantRequest) (struct{}, error) {
+	entries, err := call(s, ctx, ordinary, func(st *step) (map[string]fence.Entry, error) { return st.Entries(id, req) })
+	if err != nil {
+		return struct{}{}, err
+	}
+	for name, entry := range entries { // an action's grant is open at one target at most
+		if entry.Action == action && entry.Request != nil {
+			return struct{}{}, s.atTarget(ctx, name, func(ctx context.Context, t target.Target) error {
+				if sender, ok := t.(target.Sender); ok {
+					return sender.Send(ctx, entry)
+				}
+				return fence.Errorf(fence.Invalid, "The server cannot send a request to %s. Send it there with that target's own client.", name)
+			})
+		}
+	}
+	return struct{}{}, fence.Errorf(fence.RequestMismatch, "The grant (epoch %d) is not that of an action %s at a target.", req.Grant.Epoch(), action)
+}
+
 // ResolveAction records an operator's finding on an action.
 func (s *Server) ResolveAction(ctx context.Context, id auth.Identity, action string, req wire.ResolveRequest) (wire.Approval, error) {
 	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.ResolveAction(id, action, req) })

@@ -16,6 +16,7 @@ type action struct {
 	claim, claimedAs string
 	claimant         *worker
 	asked, applied   bool
+	*proposal        // nil unless a worker proposed it
 }
 
 // act takes the latest action one step on, or now and then repeats a step or begins another.
@@ -73,10 +74,9 @@ func (w *world) claim(m move, x *action) {
 	}})
 }
 
-// checkAction compares what the ledger says of the latest action with what happened.
+// checkAction compares what the ledger says of an action with what happened.
 // It has no outcome to tell while it, or the action's target, waits for admission.
-func (w *world) checkAction(s *server) {
-	x := w.action
+func (w *world) checkAction(s *server, x *action) {
 	if x == nil || s.history.sealed {
 		return
 	}

@@ -189,7 +189,8 @@ func (w *world) heal() {
 		w.checkTarget(t)
 	}
 	for i := 0; i < 40; i++ {
-		if w.checkAction(s); !w.repairNext(move{}) {
+		w.checkAction(s, w.action)
+		if w.checkProposal(s); !w.repairNext(move{}) {
 			break
 		}
 		w.now += tick

@@ -224,7 +224,8 @@ func (w *world) checkNewGrant(s *server, next *grant) {
 			w.broken(once, "action %s got the grants %d and %d", x.name, g.Epoch, lease.Epoch)
 		}
 	}
-	if x != nil && !w.activated[executor+string(lease.Scope)] {
+	advance := x != nil && x.proposal != nil && w.checkProposalGrant(s, next)
+	if x != nil && !advance && !w.activated[executor+string(lease.Scope)] {
 		w.broken(noSelfPromotion, "the claim on %s got a grant that nobody activated", x.name)
 	}
 	for key, e := range s.history.effects {
@@ -339,6 +340,11 @@ func (w *world) checkEvents(s *server, events []wire.Event) {
 			w.count("sealed: " + e.State)
 			if s.history.sealed = s.history.sealed || e.Target == ""; !w.suspect {
 				w.broken(liveness, "something was sealed, though nothing was restored: %s", e.Detail)
+			}
+		case wire.EventResumed:
+			if e.Reason == inAdvance {
+				w.count("hold lifted in advance")
+				w.lifted(s, e.Scope, "")
 			}
 		case wire.EventAdmitted:
 			s.history.sealed = s.history.sealed && e.Target != ""

@@ -86,6 +86,7 @@ var kinds = []*kind{
 	{"retries", 10, (*world).retry},
 	{"undos", 16, (*world).undo},
 	{"gates", 24, (*world).useGate},
+	{"proposals", 24, (*world).propose},
 }
 
 var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
@@ -267,6 +268,8 @@ var coverage = map[string]int{
 	"document write: receiver_held":          1500,
 	"target write: ok":                       2500,
 	"target write: stale_or_unknown_epoch":   2500,
+	"grant of a proposal":                    200,
+	"hold lifted in advance":                 2,
 	"approved write":                         200,
 	"action unknown":                         500,
 	"effect resolved":                        1000,

@@ -54,10 +54,11 @@ type world struct {
 	network     []func(move) // delayed messages
 	backups     []backup
 
-	workers []*worker
-	action  *action
-	gate    gate
-	names   int
+	workers  []*worker
+	action   *action
+	proposed *action // the latest proposal
+	gate     gate
+	names    int
 	oracle
 
 	seen  map[string]int

@@ -36,6 +36,12 @@ type Comparer interface {
 	Compare(ctx context.Context, scope fence.Scope, request fence.Request, protections []wire.Protection, p *wire.Preview) error
 }
 
+// Sender is an [Approver] to which the server can send an approved request for its worker.
+type Sender interface {
+	// Send makes the request of an open grant, with no more rights than that grant has.
+	Send(ctx context.Context, entry fence.Entry) error
+}
+
 // Pruner is a target whose receipts can be pruned.
 type Pruner interface {
 	// PruneReceipts deletes receipts older than before, except those of open grants.

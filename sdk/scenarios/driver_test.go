@@ -282,6 +282,23 @@ func (p *play) operate(s step) (got result, ok bool) {
 	case "approve":
 		request := fence.Request{Method: http.MethodPut, Path: s.Scope, ContentType: wire.JSON, Body: s.Body}
 		_, err = admin.Approve(ctx, wire.ApprovalRequest{Action: s.Action, Scope: s.Scope, Request: request, TTLMs: 600000, Reason: "story"})
+	case "await_action":
+		testserver.Eventually(p.t, "the action to be "+toJSON(s.Want), func() bool {
+			x, _ := admin.Approval(ctx, s.Action)
+			got = result{"state": x.State}
+			return s.Want.matches(got)
+		})
+	case "approve_proposal":
+		var shown wire.Preview
+		shown, err = admin.Preview(ctx, s.Action)
+		must(p.t, err)
+		_, err = admin.ApproveProposal(ctx, s.Action, wire.ProposalApproval{
+			Digest: shown.Approval.Digest, TTLMs: 600000, Reason: "story", Activate: s.Mode == "activate", ExpectRevision: shown.Revision,
+		})
+	case "decline":
+		_, err = admin.Decline(ctx, s.Action, s.Body)
+	case "withdraw":
+		_, err = admin.Withdraw(ctx, s.Action, s.Body)
 	case "stored":
 		got, err = getDocument(ctx, admin, s.Path)
 	default:

@@ -105,7 +105,10 @@ func failure(err error) result {
 	if e, ok := errors.AsType[*picket.Error](err); ok {
 		got["key"] = e.Key
 	}
+	refused, isProposal := errors.AsType[*picket.ProposalError](err)
 	switch {
+	case isProposal:
+		got["error"], got["state"] = "proposal", refused.Action.State
 	case errors.Is(err, errCall):
 		got["error"] = "call"
 	case errors.Is(err, picket.ErrFenced), errors.Is(err, fence.EpochMoved):
@@ -153,6 +156,10 @@ func (g *goRunner) call(ctx context.Context, s step) (result, error) {
 			g.named.Store(s.Action, claim)
 		}
 		return nil, err
+	case "propose":
+		request := wire.ProposalRequest{Action: s.Action, Reason: "story", Request: fence.Request{Method: http.MethodPut, Path: s.Path, Body: s.Body}}
+		x, err := client.ProposeAndApply(ctx, request, picket.ProposeOptions{Wait: ms(s.WaitMs)})
+		return result{"state": x.State}, err
 	case "get":
 		return getDocument(ctx, client, s.Path)
 	case "receipt":

@@ -153,6 +153,7 @@ B withdraws x -> forbidden
 A proposes y a follows=x -> unreconciled
 A withdraws x
 action is x -> not_applied
+A claims x -> not_approved
 op accepts x -> key_reused
 op approves plain b
 A withdraws plain -> forbidden
@@ -222,6 +223,8 @@ A writes a revision=4 -> precondition_failed
 A writes a revision=3
 
 = no proposal runs after a restore
+op protects c at=shop
+C proposes z c at=shop
 A proposes x a
 B proposes y b
 op accepts y activate=yes
@@ -239,6 +242,9 @@ op admits
 op resumes /
 action is x -> expired
 action is y -> unknown
+action is z -> unknown
+op accepts z -> key_reused
+C claims z -> unreconciled
 op accepts x activate=yes -> key_reused
 op accepts y activate=yes expect=now -> key_reused
 A claims x -> not_approved

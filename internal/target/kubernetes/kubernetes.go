@@ -64,6 +64,7 @@ var _ interface {
 	target.Issuer
 	target.Pruner
 	target.Scripter
+	target.Sender
 } = (*Target)(nil)
 
 func open(text string) (target.Target, error) {

@@ -16,6 +16,7 @@ KINDS = {
     picket.UnreachableError: "unreachable",
     picket.OutcomeUnknownError: "unknown",
     picket.RefusedError: "refused",
+    picket.ProposalError: "proposal",
 }
 named = {}
 
@@ -175,6 +176,10 @@ async def play(step):
             return keep(step["as"], await call(client.adopt, env))
         case "claim":
             named[step["action"]] = await call(client.claim, step["action"])
+        case "propose":
+            request = picket.change.put(step["path"], value(step))
+            options = seconds(step, "wait") | {"reason": "story"}
+            return await call(client.propose, step["action"], request, **options)
         case "get":
             if (document := await call(client.get, step["path"])) is None:
                 return {"found": False}
@@ -196,6 +201,7 @@ async def answer(step):
     except picket.PicketError as error:
         result = {"error": KINDS[type(error)], "unknown": error.outcome_unknown, **vars(error)}
         result["stop"] = stops(error)
+        result["state"] = result.get("action", {}).get("state")
     except Exception as error:
         result = {"error": "call" if isinstance(error, CallBroke) else repr(error)}
     print(json.dumps({**result, "id": step["id"]}), flush=True)

@@ -5,6 +5,8 @@ import { type AcquireOptions, acquireOptions, askForGrant } from "./grants.js";
 import { type Held, Keeper, releaseAll, type Term } from "./keeper.js";
 import { newKey } from "./keys.js";
 import { type Claim, Lease } from "./lease.js";
+import { Proposal, type ProposeOptions } from "./proposals.js";
+import type { Approval } from "./replies.js";
 import { Secret } from "./secret.js";
 import { post, type Reply, Transport } from "./transport.js";
 
@@ -72,6 +74,15 @@ export class Client extends Reader implements AsyncDisposable {
       request: WriteRequest;
     }>({ ...call, signal, writes: { path: action, key: requestId } });
     return { action, scope: value.scope, request: value.request, secret: new Secret(value.claim) };
+  }
+
+  /**
+   * Proposes a request from `change`, waits for a person, and applies it once. Rejects with
+   * `ProposalError` if it is not applied, also when `waitMs` has passed. The proposal then stays,
+   * and the same call goes on where it was.
+   */
+  async propose(action: string, request: WriteRequest, options: ProposeOptions): Promise<Approval> {
+    return new Proposal(this, this.#transport, action, options).run(request);
   }
 
   /** Writes with another lock service's token, where the policy's rule is `highest`. */

@@ -8,6 +8,7 @@
  * @module
  */
 
+export { type ChangeOptions, change } from "./change.js";
 export { Client } from "./client.js";
 export type { ClientOptions } from "./config.js";
 export type { Credential } from "./credential.js";
@@ -19,6 +20,7 @@ export type {
   Receipt,
   Write,
   WriteOptions,
+  WriteRequest,
   Written,
 } from "./documents.js";
 export type { Effect, EffectOptions } from "./effect.js";
@@ -44,6 +46,7 @@ export type {
   UndoOptions,
 } from "./operator.js";
 export { Operator, UndoError } from "./operator.js";
+export { ProposalError, type ProposeOptions } from "./proposals.js";
 export type * as replies from "./replies.js";
 export { segment } from "./scope.js";
 export type { Secret } from "./secret.js";

@@ -96,6 +96,12 @@ export interface Approval {
   expires_at: string;
   approved_by?: string;
   claimed_by?: string;
+  proposed_by?: string;
+  digest?: string;
+  decision?: string;
+  detail?: string;
+  resolved_by?: string;
+  activated_by?: string;
   epoch?: number;
   proposed_by?: string;
   digest?: string;

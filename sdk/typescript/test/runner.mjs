@@ -2,7 +2,7 @@
 
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { Client, Operator, PicketError, segment, stopReason } from "../dist/index.js";
+import { Client, change, Operator, PicketError, segment, stopReason } from "../dist/index.js";
 import { parse, stringify } from "../dist/json.js";
 
 const kinds = {
@@ -11,6 +11,7 @@ const kinds = {
   UnreachableError: "unreachable",
   OutcomeUnknownError: "unknown",
   RefusedError: "refused",
+  ProposalError: "proposal",
 };
 const named = new Map();
 const callBroke = new Error("the outside call broke");
@@ -74,6 +75,11 @@ const steps = {
   async claim(s, client) {
     named.set(s.action, await client.claim(s.action));
   },
+  propose: (s, client) =>
+    client.propose(s.action, change.put(s.path, parse(s.body)), {
+      reason: "story",
+      waitMs: s.wait_ms,
+    }),
   async get(s, client) {
     const document = await client.get(s.path);
     if (!document) return { found: false };
@@ -131,7 +137,8 @@ async function play(step) {
       return { error: error === callBroke ? "call" : error.stack };
     // Whether it still stops the work once a framework has wrapped it.
     const stop = !!stopReason(new AggregateError([new Error("a tool", { cause: error })]));
-    return { ...error, error: kinds[error.name], unknown: error.outcomeUnknown, stop };
+    const state = error.action?.state;
+    return { ...error, error: kinds[error.name], unknown: error.outcomeUnknown, stop, state };
   }
 }
 

@@ -9,6 +9,7 @@ itself. When it cannot tell whether a write was applied, the error says so. `pic
 same calls for asyncio.
 """
 
+from . import change
 from ._credentials import Credential
 from ._documents import Document, Receipt, Written
 from ._effect import Effect
@@ -23,6 +24,7 @@ from ._errors import (
 )
 from ._grants import AcquireOptions, Child, Claim, DelegateOptions
 from ._operator import UndoError
+from ._proposals import ProposalError
 from ._scope import segment
 from ._secret import Secret
 from ._stop import stop_on_final, stop_reason
@@ -48,6 +50,7 @@ __all__ = [
     "Operator",
     "OutcomeUnknownError",
     "PicketError",
+    "ProposalError",
     "Receipt",
     "RefusedError",
     "Secret",
@@ -56,6 +59,7 @@ __all__ = [
     "Write",
     "Written",
     "adopt",
+    "change",
     "own",
     "segment",
     "stop_on_final",

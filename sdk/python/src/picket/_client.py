@@ -10,8 +10,10 @@ from ._errors import FencedError
 from ._grants import AcquireOptions, Claim, ask_for_grant
 from ._keys import new_key
 from ._lease import Lease
+from ._proposals import Proposal
 from ._secret import Secret
 from ._transport import ClientOptions, Transport, check_options, post
+from .replies import Approval, Request
 
 
 class Client(Reader):
@@ -77,6 +79,23 @@ class Client(Reader):
         call.writes = (action, request_id)
         given = (await self._transport.send(call)).value
         return Claim(action, given["scope"], given["request"], Secret(given["claim"]))
+
+    async def propose(
+        self,
+        action: str,
+        request: Request,
+        *,
+        reason: str,
+        scope: str | None = None,
+        wait: float | None = None,
+        follows: str | None = None,
+    ) -> Approval:
+        """Propose a request from `picket.change`, wait for a person, and apply it once.
+
+        It raises `ProposalError` if the request is not applied, also when `wait` seconds have
+        passed. The proposal then stays, and the same call goes on where it was.
+        """
+        return await Proposal(self, action, wait).run(request, reason, scope, follows)
 
     def with_fencing_token(self, token: int) -> Documents:
         """Write with another lock service's token, where the policy's rule is `highest`."""

@@ -136,6 +136,7 @@ class Client(_Reader):
         self._inner = aio.Client(url, **options)
 
     claim = blocking(aio.Client.claim)
+    propose = blocking(aio.Client.propose)
     close = blocking(aio.Client.close)
 
     def acquire(self, scope: str | Claim, **options: Unpack[AcquireOptions]) -> Lease:

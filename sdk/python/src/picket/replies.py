@@ -102,6 +102,12 @@ class Approval(TypedDict):
     expires_at: str
     approved_by: NotRequired[str]
     claimed_by: NotRequired[str]
+    proposed_by: NotRequired[str]
+    digest: NotRequired[str]
+    decision: NotRequired[str]
+    detail: NotRequired[str]
+    resolved_by: NotRequired[str]
+    activated_by: NotRequired[str]
     epoch: NotRequired[int]
     proposed_by: NotRequired[str]
     digest: NotRequired[str]
