@@ -3,10 +3,21 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"testing"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
+
+// A proposal takes many steps to run, so its schedules leave out the other features, and keep every fault.
+func TestSimulationOfProposals(t *testing.T) {
+	some := slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool {
+		return slices.Contains([]string{"actions", "effects", "families", "retries", "gates"}, k.family)
+	})
+	some = append(some, &kind{"", 80, (*world).propose})
+	simulate(t, (*schedules+3)/4, func(seed uint64) []move { return generateFrom(seed, some, faults) },
+		map[string]int{"grant of a proposal": 2000, "approved write": 1000, "hold lifted in advance": 10, "action expired": 200, "action unknown": 200})
+}
 
 // inAdvance is the reason of every approval of a proposal, by which the hold that one lifts is known.
 const inAdvance = "approved with one click"
@@ -76,7 +87,7 @@ func (w *world) approveProposal(m move, x *action) {
 		x.approved, x.activated = x.approved || !wrong, x.activated || !wrong && req.Activate
 		_, err := s.a.ApproveProposal(op, x.name, req)
 		w.count("proposal approved: " + outcome(err))
-		return nil, err
+		return ifDone(err, func() {})
 	}})
 }
 

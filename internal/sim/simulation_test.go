@@ -86,7 +86,6 @@ var kinds = []*kind{
 	{"retries", 10, (*world).retry},
 	{"undos", 16, (*world).undo},
 	{"gates", 24, (*world).useGate},
-	{"proposals", 24, (*world).propose},
 }
 
 var faults = []fate{delayed, delayed, repeated, repeated, unanswered, unanswered, uncommitted, unread}
@@ -189,10 +188,11 @@ func tell(moves []move) string {
 
 // TestSimulation runs the real authority under seeded schedules of work and faults.
 // The oracle knows only what clients were told and what receivers accept.
-func TestSimulation(t *testing.T) {
+func TestSimulation(t *testing.T) { simulate(t, *schedules, generate, coverage) }
+
+func simulate(t *testing.T, count int, generate func(seed uint64) []move, coverage map[string]int) {
 	// The heap is tiny, and collecting it as often as usual would take a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
-	count := *schedules
 	if testing.Short() {
 		count = min(count, shortSchedules)
 	}
@@ -204,7 +204,7 @@ func TestSimulation(t *testing.T) {
 			continue
 		}
 		moves = shrink(moves, v.rule)
-		t.Errorf("Replay with: go test ./internal/sim -run TestSimulation -seed=%d -schedules=1\nShrunk to %d moves:\n%s", seed, len(moves), tell(moves))
+		t.Errorf("Replay with: go test ./internal/sim -run '%s$' -seed=%d -schedules=1\nShrunk to %d moves:\n%s", t.Name(), seed, len(moves), tell(moves))
 		if v.rule != noCrash { // after a crash, a later schedule may show which guarantee the same fault breaks
 			t.FailNow()
 		}
@@ -268,8 +268,6 @@ var coverage = map[string]int{
 	"document write: receiver_held":          1500,
 	"target write: ok":                       2500,
 	"target write: stale_or_unknown_epoch":   2500,
-	"grant of a proposal":                    200,
-	"hold lifted in advance":                 2,
 	"approved write":                         200,
 	"action unknown":                         500,
 	"effect resolved":                        1000,

@@ -28,7 +28,11 @@ export const change = {
   },
 
   /** Applies a JSON Patch to a document. */
-  patch(path: string, operations: readonly PatchOperation[], options?: ChangeOptions): WriteRequest {
+  patch(
+    path: string,
+    operations: readonly PatchOperation[],
+    options?: ChangeOptions,
+  ): WriteRequest {
     return at(withBody("PATCH", path, "application/json-patch+json", operations), options);
   },
 

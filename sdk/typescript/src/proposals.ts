@@ -98,7 +98,8 @@ export class Proposal {
     if (request.target && request.method !== "PATCH" && request.method !== "ROWS") {
       throw new RefusedError("invalid", "propose can apply only documents, fields and rows");
     }
-    if (scope === undefined) throw new RefusedError("invalid", "a request for a target needs scope");
+    if (scope === undefined)
+      throw new RefusedError("invalid", "a request for a target needs scope");
     const call = post("/v1/proposals", { action: this.#name, scope, request, reason, follows });
     let action = await this.#send({ ...call, graceMs: settleMs });
     while (action.state !== "applied") {
