@@ -91,7 +91,7 @@ func (a *app) printAction(ctx context.Context, c *picket.Client, x wire.Approval
 		printApprovalFields(p, x)
 		return cmp.Or(a.showRows(ctx, c, p, x), p.err)
 	}
-	if printApproval(p, x); preview != nil {
+	if printApproval(p, x); preview != nil && !x.Finished() {
 		printPreview(p, *preview)
 	}
 	return p.err

@@ -30,10 +30,7 @@ func (s *Server) Propose(ctx context.Context, id auth.Identity, req wire.Proposa
 	if err != nil {
 		return wire.Approval{}, err
 	}
-	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) {
-		st.load += len(c.req.Request.Body)
-		return st.Propose(id, c.req)
-	})
+	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.stored(st.Propose(id, c.req)) })
 }
 
 // ApproveProposal approves the proposal that has the digest, unless it can no longer apply.
@@ -42,8 +39,12 @@ func (s *Server) ApproveProposal(ctx context.Context, id auth.Identity, action s
 	if err == nil && x.OfRows() {
 		return s.approveRows(ctx, id, x, req)
 	}
-	if err == nil && x.State == wire.Proposed {
-		err = s.stillApplies(ctx, id, action, req.ExpectRevision)
+	switch {
+	case err != nil:
+	case x.State == wire.Proposed:
+		err = s.stillApplies(ctx, id, x, req.ExpectRevision)
+	case req.Activate && x.ActivatedBy == "" && (x.State == wire.Approved || x.State == wire.Claimed):
+		err = s.stillApplies(ctx, id, x, nil) // the revision of its approval stands
 	}
 	if err != nil {
 		return wire.Approval{}, err
@@ -51,12 +52,13 @@ func (s *Server) ApproveProposal(ctx context.Context, id auth.Identity, action s
 	return witnessed(s, ctx, id, func(st *step) (wire.Approval, error) { return st.ApproveProposal(id, action, req) })
 }
 
-func (s *Server) stillApplies(ctx context.Context, id auth.Identity, action string, revision *int64) error {
-	p, err := s.preview(ctx, id, action, revision)
-	if err != nil || p.Applicable || p.Approval.State != wire.Proposed { // someone else has decided, which the authority reports
+func (s *Server) stillApplies(ctx context.Context, id auth.Identity, x wire.Approval, revision *int64) error {
+	p, err := s.preview(ctx, id, x.Action, revision)
+	if err != nil || p.Applicable || p.Approval.State != x.State { // someone else has decided, which the authority reports
 		return err
 	}
-	return fence.Errorf(fence.PreconditionFailed, "Proposal %s was not approved, because it cannot apply. %s Look again, or tell its worker: picket action decline %[1]s --reason TEXT", action, p.Obstacle)
+	return fence.Errorf(fence.PreconditionFailed, "Proposal %s cannot apply, so nothing was approved or activated. %s "+
+		"Look again, or tell its worker: picket action decline %[1]s --reason TEXT", x.Action, p.Obstacle)
 }
 
 // Decline refuses a proposal that has had no grant.
