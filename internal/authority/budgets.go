@@ -109,7 +109,7 @@ func (a *Authority) endPool(g *grant) {
 }
 
 // WithinBudget refuses a permitted write that the grant's budget has no room for.
-func (p Permit) WithinBudget() error {
+func (p Clearance) WithinBudget() error {
 	for _, limit := range p.budget.Pools() {
 		if counted := p.call.a.budgets.pools[limit.Epoch]; counted == nil || counted.Spent[wire.DocumentsReceiver] >= limit.Rows {
 			return p.Refuse(fence.Errorf(fence.OverBudget, "This grant may change documents %d times, and has done so. Stop this work and do not retry.", limit.Rows))

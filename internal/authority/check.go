@@ -60,8 +60,8 @@ func (a *Authority) explain(err error, text fence.Grant, h *hold) error {
 	return err
 }
 
-// Permit is a document write that has passed the fence.
-type Permit struct {
+// Clearance is a document write that has passed the fence.
+type Clearance struct {
 	Path  fence.Scope
 	Epoch fence.Epoch // 0 under the rule highest
 	// Action is set for an approved request, whose receipt is kept under this name.
@@ -73,28 +73,28 @@ type Permit struct {
 }
 
 // CheckWrite is the fence of the built-in documents. Highest returns the highest
-// outside token accepted for a document. The caller must end a permit with
-// [Authority.Wrote] or [Permit.Refuse], unless it changes nothing.
-func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fence.Scope) int64) (_ Permit, err error) {
+// outside token accepted for a document. The caller must end a clearance with
+// [Authority.Wrote] or [Clearance.Refuse], unless it changes nothing.
+func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fence.Scope) int64) (_ Clearance, err error) {
 	c := a.call(id, w.Method)
 	defer c.done(&err)
 	c.submitted = w.Grant.Epoch()
 	path, err := c.parse("path", w.Path, wire.Worker)
 	if err != nil {
-		return Permit{}, err
+		return Clearance{}, err
 	}
 	if path == fence.Root {
-		return Permit{}, fence.Errorf(fence.Invalid, "path is /; a document needs a name, such as drafts/17")
+		return Clearance{}, fence.Errorf(fence.Invalid, "path is /; a document needs a name, such as drafts/17")
 	}
 	if err := optionalKey(wire.HeaderKey, w.Key); err != nil {
-		return Permit{}, err
+		return Clearance{}, err
 	}
 	if err := a.Ready(); err != nil {
-		return Permit{}, err
+		return Clearance{}, err
 	}
 	h := a.holds.againstWriting(id.Name, path)
 	if a.policies.inForce(path).Rule == wire.RuleHighest {
-		return Permit{Path: path, call: c}, cmp.Or(c.checkToken(w.FencingToken, h, highest(path)), a.undoAt(path))
+		return Clearance{Path: path, call: c}, cmp.Or(c.checkToken(w.FencingToken, h, highest(path)), a.undoAt(path))
 	}
 	g, state := a.stateFor(w.Grant, h)
 	request := fence.Request{Method: w.Method, Path: string(path), ContentType: w.ContentType, IfMatch: w.IfMatch, Body: w.Body}
@@ -103,12 +103,12 @@ func (a *Authority) CheckWrite(id auth.Identity, w *wire.Write, highest func(fen
 		attempt.Request = nil // no approval covers that header
 	}
 	if err := fence.Check(state, attempt, a.now.Wall); err != nil {
-		return Permit{}, a.explain(err, w.Grant, h)
+		return Clearance{}, a.explain(err, w.Grant, h)
 	}
 	if err := g.mayWrite(); err != nil {
-		return Permit{}, err
+		return Clearance{}, err
 	}
-	return Permit{Path: path, Epoch: g.Epoch, Action: g.Action, call: c, action: a.actions.byName[g.Action], budget: g.Budget}, nil
+	return Clearance{Path: path, Epoch: g.Epoch, Action: g.Action, call: c, action: a.actions.byName[g.Action], budget: g.Budget}, nil
 }
 
 func (c *call) checkToken(token *int64, h *hold, highest int64) error {
@@ -126,7 +126,7 @@ func (c *call) checkToken(token *int64, h *hold, highest int64) error {
 }
 
 // AtRevision refuses a proposal's request if the document is not as its approver saw it.
-func (p Permit) AtRevision(revision int64) error {
+func (p Clearance) AtRevision(revision int64) error {
 	if p.action == nil {
 		return nil
 	}
@@ -142,7 +142,7 @@ func CheckRevision(shown *int64, revision int64) error {
 }
 
 // Refuse records that a permitted write failed on its receipt or its preconditions.
-func (p Permit) Refuse(err error) error {
+func (p Clearance) Refuse(err error) error {
 	if p.action != nil {
 		p.action.refusal = fence.DetailOf(err)
 	}
@@ -151,7 +151,7 @@ func (p Permit) Refuse(err error) error {
 }
 
 // Wrote records a permitted write, and returns the seq of its event.
-func (a *Authority) Wrote(p Permit, revision int64, key, digest string) int64 {
+func (a *Authority) Wrote(p Clearance, revision int64, key, digest string) int64 {
 	e := wire.Event{
 		Kind: wire.EventWritten, Scope: p.Path, Actor: p.call.id.Name, Operation: p.call.operation,
 		Epoch: p.Epoch, Revision: revision, Key: key, Digest: digest, Subject: p.Action,

@@ -77,14 +77,14 @@ func (a *Authority) YetToEnforce(ref HoldRef) (names []string) {
 // noteAcks records when a target acknowledged each hold, and forgets that where it no longer stands.
 func (a *Authority) noteAcks(t *targetState) {
 	for h := range a.holds.all() {
-		a.noteAck(t, h)
+		a.noteAck(t, h, a.draining(t, h))
 	}
 }
 
-func (a *Authority) noteAck(t *targetState, h *hold) {
+func (a *Authority) noteAck(t *targetState, h *hold, draining bool) {
 	state, _ := t.holdState(h)
 	_, noted := h.Acks[t.Name]
-	if acked := state == wire.Acknowledged && t.coversAny(h.reach()) && !a.draining(t, h); acked == noted {
+	if acked := state == wire.Acknowledged && t.coversAny(h.reach()) && !draining; acked == noted {
 		return
 	}
 	if noted {

@@ -46,6 +46,16 @@ func (a *Authority) draining(t *targetState, h *hold) bool {
 	return t.isGate() && anyPermit(a.permits.under(h), func(p *permit) bool { return p.Target == t.Name })
 }
 
+// noteIdleGates records that the gates with no call under way have acknowledged a new hold.
+func (a *Authority) noteIdleGates(h *hold) {
+	calls := countByGate(a.permits.under(h))
+	for _, t := range a.targets.all {
+		if t.isGate() {
+			a.noteAck(t, h, calls[t.Name] != callCount{})
+		}
+	}
+}
+
 // noteDrainedGates records the acknowledgements that this step's finished permits have brought about.
 func (a *Authority) noteDrainedGates() {
 	for _, name := range a.permits.takeRelieved() {
@@ -124,7 +134,7 @@ func (a *Authority) sealGates(report *wire.Admission) {
 
 // admitGate records someone's word that no call from before the ledger's admit is under way, apart from those with a permit.
 func (a *Authority) admitGate(t *targetState, by, reason string, report *wire.Admission) {
-	report.Seal, report.PreviousEpoch = *t.Restored, t.FoundAt
+	report.Seal, report.PreviousEpoch, report.KnownEpoch = *t.Restored, t.FoundAt, t.FoundAt
 	report.Epoch = a.change(wire.Event{Kind: wire.EventAdmitted, Actor: by, Target: t.Name, Reason: reason, State: t.Restored.Cause, Detail: t.Restored.Detail})
 	report.UnfinishedPermits = a.permitsAt(t)
 	t.Restored = nil

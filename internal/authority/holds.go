@@ -227,11 +227,7 @@ func (a *Authority) placeHold(h *hold, cause string) {
 	}
 	a.emit(e)
 	a.endAll(wide, grants)
-	for _, t := range a.targets.all {
-		if t.isGate() {
-			a.noteAck(t, h)
-		}
-	}
+	a.noteIdleGates(h)
 	a.sendAllAway(h.home(), h.Executor, fence.Errorf(fence.ReceiverHeld, "%s, which ends this wait. Stop this work and do not retry.", h))
 }
 

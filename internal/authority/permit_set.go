@@ -165,15 +165,15 @@ func (s *permitSet) under(h *hold) iter.Seq[*permit] {
 	return permitsOf(slices.Values(h.calls))
 }
 
-// bearingOn yields the permits that block some scope, and then the others that lie in it.
-func (s *permitSet) bearingOn(scope fence.Scope) iter.Seq[*permit] {
+// bearingOn yields the permits that block some scopes, and then the others that lie in them.
+func (s *permitSet) bearingOn(scopes []fence.Scope) iter.Seq[*permit] {
 	return distinct(func(yield func(*permit) bool) {
-		for p := range permitsOf(s.blocking.overlapping(scope)) {
+		for p := range permitsOf(s.blocking.overlapping(scopes...)) {
 			if !yield(p) {
 				return
 			}
 		}
-		s.listed.overlapping(scope)(yield)
+		s.listed.overlapping(scopes...)(yield)
 	})
 }
 

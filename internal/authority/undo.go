@@ -191,15 +191,15 @@ func (a *Authority) CloseUndo(epoch fence.Epoch) {
 }
 
 // CheckUndo is [Authority.CheckWrite] for a document that an undo restores.
-func (a *Authority) CheckUndo(id auth.Identity, epoch fence.Epoch, path fence.Scope) (Permit, error) {
+func (a *Authority) CheckUndo(id auth.Identity, epoch fence.Epoch, path fence.Scope) (Clearance, error) {
 	g, err := a.undoGrant(epoch)
 	if err = cmp.Or(a.Ready(), err); err != nil {
-		return Permit{}, err
+		return Clearance{}, err
 	}
 	if !g.Covers(path) {
-		return Permit{}, fence.Errorf(fence.OutOfScope, "The undo's grant covers %s, not %s. Run the undo again.", fence.ScopesOf(g.scopes...), path)
+		return Clearance{}, fence.Errorf(fence.OutOfScope, "The undo's grant covers %s, not %s. Run the undo again.", fence.ScopesOf(g.scopes...), path)
 	}
-	return Permit{Path: path, Epoch: epoch, call: a.call(id, "undo")}, nil
+	return Clearance{Path: path, Epoch: epoch, call: a.call(id, "undo")}, nil
 }
 
 // Undid records what an undo has taken back at one receiver. What says which changes were selected.

@@ -26,7 +26,7 @@ func (a *Authority) ScopeView(id auth.Identity, scope fence.Scope) wire.Scope {
 		Scope: scope, State: s.State, Epoch: s.Epoch, Holder: s.Holder, Waiters: []wire.Waiter{},
 		Outstanding: a.unfinished([]fence.Scope{scope}, "", id), Policy: a.policies.inForce(scope), Seal: a.head.Seal,
 	}
-	permits := outstandingPermits(a.permits.bearingOn(scope), id)
+	permits := outstandingPermits(a.permits.bearingOn(visibleParts(id, scope)), id)
 	v.Truncated = len(v.Outstanding) == wire.MaxListed || len(permits) == wire.MaxListed
 	v.Outstanding = append(v.Outstanding, permits...)
 	room := func(n int) bool {

@@ -95,6 +95,9 @@ func printHold(p *printer, h wire.Hold) {
 	if len(h.Outstanding) > 0 {
 		outstanding = plural(len(h.Outstanding), "item") + ", below"
 	}
+	if len(h.Outstanding) >= wire.MaxListed { // the server has cut the list
+		outstanding = "at least " + outstanding
+	}
 	also := ""
 	if h.Also.Len() > 0 {
 		also = h.Also.String() + " (which it does not hold)"
@@ -174,10 +177,23 @@ func byActor(actor string) string {
 	return "from " + actor
 }
 
+// maxPermitRows keeps the calls of a busy gate from pushing a hold's containment off the screen.
+const maxPermitRows = 10
+
 func printOutstanding(p *printer, items []wire.Outstanding) {
-	section(p, items, "Outstanding, which no hold cancels:", "KIND ID KEY SCOPE STATE DETAIL", func(o wire.Outstanding) row {
+	permits := 0
+	shown := slices.DeleteFunc(slices.Clone(items), func(o wire.Outstanding) bool {
+		if o.Kind == "permit" {
+			permits++
+		}
+		return o.Kind == "permit" && permits > maxPermitRows
+	})
+	section(p, shown, "Outstanding, which no hold cancels:", "KIND ID KEY SCOPE STATE DETAIL", func(o wire.Outstanding) row {
 		return row{o.Kind, o.ID, o.Key, o.Scope, o.State, o.Detail}
 	})
+	if len(shown) < len(items) {
+		p.line("There are more permits: picket permit list")
+	}
 	outcomes := map[string]string{"effect": "done|failed", "permit": "done|failed", "action": "applied|not_applied"}
 	for _, o := range items {
 		if outcome := outcomes[o.Kind]; outcome != "" && o.State == wire.Unknown {

@@ -164,7 +164,7 @@ func printTarget(p *printer, t wire.Target) {
 	printProtections(p, t.Protections)
 	printUpgrade(p, t)
 	if t.NeedsAdmission {
-		p.line("\nIt accepts no fenced write until: picket admit --target %s --reason TEXT", terminal.Quote(t.Name))
+		p.line("\nIt accepts nothing under a grant until: picket admit --target %s --reason TEXT", terminal.Quote(t.Name))
 	}
 }
 

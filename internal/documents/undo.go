@@ -241,9 +241,9 @@ func (h History) commit(ctx context.Context, epoch fence.Epoch, restorations []r
 	var refusal error
 	err := h.receiver.host.Commit(ctx, func(st Step) bool {
 		refusal = st.Refusal
-		permits := make([]authority.Permit, len(restorations))
-		for i := 0; i < len(permits) && refusal == nil; i++ {
-			permits[i], refusal = st.CheckUndo(h.id, epoch, restorations[i].newest.Path)
+		clearances := make([]authority.Clearance, len(restorations))
+		for i := 0; i < len(clearances) && refusal == nil; i++ {
+			clearances[i], refusal = st.CheckUndo(h.id, epoch, restorations[i].newest.Path)
 		}
 		if refusal != nil {
 			return false
@@ -254,7 +254,7 @@ func (h History) commit(ctx context.Context, epoch fence.Epoch, restorations []r
 			if !r.unchanged {
 				next := r.newest
 				next.Revision, next.Time, next.Epoch, next.Executor = next.Revision+1, st.Time(), epoch, h.id.Name
-				next.Body, next.Deleted, next.Seq = r.body, r.body == nil, st.Wrote(permits[i], next.Revision, "", "")
+				next.Body, next.Deleted, next.Seq = r.body, r.body == nil, st.Wrote(clearances[i], next.Revision, "", "")
 				st.Tx.PutRevision(next)
 				by, *st.Load = next.Seq, *st.Load+writeLoad+len(r.body)
 			}

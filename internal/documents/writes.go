@@ -143,7 +143,7 @@ func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
 	if st.Refusal != nil {
 		return wire.Written{}, st.Refusal
 	}
-	permit, err := st.CheckWrite(id, &w.Write, func(path fence.Scope) int64 {
+	clearance, err := st.CheckWrite(id, &w.Write, func(path fence.Scope) int64 {
 		latest, _ := st.Tx.Latest(path, false)
 		return latest.FencingToken
 	})
@@ -154,44 +154,44 @@ func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
 	if err != nil {
 		return wire.Written{}, err
 	}
-	keys := w.keys(permit)
+	keys := w.keys(clearance)
 	for _, key := range keys {
-		if receipt, ok := st.Tx.Receipt(permit.Path, key); ok {
-			return w.repeat(permit, receipt)
+		if receipt, ok := st.Tx.Receipt(clearance.Path, key); ok {
+			return w.repeat(clearance, receipt)
 		}
 	}
-	if err := permit.WithinBudget(); err != nil { // a repeat, above, changes nothing and costs nothing
+	if err := clearance.WithinBudget(); err != nil { // a repeat, above, changes nothing and costs nothing
 		return wire.Written{}, err
 	}
 	var current *wire.Revision
-	latest, exists := st.Tx.Latest(permit.Path, change.NeedsBody())
+	latest, exists := st.Tx.Latest(clearance.Path, change.NeedsBody())
 	if exists {
 		current = &latest
 	}
-	if err := permit.AtRevision(latest.Revision); err != nil {
-		return wire.Written{}, permit.Refuse(err)
+	if err := clearance.AtRevision(latest.Revision); err != nil {
+		return wire.Written{}, clearance.Refuse(err)
 	}
 	body, err := change.Apply(current)
 	if errors.Is(err, ErrNotPrepared) {
 		return wire.Written{}, err
 	}
 	if err != nil {
-		return wire.Written{}, permit.Refuse(err)
+		return wire.Written{}, clearance.Refuse(err)
 	}
 	next := wire.Revision{
-		Path: permit.Path, Revision: latest.Revision + 1, Time: st.Time(), Epoch: permit.Epoch,
+		Path: clearance.Path, Revision: latest.Revision + 1, Time: st.Time(), Epoch: clearance.Epoch,
 		FencingToken: latest.FencingToken, Executor: id.Name, Deleted: body == nil, Body: body,
 	}
-	if permit.Epoch == 0 {
+	if clearance.Epoch == 0 {
 		next.FencingToken = *w.FencingToken
 	}
-	next.Seq = st.Wrote(permit, next.Revision, w.Key, w.digest)
+	next.Seq = st.Wrote(clearance, next.Revision, w.Key, w.digest)
 	st.Tx.PutRevision(next)
 	*st.Load += writeLoad + len(body)
 	for _, key := range keys {
 		st.Tx.PutReceipt(wire.Receipt{
 			Path: next.Path, Key: key, Revision: next.Revision, Epoch: next.Epoch, Executor: id.Name,
-			Time: next.Time, Action: permit.Action, RequestDigest: w.digest,
+			Time: next.Time, Action: clearance.Action, RequestDigest: w.digest,
 		})
 	}
 	return wire.Written{Status: wire.Applied, Path: next.Path, Revision: next.Revision}, nil
@@ -199,20 +199,20 @@ func (w *write) try(st Step, id auth.Identity) (wire.Written, error) {
 
 // keys returns the keys of a write's receipts. An approved request always has its
 // action's name, so no choice of key lets it apply twice.
-func (w *write) keys(permit authority.Permit) (keys []string) {
-	if permit.Action != "" {
-		keys = append(keys, permit.Action)
+func (w *write) keys(clearance authority.Clearance) (keys []string) {
+	if clearance.Action != "" {
+		keys = append(keys, clearance.Action)
 	}
-	if w.Key != "" && w.Key != permit.Action {
+	if w.Key != "" && w.Key != clearance.Action {
 		keys = append(keys, w.Key)
 	}
 	return keys
 }
 
-func (w *write) repeat(permit authority.Permit, receipt wire.Receipt) (wire.Written, error) {
-	if receipt.RequestDigest != w.digest || permit.Action != "" && receipt.Action != permit.Action {
-		return wire.Written{}, permit.Refuse(fence.Errorf(fence.KeyReused,
-			"The key %q was used on %s for another request, which made revision %d. Use a new key for a new request.", receipt.Key, permit.Path, receipt.Revision))
+func (w *write) repeat(clearance authority.Clearance, receipt wire.Receipt) (wire.Written, error) {
+	if receipt.RequestDigest != w.digest || clearance.Action != "" && receipt.Action != clearance.Action {
+		return wire.Written{}, clearance.Refuse(fence.Errorf(fence.KeyReused,
+			"The key %q was used on %s for another request, which made revision %d. Use a new key for a new request.", receipt.Key, clearance.Path, receipt.Revision))
 	}
-	return wire.Written{Status: wire.AlreadyApplied, Path: permit.Path, Revision: receipt.Revision}, nil
+	return wire.Written{Status: wire.AlreadyApplied, Path: clearance.Path, Revision: receipt.Revision}, nil
 }

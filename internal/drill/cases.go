@@ -29,6 +29,9 @@ var cases = []challenge{
 
 func (d *drill) permittedWrite(_ context.Context, a Worker) error {
 	d.saw("A's write under epoch %d was accepted and read back", a.Grant.Epoch())
+	if p, ok := d.probe.(StandIn); ok {
+		d.saw("%s", p.Untested())
+	}
 	return nil
 }
 

@@ -87,6 +87,12 @@ type SelfApplied interface {
 	Withdraw(ctx context.Context) error
 }
 
+// StandIn is a probe that plays a part of the set-up which cannot be tried safely.
+type StandIn interface {
+	// Untested says what the drill therefore does not show.
+	Untested() string
+}
+
 // Store is the scratch object, in the receiver or in a copy of it.
 type Store interface {
 	// Write stores a value in the way that workers are meant to.

@@ -126,12 +126,19 @@ func (w *world) drain(grants grantSet, rule, since string) {
 	}
 }
 
+// beyondGate reports whether a server need not know of the calls of grants that overlap some scopes. After an
+// admit it may have lost those grants, and the sealed gate closes only the scopes that it protects.
+func beyondGate(s *server, overlaps func(fence.Scope) bool) bool {
+	view, _ := s.a.Target(gateName, 0)
+	return view.NeedsAdmission && !overlaps("a")
+}
+
 // checkDrained judges what a hold says of the gate.
-func (w *world) checkDrained(h *hold, v wire.Hold) {
+func (w *world) checkDrained(s *server, h *hold, v wire.Hold) {
 	if slices.ContainsFunc(v.Targets, func(r wire.Receiver) bool { return r.State == wire.Draining }) {
 		w.count("hold seen draining")
 	}
-	if !w.gate.present || v.Containment != wire.Full {
+	if !w.gate.present || v.Containment != wire.Full || h.scope != "" && beyondGate(s, h.scope.Overlaps) {
 		return
 	}
 	// The hold need not wait for a family that had ended before it, apart from the members that it overlaps.

@@ -181,7 +181,7 @@ func (w *world) handedOut(s *server, g *grant) *grant {
 	if w.ended |= earlier; earlier != 0 {
 		w.count("handover")
 	}
-	if g.undo == nil {
+	if g.undo == nil && !beyondGate(s, g.overlaps) {
 		w.drain(w.rivalsOf(g), oneOwner, "a successor's grant")
 	}
 	g.bit = 1 << len(w.grants)
@@ -301,7 +301,7 @@ func (w *world) checkHolds(s *server) {
 		if w.count("hold seen " + v.Containment); full && !h.witnessed {
 			w.broken(noOverstatement, "the hold %d is full, and the witness does not have it", h.epoch)
 		}
-		w.checkDrained(h, v)
+		w.checkDrained(s, h, v)
 		for _, t := range w.sites {
 			acknowledged := slices.ContainsFunc(v.Targets, func(r wire.Receiver) bool { return r.Name == t.name && r.State == wire.Acknowledged })
 			if full {

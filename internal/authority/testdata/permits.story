@@ -276,6 +276,7 @@ A acquires refunds/1
 billing permits p1 with=A
 op unprotects billing
 billing permits p2 with=A -> forbidden
+op retires billing -> invalid
 op removes billing -> unreconciled
 op holds refunds
 hold is -> partial billing:draining p1:open

@@ -189,7 +189,7 @@ func TestTheDrill(t *testing.T) {
 	if report.Passed != 6 || report.NotRun != 1 || len(report.Leftovers) > 0 {
 		t.Errorf("the drill reports %+v", report)
 	}
-	testserver.Contains(t, fmt.Sprint(report.Cases), "the hold is partial: billing is draining", "a permit that A takes for itself was rejected (forbidden)")
+	testserver.Contains(t, fmt.Sprint(report.Cases), "your own gate, and ways around it, are not tested", "the hold is partial: billing is draining", "a permit that A takes for itself was rejected (forbidden)")
 	testserver.Omits(t, fmt.Sprint(must(s.admin.Tokens(ctx))(t), must(s.admin.Targets(ctx))(t)), "drill")
 	if left := must(s.admin.Permits(ctx, wire.PermitQuery{}))(t).Permits; len(left) != 1 || left[0] != bystander {
 		t.Errorf("after the drill the permits are %+v", left)

@@ -26,6 +26,10 @@ type probe struct {
 
 func (p *probe) String() string { return "the permits on " + string(p.Scope) }
 
+func (p *probe) Untested() string {
+	return "the drill plays the gate and its service, with real permits; your own gate, and ways around it, are not tested"
+}
+
 func (p *probe) Create(ctx context.Context) (_ *wire.ProtectRequest, err error) {
 	p.gate, err = p.Identity(ctx, wire.GateRole)
 	return &wire.ProtectRequest{Resource: string(p.Scope), Scope: string(p.Scope)}, err
