@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 import picket
 from picket import aio
+from picket.psycopg import transaction
 from picket.testing import Server
 
 CODES = {
@@ -67,6 +70,27 @@ def test_a_test_that_interrupted_nothing_fails_and_the_environment_returns(monke
     ):
         server.close()
     assert os.environ == before
+
+
+def test_one_database_is_protected_by_one_server_after_another(name):
+    superuser = os.environ["PICKET_TEST_SUPERUSER_URL"]
+    with psycopg.connect(superuser, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE d{name}")
+    url = urlsplit(superuser)._replace(path=f"/d{name}").geturl()
+    with psycopg.connect(url, autocommit=True) as db:
+        db.execute(
+            "CREATE TABLE drafts (id int PRIMARY KEY, n int); INSERT INTO drafts VALUES (17, 0)"
+        )
+        for how, code in CODES.items():
+            with Server() as server:
+                server.protect(url, "public.drafts", "drafts/{id}")
+                lease = server.client().acquire("drafts/17", ttl=600)
+                with transaction(db, lease):
+                    db.execute("UPDATE drafts SET n = n + 1")
+                getattr(server, how)("drafts/17")
+                with pytest.raises(picket.FencedError, match=code), transaction(db, lease):
+                    db.execute("UPDATE drafts SET n = n + 100")
+        assert db.execute("UPDATE drafts SET n = n + 1 RETURNING n").fetchone() == (4,)
 
 
 def test_a_missing_program_is_named(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ import { endsWork, FencedError, PicketError, refusal } from "./errors.js";
 // Knex puts the statement and a dash before the message.
 const rejectionText = /(?:^| - )picket: (\w+): (.*)/s;
 const denialText =
-  /Policy \S+picket-\w+\S+ with binding \S+ denied request: picket: (\w+): ([^"\\\n]*)/;
+  /Policy 'picket-\w+' with binding \S+ denied request: picket: (\w+): ([^"\\\n]*)/;
 
 /**
  * Returns the reason in `error` why the work must stop and not be retried, if it has one.

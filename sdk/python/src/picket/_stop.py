@@ -8,7 +8,7 @@ from ._errors import FENCED_CODES, FencedError, OutcomeUnknownError, PicketError
 
 _REJECTION = re.compile(r"picket: (\w+): ([^\n]*)")
 _DENIAL = re.compile(
-    r"Policy \S+picket-\w+\S+ with binding \S+ denied request: picket: (\w+): ([^\"\n]*)"
+    r"Policy \\?'picket-\w+\\?' with binding \S+ denied request: picket: (\w+): ([^\"\n]*)"
 )
 
 
