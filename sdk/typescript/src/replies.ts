@@ -103,9 +103,6 @@ export interface Approval {
   resolved_by?: string;
   activated_by?: string;
   epoch?: number;
-  proposed_by?: string;
-  digest?: string;
-  decision?: string;
   body_omitted?: boolean;
 }
 

@@ -109,9 +109,6 @@ class Approval(TypedDict):
     resolved_by: NotRequired[str]
     activated_by: NotRequired[str]
     epoch: NotRequired[int]
-    proposed_by: NotRequired[str]
-    digest: NotRequired[str]
-    decision: NotRequired[str]
     body_omitted: NotRequired[bool]
 
 
