@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/picket/picket/fence"
@@ -54,7 +55,7 @@ func (p *planner) policies(file map[string]wire.PolicyConfig) int {
 			keys[prefix] = key
 		}
 	}
-	have, want := policies(p.have.Policies), policies{}
+	have, want, first := policies(p.have.Policies), policies{}, len(p.plan.Steps)
 	for _, prefix := range widerFirst(keys) {
 		c, path := file[keys[prefix]], []string{"policies", keys[prefix]}
 		policy, err := authority.ChangedPolicy(want.above(prefix), prefix, wire.PolicyRequest{
@@ -79,7 +80,9 @@ func (p *planner) policies(file map[string]wire.PolicyConfig) int {
 			},
 		})
 	}
-	// A wider policy goes first, so that no scope is under it for a moment, between its own and the file's.
+	// Narrower policies are set first and wider ones are removed first. So a scope passes from its
+	// old policy to its new one, and is never for a moment under a third that may be looser.
+	slices.Reverse(p.plan.Steps[first:])
 	for _, prefix := range widerFirst(have) {
 		if _, wanted := keys[prefix]; !wanted {
 			p.removals = append(p.removals, wire.ConfigStep{Op: wire.StepRemove, Kind: wire.ConfigPolicy, Name: string(prefix), Weakens: policyWeakens(have[prefix], want.inForce(prefix))})
