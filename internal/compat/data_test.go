@@ -54,6 +54,9 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 				if s.Gated.Grant != "" {
 					s.permitsWork()
 				}
+				if s.WebhookSecret != "" {
+					s.notificationWorks()
+				}
 				export := filepath.Join(t.TempDir(), evidenceFile)
 				write(t, s.get("/v1/evidence"), export)
 				s.verify(export, checkpoint)

@@ -61,6 +61,8 @@ type keepsakes struct {
 	Capped wire.GrantRequest
 	// Gated has an open permit and a finished one.
 	Gated wire.GrantRequest
+	// WebhookSecret is that of a notification for which one event waits.
+	WebhookSecret string
 	// Fingerprinted is the key of a finished effect under Open that has a fingerprint.
 	Fingerprinted string
 	// HasProposals is set if fillProposals ran.

@@ -168,6 +168,7 @@ func (s *session) fill(targetVariable string) {
 
 	s.fillUndoAndBudget()
 	s.fillPermits()
+	s.fillNotification()
 
 	s.Fingerprinted = "ship"
 	must(s.as("agent").FinishEffect(ctx, must(s.beginFingerprinted("12 crates"))(s).ID, wire.FinishRequest{Grant: s.Open.Grant, Outcome: wire.Done}))(s)
