@@ -35,7 +35,7 @@ type TargetSource struct {
 type TargetRequest struct {
 	Name string `json:"name"`
 	TargetSource
-	Apply    TargetSource `json:"apply,omitzero" doc:"An ordinary login to the same database, as which an undo writes. Left out, a known target keeps the one that it has"`
+	Apply    TargetSource `json:"apply,omitzero" doc:"An ordinary login to the same database, as which an undo or an approval of rows writes. Left out, a known target keeps the one that it has"`
 	TakeOver bool         `json:"take_over,omitempty" doc:"The database is a copy of another installation's target: make it this one's, with its protections"`
 	Original TargetSource `json:"original,omitzero" doc:"With take_over, the database that was copied. It is only read, to show that a copy of its files is not the original"`
 }

@@ -36,6 +36,9 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 				s.endedGrantsStayEnded()
 				s.openGrantWorks()
 				s.actionsWork()
+				if s.RowsDigest != "" {
+					s.rowsWork()
+				}
 				several := s.acquireSeveral()
 
 				// What this build has made of the state, a migration included, must open too.

@@ -67,6 +67,8 @@ type keepsakes struct {
 	Fingerprinted string
 	// HasProposals is set if fillProposals ran.
 	HasProposals bool
+	// RowsDigest is that of a proposal of rows.
+	RowsDigest string
 }
 
 const (

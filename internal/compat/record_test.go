@@ -181,6 +181,7 @@ func (s *session) fill(targetVariable string) {
 	s.apply("applied", s.claim("applied"))
 	s.Claim = s.claim("claimed")
 	s.fillProposals()
+	s.fillRows()
 	s.hold(wire.HoldRequest{Executor: "looping"})
 }
 
@@ -205,6 +206,9 @@ func (s *session) reads() []string {
 	paths := []string{"tokens", "policies", "targets", "holds", "scope-list", "scopes/drafts/1", "scopes/drafts/2", "scopes/drafts/4", "scopes/drafts/5", "changes?scope=drafts/6", "effects", "approvals",
 		"approvals/applied", "documents", "documents/drafts/1", "documents/drafts/1?revision=1", "revisions?path=drafts/1",
 		"revisions?path=drafts/2", "receipts?path=drafts/1&key=first", "receipts?path=drafts/1&key=second"}
+	if s.RowsDigest != "" {
+		paths = append(paths, "approvals/rows/rows")
+	}
 	if s.HasProposals {
 		paths = append(paths, "approvals?state=proposed", "approvals?state=finished", "approvals/declined")
 	}

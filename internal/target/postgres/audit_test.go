@@ -182,7 +182,7 @@ func TestAWorkerCannotReachTheFencesState(t *testing.T) {
 				s.t.Errorf("%s: got %v, want permission denied", statement, err)
 			}
 		}
-		s.wantValue(`SELECT string_agg(proname, ' ') FROM pg_proc WHERE pronamespace = 'picket'::regnamespace
-			AND proconfig IS NULL AND prosqlbody IS NULL AND (prosecdef OR has_function_privilege('`+s.worker+`', oid, 'EXECUTE'))`, "lock_grant") // it names every schema
+		s.wantValue(`SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc WHERE pronamespace = 'picket'::regnamespace
+			AND proconfig IS NULL AND prosqlbody IS NULL AND (prosecdef OR has_function_privilege('`+s.worker+`', oid, 'EXECUTE'))`, "lock_grant rehearsed") // both have only the caller's rights
 	})
 }

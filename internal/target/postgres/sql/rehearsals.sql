@@ -86,7 +86,7 @@ DECLARE
     claimed bigint := picket.epoch_of(presented);
     mine picket.grants;
 BEGIN
-    {{template "lock"}}
+    PERFORM picket.granted(true); -- for its locks
     SELECT g.* INTO mine FROM picket.grants g WHERE {{template "usable"}};
     IF NOT FOUND THEN
         PERFORM picket.refuse('{}', 0, true);

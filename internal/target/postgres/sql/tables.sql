@@ -1,5 +1,5 @@
 -- Picket's fence, format 4. Every function either fixes its search_path, is bound when
--- created (RETURN), names the schema of all that it uses, or can be called only by one that fixes it.
+-- created (RETURN), has only its caller's rights, or can be called only by one that fixes it.
 
 CREATE TABLE picket.state (
     one           boolean PRIMARY KEY DEFAULT true CHECK (one),
