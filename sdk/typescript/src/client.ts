@@ -21,6 +21,11 @@ export class Client extends Reader implements AsyncDisposable {
     this.#transport = transport;
   }
 
+  /** @internal */
+  get transport(): Transport {
+    return this.#transport;
+  }
+
   /** Takes a scope, and renews its lease until it is released or lost. */
   async acquire(scope: string | Claim, options: AcquireOptions = {}): Promise<Lease> {
     checkOptions(options, acquireOptions);

@@ -4,12 +4,16 @@
  * @module
  */
 
-import type { ClientBase, Client as PgClient, Pool, PoolClient } from "pg";
+import type { ClientBase, Pool, PoolClient } from "pg";
 import type { Client } from "./client.js";
 import { FencedError, OutcomeUnknownError, RefusedError } from "./errors.js";
 import type { AcquireOptions } from "./grants.js";
 import type { Lease } from "./lease.js";
+import { Loan } from "./pg-loan.js";
 import { driverRejection, wrapped } from "./stop.js";
+
+export { rehearse } from "./pg-rehearse.js";
+export type { Rehearsal, RehearsalOptions, RowChange, RowCount } from "./rehearsal.js";
 
 /** `applied` is false if the key was applied before, and the work was then not run. */
 export type Outcome<T> = { applied: true; value: T } | { applied: false };
@@ -67,45 +71,6 @@ export async function transaction<T, D extends Pool | ClientBase = Pool | Client
   } finally {
     if (!broken) connection.off("error", onError);
     pooled?.release(broken);
-  }
-}
-
-/**
- * Lends the connection to the work for as long as the transaction lasts. A later statement would
- * commit by itself, with no receipt, and on an exempt login with no fence.
- */
-class Loan {
-  /** Whether the work ended the transaction. The connection is then closed. */
-  endedEarly = false;
-  readonly #connection: ClientBase;
-
-  constructor(connection: ClientBase) {
-    this.#connection = connection;
-  }
-
-  async during<T>(work: (connection: ClientBase) => T | PromiseLike<T>): Promise<T> {
-    const connection = this.#connection;
-    const wire = (connection as Partial<PgClient>).connection; // pg-native has none
-    // Statements may be queued already, and only closing the socket keeps pg from sending them.
-    const onReady = ({ status }: { status: string }) => {
-      if (status !== "I") return;
-      this.endedEarly = true;
-      wire?.stream.destroy();
-    };
-    let over = false;
-    const query = (...args: unknown[]) => {
-      if (!over) return Reflect.apply(connection.query, connection, args);
-      throw new RefusedError("invalid", "The transaction is over. Await every query in its work.");
-    };
-    const get = (target: ClientBase, name: PropertyKey) =>
-      name === "query" ? query : Reflect.get(target, name);
-    wire?.prependListener("readyForQuery", onReady);
-    try {
-      return await work(new Proxy(connection, { get }));
-    } finally {
-      over = true;
-      wire?.off("readyForQuery", onReady);
-    }
   }
 }
 
