@@ -29,7 +29,7 @@ var forecasts = []struct {
 
 // proposeQuantities has an agent propose a quantity for each forecast, and waits for the merchant.
 func proposeQuantities(ctx context.Context, operator *picket.Client) {
-	must(operator.SetPolicy(ctx, wire.Policy{Prefix: "drafts/" + cautiousStore, RequireApproval: true}))
+	must(operator.SetPolicy(ctx, wire.PolicyRequest{Prefix: "drafts/" + cautiousStore, RequireApproval: new(true)}))
 	shopDB := connect(ctx, "shop_webapp")
 	for _, f := range forecasts {
 		must(shopDB.Exec(ctx, draftSQL, cautiousStore, f.sku, 12))
