@@ -76,7 +76,7 @@ tools:
 	@scripts/tools
 
 test-tools:
-	@scripts/tools servers python node debian
+	@scripts/tools servers python frameworks node debian
 
 lint-tools:
-	@scripts/tools lint python
+	@scripts/tools lint python frameworks

@@ -6,6 +6,7 @@
 export PATH := $(shell ../scripts/tools --path):$(CURDIR)/typescript/node_modules/.bin:$(PATH)
 MODULES := typescript/node_modules/.package-lock.json
 RUN ?= .
+FRAMEWORKS_PYTHON := $(shell ../scripts/tools --frameworks-python)
 
 .PHONY: test lint build
 
@@ -15,7 +16,8 @@ test: build
 
 lint: $(MODULES)
 	cd .. && ruff check . && ruff format --check . && biome ci --error-on-warnings .
-	cd python && mypy --strict src ../../examples/langgraph/agent.py ../../examples/celery/tasks.py
+	cd python && mypy --strict src ../../examples/langgraph/agent.py ../../examples/celery/tasks.py ../../examples/frameworks/with_langgraph.py
+	cd python && mypy --strict --python-executable $(FRAMEWORKS_PYTHON) --cache-dir .mypy_cache/openai-agents src/picket/openai_agents.py
 	cd python && mypy --strict src ../../examples/supervisor
 	cd python && mypy --strict --allow-subclassing-any --allow-untyped-decorators src ../../examples/django
 	cd typescript && tsc --noEmit

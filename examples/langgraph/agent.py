@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import psycopg
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import RetryPolicy
 
 import picket
+from picket.langgraph import current_lease, own_thread
 from picket.psycopg import transaction
 
 
@@ -22,11 +24,8 @@ class State(TypedDict):
 
 @dataclass
 class Context:
-    """The lease belongs here. State is checkpointed, and a grant must not be."""
-
     name: str
     pause: bool
-    lease: picket.Lease
     database: psycopg.Connection[Any]
 
 
@@ -39,15 +38,15 @@ def read(state: State, runtime: Runtime[Context]) -> dict[str, str]:
 
 def revise(state: State, runtime: Runtime[Context]) -> dict[str, str]:
     """A model would be called here."""
-    if runtime.context.pause:
-        os.kill(os.getpid(), signal.SIGSTOP)
     return {"title": f"{state['title']}, revised by {runtime.context.name}"}
 
 
 def save(state: State, runtime: Runtime[Context]) -> None:
     context = runtime.context
+    if context.pause:  # the kit has let this node start, so only the database can stop it now
+        os.kill(os.getpid(), signal.SIGSTOP)
     print(f"{context.name} tries to save", flush=True)
-    with transaction(context.database, context.lease):
+    with transaction(context.database, current_lease()):
         context.database.execute("UPDATE drafts SET title = %(title)s WHERE id = %(id)s", state)
 
 
@@ -66,13 +65,14 @@ def main() -> int:
     parser.add_argument("--ttl", type=float, default=15)
     parser.add_argument("--pause", action="store_true", help="stop the process before it saves")
     args = parser.parse_args()
+    config = RunnableConfig(configurable={"thread_id": args.draft})
     try:
         with (
             psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as database,
-            picket.own(f"drafts/{picket.segment(args.draft)}", ttl=args.ttl, wait=60) as lease,
+            own_thread(graph, config, under="drafts", ttl=args.ttl, wait=60) as thread,
         ):
-            context = Context(args.name, args.pause, lease, database)
-            graph.invoke(State(id=args.draft, title=""), context=context)
+            context = Context(args.name, args.pause, database)
+            graph.invoke(State(id=args.draft, title=""), thread.config, context=context)
     except picket.FencedError as error:
         by = "PostgreSQL" if isinstance(error.__cause__, psycopg.Error) else "Picket"
         print(f"{args.name} is rejected by {by}: {error.code}")
