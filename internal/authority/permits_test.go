@@ -13,7 +13,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-func gatedWorld(t *testing.T) *world {
+func gatedWorld(t testing.TB) *world {
 	w := newWorld(t)
 	testserver.Check(t, w.addGate(w.actors["op"], "billing", "refunds"))
 	w.settle()
@@ -190,7 +190,7 @@ func TestAMalformedPermitNamesItsField(t *testing.T) {
 func BenchmarkHoldOnEveryPermit(b *testing.B) {
 	for b.Loop() {
 		b.StopTimer()
-		w := gatedWorld(&testing.T{})
+		w := gatedWorld(b)
 		op := w.actors["op"].id
 		for i := range 10 {
 			name := fmt.Sprint("worker-", i, "x")

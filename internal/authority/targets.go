@@ -156,9 +156,10 @@ func (a *Authority) RetireTarget(id auth.Identity, name, reason string) (_ wire.
 	if err = cmp.Or(err, validReason(reason), a.Ready()); err != nil {
 		return wire.Target{}, err
 	}
-	if state, _ := t.state(fence.Root); state == wire.Ready && t.isGate() {
-		return wire.Target{}, fence.Errorf(fence.Invalid, "The gate %s needs no retiring, since holds wait only for its permits. Resolve those (picket permit list --target %[1]s), then unprotect and remove it.", name)
-	} else if state == wire.Ready {
+	if state, _ := t.state(fence.Root); state == wire.Ready {
+		if t.isGate() {
+			return wire.Target{}, fence.Errorf(fence.Invalid, "The gate %s needs no retiring, since holds wait only for its permits. Resolve those (picket permit list --target %[1]s), then unprotect and remove it.", name)
+		}
 		return wire.Target{}, fence.Errorf(fence.Invalid, "The target %s answers, and its open grants would stay open. Unprotect and remove it, or first close it: picket target seal URL", name)
 	}
 	if !t.Retired {

@@ -19,7 +19,7 @@ const ledgerID = "ledger"
 
 // world is an authority with its ledger, witness and targets, and what its actors remember.
 type world struct {
-	t      *testing.T
+	t      testing.TB
 	a      *authority.Authority
 	now    authority.Now
 	ledger *sim.Ledger
@@ -61,7 +61,7 @@ type actor struct {
 
 var errWaiting = errors.New("waiting")
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	w := &world{
 		t: t, ledger: sim.NewLedger(), now: authority.Now{Wall: time.Date(2030, 1, 1, 9, 0, 0, 0, time.UTC)},
 		targets: map[string]*sim.Target{}, down: map[string]bool{}, stalled: map[string]bool{}, backups: map[string]backup{},
