@@ -288,7 +288,8 @@ func (l *Lease) Epoch() fence.Epoch { return l.terms().Epoch }
 // Grant is what a target checks. Printing it hides the secret; string(grant) does not.
 func (l *Lease) Grant() fence.Grant { return l.terms().Grant }
 
-// TargetKinds lists the kinds of target at which the grant is open. An adopted lease does not know.
+// TargetKinds lists the kinds of target at which the grant is open, and those, such as Git,
+// whose workers check their own writes. An adopted lease does not know.
 func (l *Lease) TargetKinds() []string { return slices.Clone(l.terms().TargetKinds) }
 
 // Carried lists the unknown effects that passed to this grant. An adopted lease does not know.

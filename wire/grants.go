@@ -95,7 +95,7 @@ type Lease struct {
 	// RemainingMs lets a client time the lifetime without trusting its own clock.
 	RemainingMs int64 `json:"remaining_ms,omitempty" doc:"What is left of the lifetime"`
 	// TargetKinds tells a client which credentials or settings it will need.
-	TargetKinds []string `json:"target_kinds,omitempty" doc:"The kinds of target at which the grant is open"`
+	TargetKinds []string `json:"target_kinds,omitempty" doc:"The kinds of target at which the grant is open, and those whose workers check their own writes"`
 	Carried     []Effect `json:"carried,omitempty" doc:"Unknown effects that pass to this grant"`
 
 	Also      fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
@@ -118,7 +118,8 @@ type Released struct {
 	Also  fence.Scopes `json:"also,omitzero" doc:"The grant's other scopes"`
 }
 
-// Credential stands for a grant at a target that takes no grant text.
+// Credential stands for a grant at a target that takes no grant text. That of a Git target is for
+// picket run: it says where the repository is and what it protects, and holds no secret.
 type Credential struct {
 	Target     string    `json:"target"`
 	Kind       string    `json:"kind"`

@@ -25,7 +25,7 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 	}
 	fenced := []string{"the built-in documents"}
 	c.Fenced = []string{wire.DocumentsReceiver}
-	var drained, draining, waiting, audits []string
+	var drained, draining, waiting, audits, inForce []string
 	for _, r := range v.Targets[1:] {
 		t, _ := a.targets.get(r.Name)
 		switch r.State {
@@ -41,6 +41,9 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 		}
 		if t.Retired || t.isGate() {
 			continue
+		}
+		if t.link.inForce != "" {
+			inForce = append(inForce, "In force at "+t.Name+": "+t.link.inForce)
 		}
 		c.Marked = c.Marked || slices.ContainsFunc(t.Protections, func(p wire.Protection) bool {
 			return len(p.ExemptMarked) > 0 && slices.ContainsFunc(h.reach(), prefixOf(p).Overlaps)
@@ -62,6 +65,7 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 	say(h.Ended > 0, "Fenced: %s. No write under a grant that it ended is still in flight there.", strings.Join(fenced, "; "))
 	say(len(drained) > 0, "Drained: %s. No call begins through a gate there, and each earlier one has ended. A call that goes around the gate is not stopped.", strings.Join(drained, "; "))
 	say(len(draining) > 0, "Still draining: %s. No new call begins there, but an earlier one may yet take effect. See them: picket permit list", strings.Join(draining, "; "))
+	c.Summary = append(c.Summary, inForce...)
 	say(len(waiting) > 0, "Not confirmed: %s.", someOf(waiting))
 	say(c.Gaps > 0, "Gaps: a worker can get around the fence, in ways that this hold does not close. The latest audits found %d in its reach.", c.Gaps)
 	say(c.Marked, "Marked sessions: a login that is exempt when marked still writes then, and a worker that shares it can mark itself.")

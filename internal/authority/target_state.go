@@ -15,9 +15,10 @@ type targetState struct {
 	Kind    string            `json:"kind"`
 	Address string            `json:"address"`
 	Source  wire.TargetSource `json:"source"`
-	// Apply and ApplyAddress are as in a [Connection].
+	// Apply, ApplyAddress and Cooperative are as in a [Connection].
 	Apply        wire.TargetSource `json:"apply,omitzero"`
 	ApplyAddress string            `json:"apply_address,omitempty"`
+	Cooperative  bool              `json:"cooperative,omitempty"`
 	// Added is the epoch of the last change to Source, Changed that of the last change to what it protects.
 	Added   fence.Epoch `json:"added"`
 	Changed fence.Epoch `json:"changed"`
@@ -50,6 +51,7 @@ type targetState struct {
 	prefixes, enforced, observed scopeSet
 	// changingIn has the scopes of the protections that are changing.
 	changingIn scopeSet
+	key        string // its [Authority.TargetKey], once that has been asked for
 	link       link
 	audit      audit
 }

@@ -40,6 +40,7 @@ type link struct {
 	round   uint64 // the round with the witness that must end before it is unsealed
 	upgrade string // see [target.Report.Upgrade]
 	counts  bool   // see [target.Report.Counts]
+	inForce string // see [target.Report.InForce]
 	// upgradeOptional is as in its last report.
 	upgradeOptional bool
 	// overdue says that the call under way has taken unusually long. It may yet succeed.
@@ -122,7 +123,7 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 	}
 	task := Task{Target: name, Batch: target.Batch{Watch: t.watch()}, added: t.Added, changed: t.Changed}
 	l := &t.link
-	task.Batch.Holding = !t.acknowledged(min(a.holds.newest, l.wanted))
+	task.Batch.Holding = a.HoldWaitsFor(name)
 	if l.installing { // its outcome was lost, and with it the changes that it carried
 		l.installing, l.seen, l.reset = false, nil, true
 	}
@@ -151,6 +152,12 @@ func (a *Authority) NextTask(name string, poll bool) Task {
 		task.Kind = Observe
 	}
 	return task
+}
+
+// HoldWaitsFor reports whether a target may have yet to acknowledge a hold.
+func (a *Authority) HoldWaitsFor(name string) bool {
+	t, err := a.targets.get(name)
+	return err == nil && !t.acknowledged(min(a.holds.newest, t.link.wanted))
 }
 
 func (t *targetState) watch() target.Watch {
@@ -299,7 +306,7 @@ func (a *Authority) takeReport(t *targetState, task Task, r target.Report) {
 		l.reset = true
 	}
 	l.seen, l.seenAt, l.upgrade = &r, a.now.Wall, clip(r.Upgrade, maxReason)
-	l.counts, l.upgradeOptional = r.Counts, r.UpgradeOptional
+	l.counts, l.upgradeOptional, l.inForce = r.Counts, r.UpgradeOptional, clip(r.InForce, maxReason)
 	a.judgeTarget(t, r)
 	if task.changed == t.Changed {
 		t.Obstacles = cleanObstacles(r.Obstacles)
@@ -333,6 +340,8 @@ func (a *Authority) judgeTarget(t *targetState, r target.Report) {
 		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it is at epoch %d, which it never acknowledged and the ledger has since forgotten, so a restore cannot be ruled out", at.Epoch))
 	case !known || at.Epoch < t.Acked.Epoch:
 		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it was restored: it is at epoch %d after acknowledging %d", at.Epoch, t.Acked.Epoch))
+	case r.Seal == target.Closed && r.Restored:
+		a.sealTarget(t, at, wire.SealTargetBehind, "it was restored: "+clip(r.SealReason, maxReason))
 	case r.Seal == target.Closed:
 		a.sealTarget(t, at, wire.SealManual, "it was sealed by hand: "+clip(r.SealReason, maxReason))
 	}

@@ -19,13 +19,25 @@ type Connection struct {
 	// Apply is the URL of the ordinary login as which an undo writes, if one was given.
 	Apply        wire.TargetSource
 	ApplyAddress string
+	// Cooperative is as in the kind's driver, and Key is the [Authority.TargetKey].
+	Cooperative bool
+	Key         string
 }
+
+// TargetKey returns the secret by which a target knows this installation's servers.
+func (a *Authority) TargetKey(name string) string { return a.mac("target", name) }
 
 // Connections lists the targets to keep in step.
 func (a *Authority) Connections() (list []Connection) {
 	for _, t := range a.targets.all {
 		if !t.Retired && !t.Missing {
-			list = append(list, Connection{Name: t.Name, Kind: t.Kind, Address: t.Address, Source: t.Source, Added: t.Added, Apply: t.Apply, ApplyAddress: t.ApplyAddress})
+			if t.key == "" {
+				t.key = a.TargetKey(t.Name)
+			}
+			list = append(list, Connection{
+				Name: t.Name, Kind: t.Kind, Address: t.Address, Source: t.Source, Added: t.Added,
+				Apply: t.Apply, ApplyAddress: t.ApplyAddress, Cooperative: t.Cooperative, Key: t.key,
+			})
 		}
 	}
 	return list
@@ -61,6 +73,9 @@ func (a *Authority) AddTarget(id auth.Identity, conn Connection) error {
 	t.Address, t.Source, t.Missing, t.Retired = conn.Address, conn.Source, false, false
 	if t.isGate() {
 		a.usesGates()
+	}
+	if t.Cooperative = conn.Cooperative; t.Cooperative {
+		a.head.Version = max(a.head.Version, proposalsFormat)
 	}
 	detail := t.Address
 	if conn.Apply != (wire.TargetSource{}) {

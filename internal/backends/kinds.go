@@ -50,3 +50,13 @@ func Extras(names []string) (extras []runner.Extra) {
 	}
 	return extras
 }
+
+// Program returns the hidden command with this name that a kind has, or nil.
+func Program(name string) func(args []string) int {
+	for _, k := range kinds {
+		if program := k.driver.Programs[name]; program != nil {
+			return program
+		}
+	}
+	return nil
+}

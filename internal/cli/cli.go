@@ -24,6 +24,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/picket/picket/internal/backends"
 )
 
 // The groups of the help text. The empty group is "Additional Commands".
@@ -71,6 +73,11 @@ func (i interrupted) Error() string { return "stopped by a signal (" + i.signal.
 // Main runs the command line of this process and returns its exit code. The
 // first interrupt ends the command's context, and a second one the process.
 func Main() int {
+	if len(os.Args) > 1 {
+		if program := backends.Program(os.Args[1]); program != nil {
+			return program(os.Args[2:])
+		}
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	signals := make(chan os.Signal, 1)

@@ -17,7 +17,7 @@ func init() {
 	register(groupSetUp, func(a *app) *cobra.Command {
 		return group("target", "Install the fence in a system of your own, such as a database",
 			newTargetAdd(a), newTargetList(a), newTargetShow(a), newTargetRemove(a), newTargetRetire(a), newTargetSeal(a), newTargetUninstall(a),
-			newTargetUpgradeScript(a), newTargetSuggest(a), newTargetRetain(a))
+			newTargetUpgradeScript(a), newTargetSuggest(a), newTargetRetain(a), newTargetHook(a))
 	})
 }
 
@@ -40,6 +40,7 @@ so the password stays out of the ledger and of your shell's history.`,
   picket target add shop --url-file /etc/picket/shop.url
   picket target add staging --url-env STAGING_URL --take-over-copy
   picket target add prod 'kubernetes://?kubeconfig=prod.yaml'
+  picket target add repo git+https://example.com/team/app.git
   picket target add billing gate://`,
 	}
 	source := sourceFlags(cmd)

@@ -38,7 +38,7 @@ func (s *Server) Changes(ctx context.Context, id auth.Identity, q wire.ChangeQue
 	defer cancel()
 	for {
 		list, next, err := s.wholePage(ctx, sel, at, limit, q.After == "")
-		if err != nil || len(list.Changes) > 0 || s.isDraining() || !sleep(wait, s.cfg.Poll) {
+		if err != nil || len(list.Changes) > 0 || s.isDraining() || !sleep(wait, sel.interval) {
 			return list, err
 		}
 		at = next
@@ -51,6 +51,9 @@ func (s *Server) wholePage(ctx context.Context, sel *selection, at cursors, limi
 		receivers, unrecorded, err := s.receivers(ctx, sel)
 		if err != nil {
 			return wire.ChangeList{}, nil, err
+		}
+		for _, r := range receivers {
+			sel.interval = max(sel.interval, s.pollInterval(r.history))
 		}
 		list, next, err := readPage(ctx, sel, receivers, at, limit, count)
 		if err != nil {

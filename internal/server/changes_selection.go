@@ -32,6 +32,8 @@ type selection struct {
 	// families cover the selected grants that supervise. Their descendants up to the seq through are in Epochs.
 	families []fence.Scope
 	through  int64
+	// interval is the time between two looks at its receivers, for whoever follows them.
+	interval time.Duration
 }
 
 func (sel *selection) has(epoch fence.Epoch) bool {
@@ -41,7 +43,7 @@ func (sel *selection) has(epoch fence.Epoch) bool {
 
 // selectChanges checks a query. The caller has been allowed to see parts.
 func (s *Server) selectChanges(ctx context.Context, id auth.Identity, parts []fence.Scope, q wire.ChangeQuery) (*selection, error) {
-	sel := &selection{id: id, receiver: q.Target, parts: parts, reach: parts}
+	sel := &selection{id: id, receiver: q.Target, parts: parts, reach: parts, interval: s.cfg.Poll}
 	sel.Executor, sel.Since, sel.Within = q.Executor, q.Since, id.Scopes
 	err := authority.NotNegative("epoch", q.Epoch)
 	if q.Scope != "" {

@@ -50,7 +50,7 @@ func (h configHost) Look(ctx context.Context, req wire.TargetRequest, look func(
 		}
 		return look(ctx, t)
 	}
-	driver, t, _, err := h.s.openSource(req.TargetSource)
+	driver, t, _, err := h.s.openSource(req.TargetSource, "")
 	if err != nil {
 		return err
 	}

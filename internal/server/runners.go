@@ -39,6 +39,8 @@ type runner struct {
 	done  chan struct{}
 
 	record recordKeeper
+	// overdue is how long a call may take before the target is shown as unreachable.
+	overdue time.Duration
 
 	mu     sync.Mutex
 	url    string
@@ -128,7 +130,7 @@ func (r *runner) connect(again bool) (target.Target, error) {
 	if driver.Kind != r.conn.Kind {
 		return nil, fence.Errorf(fence.Invalid, "the URL of the %s target %s now names a %s one", r.conn.Kind, r.conn.Name, driver.Kind)
 	}
-	opened, err := driver.Open(url)
+	opened, err := openTarget(driver, url, r.conn.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -151,10 +153,27 @@ func (r *runner) run(ctx context.Context) {
 	defer keeping.Wait()
 	keeping.Go(func() { r.keepRecord(ctx) })
 	keeping.Go(func() { r.keepMeter(ctx) })
-	tick := time.NewTicker(r.s.cfg.Poll)
+	interval, _ := r.pace()
+	tick := time.NewTicker(interval)
 	defer tick.Stop()
-	for poll, failed := true, false; ; {
-		if failed = r.work(ctx, poll, failed); failed && !sleep(ctx, retryPause) {
+	for poll, failures := true, 0; ; {
+		failed := r.work(ctx, poll, failures > 0)
+		if failures++; !failed {
+			failures = 0
+		}
+		now, paced := r.pace()
+		if now != interval { // its URL has changed
+			interval = now
+			tick.Reset(interval)
+		}
+		if failed && paced {
+			if poll = true; !r.backOff(ctx, interval, failures) {
+				return
+			}
+			tick.Reset(interval)
+			continue
+		}
+		if failed && !sleep(ctx, retryPause) {
 			return
 		}
 		select {
@@ -199,7 +218,7 @@ func (r *runner) await(ctx context.Context, task authority.Task, reconnect bool)
 		return r.perform(ctx, task, reconnect)
 	}
 	told := make(chan struct{})
-	timer := time.AfterFunc(taskOverdue, func() {
+	timer := time.AfterFunc(r.overdue, func() {
 		defer close(told)
 		_ = r.s.do(ctx, urgent, func(st *step) error {
 			st.TaskOverdue(task)

@@ -27,12 +27,13 @@ func (s *Server) resolve(source wire.TargetSource) (target.Driver, string, error
 }
 
 // openSource opens a target that need not be in the ledger, and returns its address without secrets.
-func (s *Server) openSource(source wire.TargetSource) (_ target.Driver, _ target.Target, address string, _ error) {
+// The key may be empty if the target is only read.
+func (s *Server) openSource(source wire.TargetSource, key string) (_ target.Driver, _ target.Target, address string, _ error) {
 	driver, url, err := s.resolve(source)
 	if err != nil {
 		return driver, nil, "", err
 	}
-	t, err := driver.Open(url)
+	t, err := openTarget(driver, url, key)
 	if err != nil {
 		return driver, nil, "", fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Invalid), "%s", fence.DetailOf(err))
 	}
@@ -75,4 +76,12 @@ func readURLFile(path string) (string, error) {
 	}
 	text, err := files.ReadSmall(path)
 	return string(text), err
+}
+
+func openTarget(driver target.Driver, url, key string) (target.Target, error) {
+	t, err := driver.Open(url)
+	if keyed, ok := t.(target.Keyed); ok && err == nil {
+		keyed.UseKey(key)
+	}
+	return t, err
 }

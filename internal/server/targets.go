@@ -66,10 +66,11 @@ func (s *Server) AddTarget(ctx context.Context, id auth.Identity, req wire.Targe
 }
 
 func (s *Server) connectTarget(ctx context.Context, id auth.Identity, req wire.TargetRequest) (wire.Target, error) {
-	if err := s.do(ctx, laneFor(id, prompt), func(st *step) error { return st.MayAddTarget(id, req.Name) }); err != nil {
+	key, err := call(s, ctx, laneFor(id, prompt), func(st *step) (string, error) { return st.TargetKey(req.Name), st.MayAddTarget(id, req.Name) })
+	if err != nil {
 		return wire.Target{}, err
 	}
-	driver, t, address, err := s.openSource(req.TargetSource)
+	driver, t, address, err := s.openSource(req.TargetSource, key)
 	if err != nil {
 		return wire.Target{}, err
 	}
@@ -91,6 +92,7 @@ func (s *Server) connectTarget(ctx context.Context, id auth.Identity, req wire.T
 		return wire.Target{}, targetError(req.Name, err)
 	}
 	conn := authority.Connection{Name: req.Name, Kind: driver.Kind, Address: address, Source: req.TargetSource, Apply: req.Apply, ApplyAddress: applyAddress}
+	conn.Cooperative = driver.Cooperative
 	return s.changeTarget(ctx, req.Name, func(st *step) error {
 		if taken {
 			return st.TakeOverTarget(id, conn)
@@ -106,7 +108,7 @@ func checkApply(ctx context.Context, driver target.Driver, t target.Target, sour
 	}
 	applier, ok := t.(target.Applier)
 	if !ok {
-		return "", fence.Errorf(fence.Invalid, "A %s target keeps no record of changes, so it has no use for an apply URL. Leave it out.", driver.Kind)
+		return "", fence.Errorf(fence.Invalid, "A %s target has no use for an apply URL. Leave it out.", driver.Kind)
 	}
 	url, err := readSource(source)
 	if err != nil {

@@ -263,7 +263,7 @@ func (u *undo) whyEnded(ctx context.Context, epoch fence.Epoch, err error) error
 // ask has a receiver take its changes back, or without a grant plan that.
 func (u *undo) ask(ctx context.Context, r receiver, grant fence.Grant) (wire.UndoPart, error) {
 	call := target.Undo{Selection: u.sel.Selection, SkipConflicts: u.req.SkipConflicts, Grant: grant, Progress: u.progress(r)}
-	if r.name != wire.DocumentsReceiver {
+	if _, applies := r.history.(target.Applier); applies {
 		if r.apply == (wire.TargetSource{}) {
 			return wire.UndoPart{}, fence.Errorf(fence.Invalid, "An undo at %s needs an ordinary login to write as. Give one: picket target add %[1]s URL --apply-url URL", r.name)
 		}

@@ -54,6 +54,19 @@ type Scripter interface {
 	Script(ctx context.Context, p wire.Protection, remove bool) (string, error)
 }
 
+// Paced is a target that others run for many users, and that must not be called as often as a database.
+// After a failure the server waits longer each time, unless a hold is waiting.
+type Paced interface {
+	// Pace returns the least time between two polls.
+	Pace() time.Duration
+}
+
+// Keyed is a target that tells the server from its workers by a secret.
+type Keyed interface {
+	// UseKey comes before any other call. The key depends only on the installation and the target's name.
+	UseKey(key string)
+}
+
 // Receipt asks a [ReceiptKeeper]. Any other target gives an error, since "no
 // receipt" would mean that the write was not applied.
 func Receipt(ctx context.Context, t Target, scope fence.Scope, key string) (*wire.Receipt, error) {

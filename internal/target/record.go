@@ -63,7 +63,7 @@ type Transaction struct {
 type Undo struct {
 	Selection
 	SkipConflicts bool
-	// ApplyURL is the ordinary login as which users' rows are read and written.
+	// ApplyURL is the ordinary login as which an [Applier] reads and writes users' rows.
 	ApplyURL string
 	// Grant is the undo's own, and is open at the target. If it is empty, nothing is changed.
 	Grant fence.Grant

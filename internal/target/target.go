@@ -49,6 +49,15 @@ type Driver struct {
 	// Rehearse runs a script as the login of a URL, under the grant of a rehearsal, and leaves its
 	// rows at the target. It is nil unless the kind's targets are a [Rehearser].
 	Rehearse func(ctx context.Context, url string, grant fence.Grant, script string) error
+	// Hook returns a script that an administrator installs by hand to make the fence mandatory,
+	// for all but the exempt identities. It is nil if the kind has none.
+	Hook func(exempt []string) (string, error)
+	// Cooperative says that workers may be the only ones to check their writes. So picket run prepares
+	// every command for the kind, also one whose grant is not open there and must be rejected.
+	Cooperative bool
+	// Programs are hidden commands of picket that the kind has other software run, by their
+	// names. Each gets its arguments as they are, and returns an exit code.
+	Programs map[string]func(args []string) int
 }
 
 // MaxURLBytes bounds a target's URL.
@@ -169,7 +178,12 @@ type Report struct {
 	Boot       string
 	Seal       Seal
 	SealReason string
-	Obstacles  []Obstacle
+	// Restored says that the target set the seal Closed by itself, because it found old grants again.
+	Restored bool
+	// InForce is for a kind whose fence has more than one strength. It says which one is in
+	// force, as a sentence that a hold repeats.
+	InForce   string
+	Obstacles []Obstacle
 	// Upgrade is set while the installed fence is too old for rehearsals and, unless UpgradeOptional, for grants with several scopes or
 	// a budget. It says what a person must do. Of such a grant an old fence opens the first scope alone, or with a budget or for a rehearsal nothing.
 	Upgrade         string
