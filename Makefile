@@ -40,6 +40,8 @@ race-stores: build test-tools
 
 oldest: build test-tools
 	$(GOTEST) ./internal/target/postgres -oldest
+	$(GOTEST) ./internal/target/git -everywhere
+	$(GOTEST) ./internal/target/git -everywhere -oldest
 
 SCHEDULES ?= 1000000
 sim:
@@ -76,7 +78,7 @@ tools:
 	@scripts/tools
 
 test-tools:
-	@scripts/tools servers python frameworks node debian
+	@scripts/tools servers python frameworks git node debian
 
 lint-tools:
 	@scripts/tools lint python frameworks

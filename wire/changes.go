@@ -16,10 +16,10 @@ const (
 // Row maps columns to their text, or to nil for NULL.
 type Row map[string]*string
 
-// Change is one row or document that a grant changed.
+// Change is one row, branch or document that a grant changed.
 type Change struct {
 	Target      string      `json:"target" doc:"The receiver: a target's name, or documents"`
-	Resource    string      `json:"resource" doc:"The table, or the document's path"`
+	Resource    string      `json:"resource" doc:"The table, the pattern of branches, or the document's path"`
 	Scope       fence.Scope `json:"scope" doc:"The scope after the change, or for a delete before it"`
 	Epoch       fence.Epoch `json:"epoch"`
 	Executor    string      `json:"executor"`

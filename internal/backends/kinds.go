@@ -7,6 +7,7 @@ import (
 	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/internal/target/gate"
+	"github.com/picket/picket/internal/target/git"
 	"github.com/picket/picket/internal/target/kubernetes"
 	"github.com/picket/picket/internal/target/postgres"
 	"github.com/picket/picket/internal/target/sqlite"
@@ -21,6 +22,7 @@ var kinds = []struct {
 	{sqlite.Driver, sqlite.OpenProbe, nil},
 	{postgres.Driver, postgres.OpenProbe, postgres.PrepareWorker},
 	{gate.Driver, gate.OpenProbe, nil},
+	{git.Driver, git.OpenProbe, git.PrepareWorker},
 	{kubernetes.Driver, kubernetes.OpenProbe, kubernetes.PrepareWorker},
 }
 

@@ -30,7 +30,8 @@ no protection yet the scope PREFIX/TABLE. Without --scope it repairs them all.`,
 		Example: `  picket protect shop public.drafts --scope 'drafts/{store}/{sku}' --exempt webapp
   picket protect shop 'public.*' --scope shop --exempt webapp
   picket protect shop public.drafts
-  picket protect prod configmap/default/retention --scope infra/retention --mode observe`,
+  picket protect prod configmap/default/retention --scope infra/retention --mode observe
+  picket protect repo 'refs/heads/agent/*' --scope 'app/{branch}'`,
 	}
 	cmd.Flags().StringVar(&request.Scope, "scope", "", "its `SCOPE`, or a template over columns such as 'drafts/{id}' (default: repair it, and keep its settings)")
 	cmd.Flags().StringArrayVar(&request.Exempt, "exempt", nil, "a `LOGIN` at the target that writes without a grant; repeatable")

@@ -83,7 +83,7 @@ func (s *KubernetesServer) configure(flags []string) error {
 	var ports [3]int
 	for i := range ports {
 		var err error
-		if ports[i], err = freePort(); err != nil {
+		if ports[i], err = PickPort(); err != nil {
 			return err
 		}
 	}

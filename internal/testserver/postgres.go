@@ -62,7 +62,7 @@ func startPostgres(o PostgresOptions) (s *PostgresServer, err error) {
 	if s.bin, err = postgresBin(o.Bin); err != nil {
 		return nil, err
 	}
-	if s.Port, err = freePort(); err != nil {
+	if s.Port, err = PickPort(); err != nil {
 		return nil, err
 	}
 	if s.Dir, err = os.MkdirTemp("", "picket-postgres"); err != nil {

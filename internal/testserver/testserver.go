@@ -54,7 +54,7 @@ func toolDirs() []string {
 		return nil
 	}
 	var dirs []string
-	for _, set := range []string{"servers", "python", "lint"} {
+	for _, set := range []string{"servers", "python", "lint", "git"} {
 		dirs = append(dirs, filepath.Join(cache, "picket", set, "bin"))
 	}
 	return dirs
@@ -91,7 +91,7 @@ func Slow(t testing.TB, why string) {
 // FreePort returns a loopback port that was free a moment ago.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	port, err := freePort()
+	port, err := PickPort()
 	Check(t, err)
 	return port
 }
@@ -162,9 +162,9 @@ func share[S interface{ Close() }](start func() (S, error)) func(testing.TB) S {
 	}
 }
 
-// freePort picks below the ephemeral range, where no outgoing connection takes
+// PickPort is [FreePort] outside a test. It picks below the ephemeral range, where no outgoing connection takes
 // the port while its server is starting or restarting.
-func freePort() (port int, err error) {
+func PickPort() (port int, err error) {
 	for range 100 {
 		port = 10000 + rand.IntN(22000)
 		var l net.Listener
