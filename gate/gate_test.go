@@ -76,6 +76,15 @@ func TestGate(t *testing.T) {
 		}
 	})
 
+	t.Run("no call is made for a client that has hung up already", func(t *testing.T) {
+		gone, hangUp := context.WithCancel(t.Context())
+		hangUp()
+		r := httptest.NewRequestWithContext(gone, http.MethodPost, "/billing/gone", nil)
+		r.Header.Set(wire.HeaderGrant, string(gatetest.Grant(t, worker, "billing/gone")))
+		start(t, gate.Config{}).Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the call was made") })).ServeHTTP(httptest.NewRecorder(), r)
+		target.Await(t, "billing/gone", wire.Failed)
+	})
+
 	t.Run("a handler that runs out of time is unknown", func(t *testing.T) {
 		handler := start(t, gate.Config{Timeout: time.Millisecond}).Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 		post(handler, "/billing/slow", gatetest.Grant(t, worker, "billing/slow"), "")

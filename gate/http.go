@@ -90,7 +90,13 @@ func (g *Gate) beginRequest(r *http.Request) (*Permit, error) {
 			return nil, fence.Errorf(fence.ExecutorMismatch, "The gate %s does not know who is calling, so it cannot tell that the grant is theirs.", g.config.Target)
 		}
 	}
-	return g.Begin(r.Context(), call)
+	// A request for a permit that was cut short would need a record of its own, even for a stranger.
+	p, err := g.Begin(context.WithoutCancel(r.Context()), call)
+	if err == nil && r.Context().Err() != nil {
+		p.report(wire.Failed, "The client hung up before the call was made.")
+		return nil, fence.Errorf(fence.Unavailable, "The request ended before the call was made.")
+	}
+	return p, err
 }
 
 // outcomeOf is unknown for a status after which the work may go on: the service has only
