@@ -135,14 +135,18 @@ func TestProxy(t *testing.T) {
 	})
 
 	t.Run("a long reply is read to its end after the worker has gone", func(t *testing.T) {
-		proceed, cut := make(chan struct{}), atomic.Bool{}
+		began, proceed, cut := make(chan struct{}), make(chan struct{}), atomic.Bool{}
 		f := start(t, 0, func(w http.ResponseWriter, r *http.Request) {
-			<-proceed
+			close(began)
+			select {
+			case <-proceed:
+			case <-t.Context().Done():
+			}
 			_, err := w.Write(make([]byte, 32<<20))
 			cut.Store(err != nil || r.Context().Err() != nil)
 		})
 		conn, _ := f.open("POST /")
-		target.Await(t, f.scope, wire.Open)
+		<-began
 		testserver.Check(t, conn.Close())
 		target.HoldPartial(t, f.scope)
 		close(proceed)
