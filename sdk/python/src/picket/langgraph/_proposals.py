@@ -94,7 +94,10 @@ async def async_wait_for_proposals(
     saver = saver_of(graph)
     proposals = _awaited(await saver.aget_tuple(latest(config)) if saver else None)
     async with AsyncExitStack() as stack:
-        await _settle(client or await stack.enter_async_context(aio.Client()), proposals, wait)
+        if client is None:
+            client = aio.Client()
+            stack.push_async_callback(client.close)
+        await _settle(client, proposals, wait)
     return bool(proposals)
 
 
