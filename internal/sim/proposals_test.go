@@ -43,13 +43,15 @@ func (w *world) propose(m move) {
 	switch n := m.x % 16; {
 	case n == 1:
 		w.decline(m, x)
-	case n == 2 || !x.approved && n > 4:
+	case n == 2 || !x.approved && x.claimant == nil && n > 4:
 		w.approveProposal(m, x)
 	case x.claimant == nil || n == 3:
 		m.y, m.z = pick(m.y, slices.Index(w.workers, x.proposer), slices.Index(w.workers, x.proposer), m.y/3), 0
 		w.claim(m, x)
 	case i < 0 && x.asked && n < 8:
 		w.approveProposal(m, x)
+	case i < 0 && x.asked && n < 12:
+		w.activateWaiter(m, func(waiter wire.Waiter) bool { return waiter.Action != "" })
 	case i < 0 || n == 4:
 		x.asked = true
 		w.ask(m, x.claimant, wire.AcquireRequest{Scope: x.request.Path, Claim: x.claim, TTLMs: 5000, WaitMs: 30_000}, x)

@@ -101,14 +101,13 @@ B writes a/1 -> stale_or_unknown_epoch
 A writes a/1
 
 = an activation in advance does not end a later grant that is still being opened
-op protects a at=shop
 A proposes x a/1
 op accepts x activate=yes
 A claims x
-shop stalls
+witness stalls
 B acquires a/1 -> waiting
 A acquires a/1 claim=A wait=1m -> waiting
-shop returns
+witness returns
 B has grant
 A has grant -> waiting
 
