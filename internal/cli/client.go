@@ -125,6 +125,8 @@ func (a advice) hint(err error) string {
 		return "No token was sent to " + join(a.urls) + ". Set PICKET_TOKEN, or give --token-file."
 	case code == fence.Unauthenticated && a.savedIn != "":
 		return "The token came from " + a.savedIn + ". To use another, set PICKET_TOKEN."
+	case code == fence.Forbidden && strings.HasPrefix(fence.DetailOf(err), "The policy on "): // no other token would help
+		return ""
 	case code == fence.Forbidden && a.as == asOperator && a.savedIn != "" && a.underGrant:
 		return "While PICKET_GRANT is set, only the worker's saved token is used."
 	case code == fence.Forbidden && a.as == asWorker && a.savedIn != "":
