@@ -77,13 +77,13 @@ func said(words ...string) error {
 }
 
 type line struct {
-	t             *testing.T
+	t             testing.TB
 	subject, verb string
 	args          []string
 	named         map[string]string
 }
 
-func parseLine(t *testing.T, words []string) line {
+func parseLine(t testing.TB, words []string) line {
 	l := line{t: t, subject: words[0], verb: words[1], named: map[string]string{}}
 	for _, word := range words[2:] {
 		if name, value, ok := strings.Cut(word, "="); ok {
