@@ -159,7 +159,7 @@ func (a *Authority) approveRows(c *call, name string, req wire.ProposalApproval,
 	w := &waiter{
 		call: c, rows: &rowsApproval{x, req}, scopes: x.rowScopes(), executor: x.ProposedBy, activated: true,
 		name: a.mac("rows", fmt.Sprint(ticket))[:16], since: a.now.Wall,
-		req: wire.AcquireRequest{RequestID: rowsRequest + name, TTLMs: RowsTime.Milliseconds(), LifetimeMs: RowsTime.Milliseconds()},
+		req: wire.AcquireRequest{RequestID: rowsRequest + name, TTLMs: RowsTime.Milliseconds()},
 	}
 	if err := cmp.Or(c.allowAll(w.scopes, wire.Approver), a.refusal(w)); err != nil {
 		return err
@@ -197,10 +197,11 @@ func (a *Authority) recordRowsApproval(w *waiter) {
 	}
 }
 
-// bindRows limits a new grant to its action's target.
+// bindRows limits a new grant to its action's target. Nobody renews it, so it needs no lifetime.
 func (a *Authority) bindRows(x *action, g *grant) {
-	a.bindAction(x, g)
-	g.Request = &fence.Request{Target: x.Request.Target, Method: target.MethodApply}
+	g.Action, g.Request = x.Action, &fence.Request{Target: x.Request.Target, Method: target.MethodApply}
+	x.State, x.Epoch = wire.Active, g.Epoch
+	a.storeAction(x)
 }
 
 // EndRows ends the grant that applied an action's rows. The outcome is applied or not_applied if the target

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -68,6 +69,7 @@ func TestTheThirdFormatTakesNoRehearsalUntilItIsUpgraded(t *testing.T) {
 		t.Error("a transaction from before the upgrade committed under a rehearsal's grant")
 	}
 
+	s.Time = time.Now() // the database ends a rehearsal by its own clock
 	f.serve()
 	f.wantFormat("4")
 	f.wantSchemaOfANewFence()
