@@ -3,6 +3,8 @@
 package console
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/picket/picket/fence"
@@ -14,6 +16,9 @@ func TestAHoldDrainsAGate(t *testing.T) {
 	s, b := start(t)
 	s.Expect(t, 0, "target", "add", "billing", "gate://")
 	s.Expect(t, 0, "protect", "billing", "refunds", "--scope", "refunds")
+	pager := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(pager.Close)
+	s.Expect(t, 0, "notify", "add", "pager", pager.URL)
 	token := s.token("billing-gate", wire.GateRole, "refunds")
 	b.expectLog("status of 403")
 	b.fill("Token", token)
@@ -87,6 +92,8 @@ func TestAHoldDrainsAGate(t *testing.T) {
 	next := s.agent("agent-b").queue(wire.AcquireRequest{Scope: "refunds/8"})
 	b.click("Overview")
 	b.see("tr", "agent-b", "a call through a gate")
+	b.see(".callout", "1 notification is not arriving", "pager", "404")
+	b.shoot("overview-gate")
 	b.click("Resolve orphan")
 	b.see("dialog", "may still be under way", "Its grant has ended")
 	b.click("Done: it took effect, and is over")

@@ -110,7 +110,8 @@ func checkResolvingOneAttempt(s *site, b *tab) {
 	b.fill("Search", "order")
 	b.see("tr", "order", "The first call")
 	b.visit("#/scope?scope=drafts/17")
-	b.see("tr", "agent-b", "an unknown effect")
+	b.see(`tr:has([data-title="Waits for"])`, "agent-b", "an unknown effect")
+	b.see(`tr:has([data-title="Seq"])`, "agent-b", "waits for an unknown effect")
 	b.click("Resolve order")
 	b.see("dialog", "The first call", late)
 

@@ -83,7 +83,7 @@ func (c *console) serve(w http.ResponseWriter, r *http.Request) error {
 
 // usedRoutes leaves out what would outlast a session, such as a new token or a backup.
 var usedRoutes = regexp.MustCompile(`^(?:` +
-	`GET /v1/(?:whoami|status|scope-list|holds|revisions|events|evidence|changes|undo/[^/]+|(?:scopes|documents|effects|permits|approvals|targets)(?:/.*)?)|` +
+	`GET /v1/(?:whoami|status|notifications|scope-list|holds|revisions|events|evidence|changes|undo/[^/]+|(?:scopes|documents|effects|permits|approvals|targets)(?:/.*)?)|` +
 	`POST /v1/(?:hold|resume|undo|activate|admit|approvals|(?:approvals|effects|permits)/[^/]+/resolve|approvals/[^/]+/(?:approve|decline|withdraw)|targets/[^/]+/retire))$`)
 
 // forward passes a session's request to the API as its credential's own.

@@ -5,21 +5,20 @@ import { show } from "./dialog.js";
 import { h } from "./dom.js";
 import { differences } from "./json.js";
 import { badge, button, count, list, name, note, number, quiet, table, time } from "./parts.js";
+import { capital, wordsOf } from "./words.js";
 
 export const DOCUMENTS = "documents";
 
 const SHOWN_CHARS = 160;
 const OPENED_CHARS = 1_000_000;
 const SHOWN_MEMBERS = 100;
-const MADE = { insert: "inserted", update: "updated", delete: "deleted" };
 
 export const total = (counts) => counts.reduce((n, c) => n + c.inserts + c.updates + c.deletes, 0);
 
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
-
 /** With proposed, the changes have not been made. */
 export function countsTable(counts, { proposed } = {}) {
-  const title = (op) => (proposed ? `To ${op}` : capital(MADE[op]));
+  const { made } = wordsOf(...counts.map((c) => c.target));
+  const title = (op) => (proposed ? `To ${op}` : capital(made[op]));
   return table(counts, (c) => `${c.target} ${c.resource}`, {
     Resource: (c) => name(c.resource),
     Receiver: (c) => name(c.target),
@@ -113,7 +112,7 @@ const item = (proposed) => (change) =>
     h(
       "div",
       null,
-      h("span", { class: "op" }, proposed ? change.op : MADE[change.op]),
+      h("span", { class: "op" }, proposed ? change.op : wordsOf(change.target).made[change.op]),
       " ",
       name(change.resource),
       " ",
@@ -163,7 +162,12 @@ function runs(items, key) {
 }
 
 const transaction = (changes) => [
-  h("h4", null, `Transaction ${changes[0].transaction}, `, time(changes[0].time)),
+  h(
+    "h4",
+    null,
+    `${capital(wordsOf(changes[0].target).step)} ${changes[0].transaction}, `,
+    time(changes[0].time),
+  ),
   changeList(changes),
 ];
 

@@ -25,6 +25,7 @@ import {
   utc,
 } from "../parts.js";
 import { again, snapshot } from "../snapshot.js";
+import { readKinds } from "../words.js";
 
 const PAGE = 50;
 const HOUR_MS = 3_600_000;
@@ -64,7 +65,7 @@ export const changes = {
     timeField("Since", "since", query.since),
     field("Receiver", input("target", { value: query.target })),
   ],
-  load(query) {
+  async load(query) {
     const selected = selection(query);
     if (!Object.values(selected).some(Boolean)) {
       return note(
@@ -73,6 +74,7 @@ export const changes = {
         ".",
       );
     }
+    await readKinds(query);
     const { value, error, at } = snapshot(query, (options) =>
       get("changes", { ...selected, after: query.after, limit: PAGE }, options),
     );
@@ -107,7 +109,7 @@ function content(query, page, at) {
     ),
     counts.length > 0 && countsTable(counts),
     unrecordedSection("Not recorded, so not shown", page.unrecorded),
-    found && section("Row by row", diff(page.changes, narrower)),
+    found && section("One by one", diff(page.changes, narrower)),
     pager("changes", query, page.more && page.next),
   ];
 }

@@ -1,4 +1,5 @@
 import { get, session } from "../api.js";
+import { BLOCKS } from "../decisions/activate.js";
 import { announce, complain } from "../dialog.js";
 import { h } from "../dom.js";
 import {
@@ -105,12 +106,20 @@ function counted({ kind, count: n }) {
   return n > 1 && (kind === "held" ? `ended ${n} grants` : `${n} times`);
 }
 
+const WAITS_FOR = { ...BLOCKS, review: "an operator's activation", hold: "a hold to be lifted" };
+
+function stateOf({ kind, state }) {
+  if (kind === "waiting") return `waits for ${WAITS_FOR[state] ?? state}`;
+  if (kind === "partial") return "the hold is still partial";
+  return kind === "contained" ? "the hold is now full" : state;
+}
+
 function parts(e) {
   return [
     e.code,
     e.code && e.operation,
     e.executor !== e.actor && e.executor,
-    e.state,
+    stateOf(e),
     e.subject && !e.key ? e.subject : e.key && `key ${e.key}`,
     e.target && `at ${e.target}`,
     e.grant_epoch && `about epoch ${e.grant_epoch}`,
@@ -139,7 +148,7 @@ export const eventsTable = (events) =>
         h(
           "span",
           { class: "whole" },
-          ["rejected", "held", "sealed"].includes(e.kind) ? badge(e.kind) : e.kind,
+          ["rejected", "held", "partial", "sealed"].includes(e.kind) ? badge(e.kind) : e.kind,
         ),
       Scope: (e) => scopeLink(e.scope),
       Actor: (e) => name(e.actor),

@@ -1,8 +1,22 @@
-import { get, getScope } from "../api.js";
+import { get, getScope, session } from "../api.js";
 import { holdExecutor } from "../decisions/hold.js";
 import { lastAdmission } from "../decisions/recover.js";
 import { h } from "../dom.js";
-import { buttons, count, heading, href, link, note, number, quiet, section } from "../parts.js";
+import {
+  buttons,
+  callout,
+  count,
+  heading,
+  href,
+  link,
+  name,
+  note,
+  number,
+  quiet,
+  section,
+  table,
+  time,
+} from "../parts.js";
 import { holdCard } from "./hold-card.js";
 import { partialFirst } from "./holds.js";
 import { outstandingTable } from "./outstanding.js";
@@ -30,6 +44,7 @@ export const overview = {
     return [
       heading("Overview", quiet(`Epoch ${status.epoch}`), buttons(lastAdmission(), holdExecutor())),
       totals(status),
+      await failingNotifications(status),
       cards.length > 0 &&
         section(
           "Holds",
@@ -50,6 +65,26 @@ async function blockingPermits(status) {
     ? await get("permits", { state: "open", limit: 200 })
     : {};
   return new Set(permits.filter((p) => p.blocking).map((p) => p.id));
+}
+
+/** Only someone whose prefix is / may list the notifications. */
+async function failingNotifications(status) {
+  if (!status.notifications_failing || !session.identity.scopes.includes("/")) return null;
+  const failing = (await get("notifications")).notifications.filter((n) => n.state === "failing");
+  return (
+    failing.length > 0 &&
+    callout(
+      "warn",
+      `${count(failing.length, "notification is", "notifications are")} not arriving`,
+      table(failing, (n) => n.name, {
+        Name: (n) => name(n.name),
+        To: (n) => name(n.address),
+        Since: (n) => time(n.failing_since),
+        Waiting: (n) => count(n.pending, "event"),
+        Why: (n) => n.detail,
+      }),
+    )
+  );
 }
 
 function totals(status) {

@@ -36,6 +36,7 @@ export const kinship = (of) => [
   of.supervise && [" ", badge("supervises")],
   of.opening && [" ", badge("pending", "not open yet")],
   of.undo && [" ", badge("undoes changes")],
+  of.rehearsal && [" ", badge("rehearses")],
   of.parent && quiet(` child of epoch ${of.parent}`),
 ];
 

@@ -3,6 +3,7 @@
 import { clashes, countsTable, DOCUMENTS, rowKey, total } from "../diff.js";
 import { h } from "../dom.js";
 import { badge, count, name, note, number, quiet, scopeLink, section, table } from "../parts.js";
+import { capital, wordsOf } from "../words.js";
 import { unrecordedSection } from "./changes.js";
 import { effectLink, permitLink } from "./effects.js";
 
@@ -30,8 +31,9 @@ function standing({ state }, applied) {
   return state === "planned" && applied ? badge("pending", "not done") : badge(state);
 }
 
-const receiver = (part, applied) =>
-  h(
+function receiver(part, applied) {
+  const { thing, step, steps } = wordsOf(part.target);
+  return h(
     "article",
     { key: part.target, "data-part": part.target },
     h(
@@ -41,9 +43,7 @@ const receiver = (part, applied) =>
       standing(part, applied),
       part.state !== "refused" &&
         part.transactions > 0 &&
-        quiet(
-          `${count(total(part.counts), "change")} in ${count(part.transactions, "transaction")}`,
-        ),
+        quiet(`${count(total(part.counts), "change")} in ${count(part.transactions, step, steps)}`),
     ),
     part.detail && note(part.detail),
     part.state !== "refused" &&
@@ -52,8 +52,8 @@ const receiver = (part, applied) =>
         countsTable(part.counts),
       ],
     listed("Conflicts", part.conflicts, part.conflict_count, {
-      Row: (c) => [name(c.resource), " ", part.target !== DOCUMENTS && rowKey(c.key)],
-      Transaction: (c) => c.transaction,
+      [capital(thing)]: (c) => [name(c.resource), " ", part.target !== DOCUMENTS && rowKey(c.key)],
+      [capital(step)]: (c) => c.transaction,
       Why: (c) => c.detail,
       Values: (c) => clashes(c, "the worker left", part.target === DOCUMENTS),
     }),
@@ -62,13 +62,14 @@ const receiver = (part, applied) =>
       part.skipped,
       part.skipped_count,
       {
-        Transaction: (s) => s.transaction,
+        [capital(step)]: (s) => s.transaction,
         Epoch: (s) => s.epoch,
         Changes: (s) => number(s.changes),
         Why: (s) => s.detail,
       },
     ),
   );
+}
 
 const listed = (title, rows, all, columns) =>
   all > 0 && [

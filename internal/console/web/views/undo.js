@@ -24,6 +24,7 @@ import {
   time,
 } from "../parts.js";
 import { again, snapshot } from "../snapshot.js";
+import { readKinds, wordsOf } from "../words.js";
 import { chosen, saysWhose, selection } from "./changes.js";
 import { callsOf, details } from "./undo-details.js";
 
@@ -33,12 +34,15 @@ const WHOLE = "Each receiver ends wholly undone or untouched, and nothing is tak
 
 const countsOf = (parts) => parts.flatMap((part) => part.counts);
 const sum = (u, field) => u.parts.reduce((n, part) => n + (part[field] ?? 0), 0);
+const conflicting = (u) =>
+  wordsOf(...u.parts.filter((part) => part.conflict_count > 0).map((part) => part.target));
 
 export const undo = {
   title: "Undo",
   tab: "changes",
   snapshot: true,
   async load(query) {
+    await readKinds(query);
     const content = await (query.id ? result(query) : plan(query));
     const back = saysWhose(query) && link("changes", chosen(query), "See these changes");
     return [
@@ -124,7 +128,7 @@ function verdict(query, request, u) {
     return say(
       "warn",
       `${count(conflicts, "conflict")}: this undo would be refused`,
-      "Repair what the conflicts name and plan again, or leave each conflicting transaction as it is, whole.",
+      `Repair what the conflicts name and plan again, or leave each conflicting ${conflicting(u).step} as it is, whole.`,
       replan("yes", "Plan with conflicts skipped"),
     );
   }
@@ -147,10 +151,10 @@ function verdict(query, request, u) {
 /** Names what an undo does not take back. */
 function leftOver(u) {
   const [already, skipped] = [sum(u, "already_undone"), sum(u, "skipped_count")];
+  const { step, steps } = conflicting(u);
   return [
     already > 0 && `An earlier undo took back ${count(already, "change")}. `,
-    skipped > 0 &&
-      `${count(skipped, "conflicting transaction stays", "conflicting transactions stay")}. `,
+    skipped > 0 && `${count(skipped, `conflicting ${step} stays`, `conflicting ${steps} stay`)}. `,
     callsOf(u).length > 0 && "Calls to other services cannot be taken back. ",
     u.unrecorded.length > 0 && "What is not recorded stays as it is.",
   ];
