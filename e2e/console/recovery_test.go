@@ -39,6 +39,8 @@ func TestApproveRestoreAdmitAndResolve(t *testing.T) {
 	b.see(`[data-action="restock-1"]`, "claimed", "agent-a")
 	b.shoot("action")
 
+	s.Expect(t, 0, "target", "add", "billing", "gate://")
+	s.Expect(t, 0, "protect", "billing", "refunds", "--scope", "refunds")
 	backup := t.TempDir()
 	s.Stop(t)
 	testserver.Check(t, os.CopyFS(backup, os.DirFS(s.Data)))
@@ -60,7 +62,7 @@ func TestApproveRestoreAdmitAndResolve(t *testing.T) {
 	worker.put(lost, `1`, fence.ReceiverSealed)
 	b.click("Admit the ledger")
 	b.decide("Admit", "The disk was restored")
-	b.see("dialog", "Admitted the ledger", "witness_ahead", "Lost", "restock-1", "Tokens to review", "agent-a")
+	b.see("dialog", "Admitted the ledger", "witness_ahead", "Lost", "restock-1", "Gates to admit billing", "Tokens to review", "agent-a")
 	b.shoot("admitted")
 	b.click("Close")
 	b.click("Report of your last admit")
@@ -71,6 +73,12 @@ func TestApproveRestoreAdmitAndResolve(t *testing.T) {
 	if b.offers("Resume /") || b.offers("Resolve restock-1") {
 		t.Error("the role recovery is offered an operator's decisions")
 	}
+	b.click("See the targets")
+	b.click("Admit billing")
+	b.see("dialog", "no call from before the ledger's admit is still under way")
+	b.decide("Admit", "The gate was restarted")
+	b.click("Close")
+	b.click("Overview")
 
 	b.switchTo(operator)
 	b.click("Resolve restock-1")

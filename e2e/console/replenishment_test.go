@@ -16,8 +16,9 @@ import (
 const example = "../../examples/replenishment"
 
 func TestAMerchantDecidesTheExamplesProposals(t *testing.T) {
-	s, b := start(t)
+	needsABrowser(t)
 	db := testserver.Postgres(t)
+	s, b := browse(t, testserver.Picket(t, "", "--poll", "100ms"))
 	testserver.Program(t, "psql")
 	shell := func(script string) *exec.Cmd {
 		cmd := exec.Command("sh", "-ec", script)
