@@ -12,7 +12,7 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-func TestAHoldDrainsAGate(t *testing.T) {
+func TestAGateAndARepository(t *testing.T) {
 	s, b := start(t)
 	s.Expect(t, 0, "target", "add", "billing", "gate://")
 	s.Expect(t, 0, "protect", "billing", "refunds", "--scope", "refunds")
@@ -99,4 +99,6 @@ func TestAHoldDrainsAGate(t *testing.T) {
 	b.click("Done: it took effect, and is over")
 	b.decide("Resolve", "The gate's pod is gone, and billing has the refund")
 	call(next(), "next", "GET /refunds/8", nil)
+
+	checkARepository(s, b)
 }
