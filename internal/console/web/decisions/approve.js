@@ -81,7 +81,11 @@ async function findOut({ action }, error) {
   complain(error);
   const now = await getOne("approvals", action).catch(() => null);
   if (now?.approved_by === session.identity.name) {
-    warn("A reply was lost, but it was done: you approved ", name(action), ".");
+    warn(
+      "A reply was lost, but it was done: you approved ",
+      name(action),
+      `, which is now ${now.state}.`,
+    );
   }
 }
 

@@ -102,10 +102,16 @@ export function arrange(events, earlier, view, isMarked) {
     if (e.kind === "acknowledged") of = lane("hold", e.executor, e.scope);
     else if (owner && [e.actor, e.executor].includes(owner.who)) of = owner;
     else of = lane("grant", e.executor ?? e.actor, e.scope);
-    of.marks.push({ at, event: e });
+    of.marks.push({ at: e.written_at ? placeOfWrite(e, at, events) : at, event: e });
   }
   return [...lanes.values()]
     .map((of) => ({ ...of, spans: [...of.spans.values()].filter(({ to = 0 }) => to >= 0) }))
     .filter((of) => of.spans.length + of.marks.length > 0)
     .sort((a, b) => (b.kind === "hold") - (a.kind === "hold"));
+}
+
+/** A target's write enters the evidence late. It is drawn where it happened, or it would seem to outlast its grant. */
+function placeOfWrite(write, at, events) {
+  const later = events.findIndex((e) => Date.parse(e.time) > Date.parse(write.written_at));
+  return later < 0 || later >= at ? at : later - 0.5;
 }

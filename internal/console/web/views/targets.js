@@ -82,7 +82,8 @@ const fence = (t) => [
   protections(t, {
     Mode: (p) => (p.mode === "observe" ? badge("observing", "observe: stops no write") : "enforce"),
     Changes: (p) => (p.record ? "recorded" : "not recorded"),
-    "Not fenced": (p) => list((p.exempt ?? []).map(name)),
+    Exempt: ({ exempt = [], exempt_marked: marked = [] }) =>
+      list([...exempt.map(name), ...marked.map((login) => [name(login), " when marked"])]),
   }),
 ];
 

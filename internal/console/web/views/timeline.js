@@ -79,7 +79,7 @@ export function timeline(events, earlier, view) {
       h(
         "span",
         null,
-        "In order, not to scale. Writes to targets are drawn only if they are recorded, and a little late.",
+        "In order, not to scale. Writes to targets are drawn only if they are recorded, at their time by the target's clock.",
       ),
       !earlier.whole && h("span", null, "A grant or hold that began long before may be left out."),
       all.length > lanes.length &&
