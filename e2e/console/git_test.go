@@ -36,6 +36,11 @@ func checkARepository(s *site, b *tab) {
 	b.click("Hold app")
 	b.decide("Hold this scope", "It pushed the wrong thing")
 	b.see(`[data-hold="app"]`, "Full containment", "Fenced: the built-in documents; refs/heads/agent/* at repo", "In force at repo")
+	b.until(`() => {
+		const bar = document.querySelector(".timeline rect.grant").getBBox();
+		const writes = [...document.querySelectorAll(".timeline g .write")].map((mark) => mark.transform.baseVal[0].matrix.e);
+		return writes.length === 2 && writes.every((x) => bar.x < x && x < bar.x + bar.width);
+	}`)
 	b.shoot("git-hold")
 	b.click("since an hour before it")
 	b.see(".diff", "Push ", "moved refs/heads/agent/* branch=agent/login commit "+before+" → "+shell(tip), "created refs/heads/agent/* branch=agent/docs")
