@@ -111,6 +111,7 @@ func (w *world) step(fn func()) {
 		who := w.tickets[r.Ticket]
 		if who == nil {
 			w.t.Fatalf("ticket %d was answered twice", r.Ticket)
+			return
 		}
 		w.tickets[r.Ticket] = nil
 		if who.ticket != r.Ticket {

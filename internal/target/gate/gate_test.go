@@ -129,10 +129,11 @@ func TestASuccessorSettlesThePermitsOfItsOwnInstance(t *testing.T) {
 
 	s.Advance(2 * time.Hour)
 	testserver.Eventually(t, "the metrics", func() bool {
-		reply := must(http.Get(s.URL + "/metrics"))(t)
+		reply, err := http.Get(s.URL + "/metrics")
+		testserver.Check(t, err)
 		defer reply.Body.Close()
 		text := string(must(io.ReadAll(reply.Body))(t))
-		return !strings.Contains(text, "\npicket_oldest_permit_age_seconds 0\n") && strings.Contains(text, "\npicket_permits 6\n") &&
+		return strings.Contains(text, "\npicket_permits 6\n") &&
 			strings.Contains(text, "\npicket_unknown_permits 5\n") && strings.Contains(text, "\npicket_blocking_permits 6\n") &&
 			strings.Contains(text, "\npicket_oldest_permit_age_seconds 7200\n")
 	})
