@@ -125,7 +125,7 @@ func checkOnlyWhatWasShownIsApproved(s *site, b *tab, worker, other agent) {
 	other.edit("drafts/4", `{"quantity":2}`)
 	b.expectLog("status of 412")
 	b.pressKept()
-	b.see("#notice", "precondition_failed", "was not approved")
+	b.see("#notice", "precondition_failed", "The document has changed")
 	b.click("Dismiss")
 	b.see(".callout", "Things have changed since this was shown")
 	b.see("tr", "/quantity 1 40")
