@@ -75,7 +75,9 @@ func TestKitExamplesRunWithTheWheel(t *testing.T) {
 	succeed(t, command(dir, nil, python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile", "--target", "installed", only(t, dir, "*.whl")))
 	env := append(kitEnv(t), "PYTHONPATH="+filepath.Join(dir, "installed"))
 	for kit, find := range kitPythons {
-		t.Run(kit, func(t *testing.T) { printsWhatItsPageShows(t, command(dir, env, find(t, "python3"), "with_"+kit+".py")) })
+		t.Run(kit, func(t *testing.T) {
+			printsWhatItsPageShows(t, command(dir, env, find(t, "python3"), "with_"+kit+".py"))
+		})
 	}
 	r := startRig(t)
 	r.runLangGraphPage(t, command(dir, append(env, r.env()...), python, write(t, dir, "page.py", kitPage(t, "langgraph", "python"))))
