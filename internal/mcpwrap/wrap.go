@@ -172,7 +172,7 @@ func (r *relay) admit(ctx context.Context, request *jsonrpc.Request) bool {
 	return true
 }
 
-// cancelled makes a call unknown: a server need not stop it, and need not answer. If it answers after all, that counts.
+// cancelled makes a call unknown: a server need not stop it, and need not answer. If it succeeds after all, that counts.
 func (r *relay) cancelled(params json.RawMessage) {
 	var cancel struct {
 		RequestID any `json:"requestId"`
@@ -207,7 +207,10 @@ func (r *relay) answered(response *jsonrpc.Response) {
 	request, passedOn := r.requests.answer(response.ID)
 	defer passedOn()
 	if request.permit != nil {
-		request.permit.Finish(outcomeOf(response))
+		// Some servers answer a cancellation with an error at once, while the tool's thread or process runs on.
+		if outcome, detail := outcomeOf(response); !request.cancelled || outcome == wire.Done {
+			request.permit.Finish(outcome, detail)
+		}
 	} else if request.method == "tools/list" {
 		r.tools.noteHints(response.Result)
 	}

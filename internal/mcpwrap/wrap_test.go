@@ -186,6 +186,20 @@ func TestWrap(t *testing.T) {
 		target.HoldFull(t, c.scope)
 	})
 
+	t.Run("an error in answer to a cancellation does not say that the work has stopped", func(t *testing.T) {
+		for _, response := range []string{`"error":{"code":0,"message":"Request cancelled"}`, `"result":{"isError":true}`} {
+			c := start(t, Config{})
+			c.client.call(1, "write")
+			c.server.gets()
+			c.client.send(`"method":"notifications/cancelled","params":{"requestId":1}`)
+			c.server.gets("cancelled")
+			c.server.send(`"id":1,%s`, response)
+			c.client.gets(response)
+			target.Await(t, c.scope, wire.Unknown)
+			target.HoldPartial(t, c.scope)
+		}
+	})
+
 	t.Run("a server that dies in a call leaves it unknown", func(t *testing.T) {
 		c := start(t, Config{})
 		c.client.call(1, "write")
