@@ -96,6 +96,9 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// One permit cannot stand for the calls inside a WebSocket, so the upstream sees an ordinary request.
 	r.Header.Del("Upgrade")
+	// Many servers read "_" in a header's name as "-", and gunicorn takes SCRIPT_NAME off the path.
+	// So such a header could change the method or the path after they were checked.
+	maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.Contains(name, "_") })
 
 	reply := newReply(w)
 	p.gated.ServeHTTP(reply, r)

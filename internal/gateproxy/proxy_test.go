@@ -91,6 +91,13 @@ func TestProxy(t *testing.T) {
 		testserver.Equal(t, "description", target.Await(t, f.scope, wire.Done).Description, "POST /refunds/a%2Fb")
 	})
 
+	t.Run("a header with an underscore cannot stand in for another", func(t *testing.T) {
+		f := start(t, 0, dump)
+		_, seen := f.send("POST /refunds/17/refunds/18", "SCRIPT_NAME: /forged", "X_HTTP_Method_Override: forged", "X_Original_URL: /forged", "Kept: a_b")
+		testserver.Contains(t, seen, "Kept: a_b")
+		testserver.Omits(t, seen, "forged")
+	})
+
 	t.Run("it forwards to its one upstream only", func(t *testing.T) {
 		other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("another server was called") }))
 		defer other.Close()
