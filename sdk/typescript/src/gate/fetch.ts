@@ -35,10 +35,11 @@ export async function serveFetch(
 
 function watch(body: ReadableStream<Uint8Array>, status: number, permit: Permit) {
   const reader = body.getReader();
+  let cutOff = false;
   const read = async () => {
     try {
       const next = await reader.read();
-      if (next.done) await permit.finishWith(status);
+      if (next.done && !cutOff) await permit.finishWith(status);
       return next.value;
     } catch (error) {
       await permit.breakOff();
@@ -56,6 +57,7 @@ function watch(body: ReadableStream<Uint8Array>, status: number, permit: Permit)
       cancel(reason) {
         const drain = async () => {
           while (!permit.overdue && (await read())) await setImmediate();
+          cutOff = true; // a read that is waiting will now end as if the body had
           await reader.cancel(reason);
         };
         drain().catch(() => {}); // read has reported it

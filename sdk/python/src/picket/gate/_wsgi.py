@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from typing import Any
@@ -6,6 +7,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from .._errors import PicketError
 from ._calls import FINISH_PATIENCE, Begin, Permit, Request, refusal
+
+# How long a reply is read on after its client has gone, in seconds. It occupies a thread.
+_READ_ON_FOR = 10.0
 
 
 def wrap(begin: Callable[[Request], Begin | None], app: WSGIApplication) -> WSGIApplication:
@@ -22,6 +26,7 @@ def wrap(begin: Callable[[Request], Begin | None], app: WSGIApplication) -> WSGI
         reply = _Reply(permit, start_response)
         try:
             reply.body = app(environ, reply.start)
+            reply.unread = iter(reply.body)
         except BaseException:
             reply.break_off()
             raise
@@ -34,19 +39,20 @@ def _request(environ: WSGIEnvironment) -> Request:
     def header(name: str) -> str:
         return str(environ.get("HTTP_" + name.upper().replace("-", "_"), ""))
 
-    # The server has decoded the path, and the application routes by what that gave.
-    path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
+    # The application routes by this alone. Under gunicorn a client can choose SCRIPT_NAME.
+    path = environ.get("PATH_INFO", "")
     return Request(environ["REQUEST_METHOD"], quote(path, encoding="latin-1"), header, environ)
 
 
 class _Reply:
-    """An application's reply. Once that is closed no more of it can run, so its permit is finished.
+    """An application's reply. Its permit is finished once it has been read to its end and closed.
 
     The chunk that completes a reply of known length is kept back until then.
     """
 
     def __init__(self, permit: Permit, start_response: StartResponse) -> None:
         self.body: Iterable[bytes] = ()
+        self.unread: Iterator[bytes] = iter(())
         self._permit: Permit | None = permit
         self._start_response = start_response
         self._status: int | None = None
@@ -62,7 +68,7 @@ class _Reply:
     def __iter__(self) -> Iterator[bytes]:
         last = b""
         try:
-            for chunk in self.body:
+            for chunk in self.unread:
                 self._left -= len(chunk)
                 if self._left > 0:
                     yield chunk
@@ -73,6 +79,7 @@ class _Reply:
         except BaseException:
             self.break_off()
             raise
+        self.unread = iter(())
         self.close()
         if last:
             yield last
@@ -85,8 +92,17 @@ class _Reply:
         permit, self._permit = self._permit, None
         if permit is None:
             return
+        ended = False
         try:
-            if hasattr(self.body, "close"):
-                self.body.close()
+            try:
+                ended = self._status is not None and self._read_on()
+            finally:
+                if hasattr(self.body, "close"):
+                    self.body.close()
         finally:
-            wait([permit.finish_with(self._status)], FINISH_PATIENCE)
+            wait([permit.finish_with(self._status if ended else None)], FINISH_PATIENCE)
+
+    def _read_on(self) -> bool:
+        """Return whether the reply ends in time. Closing it would not stop the work behind it."""
+        deadline = time.monotonic() + _READ_ON_FOR
+        return all(time.monotonic() < deadline for _ in self.unread)
