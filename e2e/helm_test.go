@@ -109,7 +109,8 @@ func TestTheHelmChart(t *testing.T) {
 			testserver.Equal(t, "the servers", set.Spec.Replicas, len(services))
 
 			secret := map[string]string{
-				"witness-url": db.URL("postgres", db.NewDatabase(t)), "ledger-url": db.URL("postgres", db.NewDatabase(t)), "first-token": strings.Repeat("0f", 32),
+				// A value that kubectl takes from a file keeps its line end.
+				"witness-url": db.URL("postgres", db.NewDatabase(t)) + "\n", "ledger-url": db.URL("postgres", db.NewDatabase(t)) + "\r\n", "first-token": strings.Repeat("0f", 32),
 			}
 			var pods []*pod
 			var urls []string

@@ -47,13 +47,16 @@ func storeFlags(cmd *cobra.Command) func() daemon.Store {
 	return func() daemon.Store {
 		store := s
 		if s.Data == "" && s.Ledger == "" {
-			store.Data, store.Ledger = os.Getenv(envData), os.Getenv(envLedger)
+			store.Data, store.Ledger = os.Getenv(envData), lineFromEnv(envLedger)
 		}
-		store.Witness = cmp.Or(s.Witness, os.Getenv(envWitness))
+		store.Witness = cmp.Or(s.Witness, lineFromEnv(envWitness))
 		store.Backends = backends.All()
 		return store
 	}
 }
+
+// lineFromEnv leaves out the line end that a variable has when a secret store fills it from a file.
+func lineFromEnv(name string) string { return strings.TrimRight(os.Getenv(name), "\r\n") }
 
 type initResult struct {
 	daemon.Initialised
