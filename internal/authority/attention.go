@@ -5,6 +5,7 @@ package authority
 import (
 	"time"
 
+	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
 	"github.com/picket/picket/wire"
 )
@@ -14,6 +15,8 @@ const (
 	partialPatience = 30 * time.Second
 	// partialsPerStep keeps an outage under many holds from delaying a new hold.
 	partialsPerStep = 100
+	// waitersPerStep does the same for a long queue behind an unknown outcome.
+	waitersPerStep = 100
 )
 
 // needsAPerson names the blocks that only a person can lift.
@@ -28,7 +31,39 @@ func (a *Authority) noteWaiting(w *waiter, b block) {
 	}
 	if why := needsAPerson[b]; why != "" && !w.noted && w.undo == nil {
 		w.noted = true
-		a.reject(wire.Event{Kind: wire.EventWaiting, Scope: w.scopes[0], Actor: w.call.id.Name, Executor: w.executor, Subject: w.name, State: why})
+		a.reject(wire.Event{Kind: wire.EventWaiting, Scope: a.blockedScope(w, b), Actor: w.call.id.Name, Executor: w.executor, Subject: w.name, State: why})
+	}
+}
+
+// blockedScope returns the scope in which a request meets its block, since the people who can lift that listen there.
+func (a *Authority) blockedScope(w *waiter, b block) fence.Scope {
+	part := *w
+	for i, scope := range w.scopes {
+		if part.scopes = w.scopes[i : i+1]; len(w.scopes) == 1 || a.blockOf(&part) == b {
+			return scope
+		}
+	}
+	return w.scopes[0]
+}
+
+// noteWaitingForOutcomes notes the requests that this step's unknown outcomes block. They
+// were waiting for an owner, and the queue does not look again at one that cannot be granted.
+func (a *Authority) noteWaitingForOutcomes() {
+	left, last := waitersPerStep, fence.Scope("")
+	for i := range a.out.Events { // those that this adds are not visited
+		scope := a.out.Events[i].Scope
+		if a.out.Events[i].State != wire.Unknown || scope == "" || scope == last {
+			continue
+		}
+		last = scope
+		for w := range a.queue.overlapping(scope) {
+			if left--; left < 0 {
+				return
+			}
+			if !w.noted {
+				a.noteWaiting(w, a.blockOf(w))
+			}
+		}
 	}
 }
 

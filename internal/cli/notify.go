@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,11 +24,11 @@ func init() {
 func newNotifyAdd(a *app) *cobra.Command {
 	var request wire.NotificationRequest
 	cmd := &cobra.Command{
-		Use: "add NAME [URL]", Short: "Add a notification, or replace its settings", Args: positional,
-		Long: `Add a notification, or replace its settings. One that exists keeps its URL and
-its secret unless you give others.
+		Use: "add NAME [URL]", Short: "Add a notification, or change its settings", Args: positional,
+		Long: `Add a notification, or change its settings. One that exists keeps whatever you
+do not give; --scope / makes it hear of every scope again.
 
-Without --kind it is told of: ` + join(authority.DefaultKinds) + `.`,
+Without --kind a new one is told of: ` + join(authority.DefaultKinds) + `.`,
 		Example: `  picket notify add pager https://alerts.example.com/picket
   picket notify add merchants --format slack --url-env SLACK_URL --kind proposed --scope drafts`,
 	}
@@ -52,7 +53,13 @@ Without --kind it is told of: ` + join(authority.DefaultKinds) + `.`,
 				return err
 			}
 		}
-		if request.Console == "" {
+		existing, err := c.Notifications(ctx)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(existing.Notifications, func(n wire.Notification) bool { return n.Name == request.Name }); i >= 0 {
+			keepSettings(&request, existing.Notifications[i])
+		} else if request.Console == "" {
 			request.Console = c.URLs()[0]
 		}
 		n, err := c.SetNotification(ctx, request)
@@ -68,6 +75,19 @@ Without --kind it is told of: ` + join(authority.DefaultKinds) + `.`,
 		})
 	})
 	return cmd
+}
+
+// keepSettings fills in what a request leaves out. Otherwise a new secret alone would send one team's endpoint the events of all.
+func keepSettings(request *wire.NotificationRequest, old wire.Notification) {
+	request.Format, request.Console = cmp.Or(request.Format, old.Format), cmp.Or(request.Console, old.Console)
+	if len(request.Kinds) == 0 {
+		request.Kinds = old.Kinds
+	}
+	if len(request.Scopes) == 0 {
+		for _, scope := range old.Scopes {
+			request.Scopes = append(request.Scopes, string(scope))
+		}
+	}
 }
 
 func newNotifyList(a *app) *cobra.Command {

@@ -6,6 +6,7 @@ package notify
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
@@ -15,6 +16,10 @@ import (
 
 	"github.com/picket/picket/wire"
 )
+
+// maxListedBytes keeps a message under the 100 kB at which common web frameworks refuse a body.
+// One that is refused for its size would be sent again for ever, and hold up all later ones.
+const maxListedBytes = 64 << 10
 
 var summaries = map[string]string{
 	wire.EventHeld:        "A hold was placed",
@@ -31,7 +36,7 @@ var summaries = map[string]string{
 
 // Compose returns the message for some events. Counts says how many of each kind it stands for, and console is the server's URL or empty.
 func Compose(ledger, console string, counts map[string]int64, events []wire.Event) wire.Message {
-	m := wire.Message{Timestamp: time.Now().UTC(), Data: wire.MessageData{Ledger: ledger, Counts: counts, Events: append([]wire.Event{}, events...)}}
+	m := wire.Message{Timestamp: time.Now().UTC(), Data: wire.MessageData{Ledger: ledger, Counts: counts, Events: thoseThatFit(events)}}
 	var total int64
 	var parts []string
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
@@ -54,6 +59,25 @@ func Compose(ledger, console string, counts map[string]int64, events []wire.Even
 		m.Data.Link = console + "/console/#/" + page
 	}
 	return m
+}
+
+// thoseThatFit returns the events that a message has room for, in order, and at least one.
+// The kinds take turns, so that one kind's long events crowd out no other.
+func thoseThatFit(events []wire.Event) []wire.Event {
+	turns, seen := map[int64]int{}, map[string]int{}
+	for _, e := range events {
+		turns[e.Seq] = seen[e.Kind]
+		seen[e.Kind]++
+	}
+	fitting, room := []wire.Event{}, maxListedBytes
+	for _, e := range slices.SortedStableFunc(slices.Values(events), func(a, b wire.Event) int { return turns[a.Seq] - turns[b.Seq] }) {
+		text, _ := json.Marshal(e) // it was read from JSON
+		if len(text) <= room || len(fitting) == 0 {
+			fitting, room = append(fitting, e), room-len(text)
+		}
+	}
+	slices.SortFunc(fitting, func(a, b wire.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	return fitting
 }
 
 // pageOf returns the console's page on which a person acts on an event.

@@ -36,6 +36,10 @@ func planNotification(req wire.NotificationRequest, old authority.Notification) 
 	if n, err = authority.ValidNotification(req); err != nil {
 		return n, "", err
 	}
+	// Slack's URL is a secret, which an export would show once it passed for a webhook's.
+	if old.Name != "" && n.Format != old.Format && n.Source == (wire.TargetSource{}) {
+		return n, "", fence.Errorf(fence.Invalid, "%s has the format %s. Give that, or a URL for the format %s", n.Name, old.Format, n.Format)
+	}
 	n.Source = cmp.Or(n.Source, old.Source)
 	if n.Format == wire.FormatWebhook {
 		if n.Secret = cmp.Or(n.Secret, old.Secret); req.NewSecret || n.Secret == (wire.TargetSource{}) {

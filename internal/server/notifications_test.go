@@ -86,6 +86,50 @@ func TestWhateverNeedsAPersonIsSentInOrder(t *testing.T) {
 	}
 }
 
+func TestATeamHearsOfEachRequestThatWaitsForIt(t *testing.T) {
+	r := newRig(t)
+	team, secret := r.listen(wire.NotificationRequest{Name: "team", Scopes: []string{"infra"}, Kinds: []string{"waiting"}})
+	wait := func(scope string, also ...fence.Scope) {
+		request := r.request(scope)
+		request.Also, request.WaitMs = fence.ScopesOf(also...), time.Hour.Milliseconds()
+		go func() { _, _ = r.Acquire(r.ctx, r.a, request) }()
+	}
+
+	// This one waits for an owner first, and for a person only once that has gone.
+	lease := r.own(r.b, "infra/mail")
+	must(r.BeginEffect(r.ctx, r.b, wire.EffectRequest{Scope: "infra/mail", Grant: lease.Grant, Key: "send"}))(t)
+	wait("infra/mail")
+	testserver.Eventually(t, "the request to wait", func() bool { return must(r.Status(r.ctx, r.op))(t).Waiters == 1 })
+	testserver.Equal(t, "the events while it waits for an owner", len(r.events(wire.EventWaiting)), 0)
+	must(r.Release(r.ctx, r.b, wire.GrantRequest{Scope: "infra/mail", Grant: lease.Grant}))(t)
+	testserver.Equal(t, "what it waits for", team.Messages(t, secret, 1)[0].Data.Events[0].State, "effect")
+
+	must(r.SetPolicy(r.ctx, r.op, wire.PolicyRequest{Prefix: "infra/dns", Takeover: wire.TakeoverReview}))(t)
+	wait("app", "infra/dns")
+	testserver.Equal(t, "the scope under review", team.Messages(t, secret, 2)[1].Data.Events[0].Scope, "infra/dns")
+}
+
+func TestAFoldedMessageOfLongEventsStaysSmall(t *testing.T) {
+	r := newRig(t)
+	receiver, secret := r.listen(wire.NotificationRequest{Name: "pager", Kinds: []string{"held", "token_created"}})
+	receiver.Status.Store(http.StatusBadGateway)
+	for i := range 30 {
+		r.holdScope(fmt.Sprint("drafts/", i), strings.Repeat("<", 2000)) // JSON takes six bytes for each
+	}
+	r.worker("late")
+	refusals := receiver.Refused.Load()
+	r.passTimeUntil("an attempt with every event", func() bool { return receiver.Refused.Load() > refusals+1 })
+	receiver.Status.Store(http.StatusOK)
+	r.passTimeUntil("the backlog to drain", func() bool { return r.notification("pager").Pending == 0 })
+	m := receiver.Messages(t, secret, 1)[0]
+	testserver.Equal(t, "the holds that were counted", m.Data.Counts["held"], 30)
+	testserver.Equal(t, "the first event", m.Data.Events[0].Scope, "drafts/0")
+	testserver.Equal(t, "the last event", m.Data.Events[len(m.Data.Events)-1].Subject, "late")
+	if size := len(receiver.Taken()[0].Body); size > 100_000 {
+		t.Errorf("the message has %d bytes", size)
+	}
+}
+
 func TestAHoldThatStaysPartialIsSentOnce(t *testing.T) {
 	r := newRig(t)
 	receiver, secret := r.listen(wire.NotificationRequest{Name: "pager", Kinds: []string{"partial", "contained"}})
