@@ -36,12 +36,13 @@ type planner struct {
 	have     authority.Setup
 	plan     wire.ConfigPlan
 	removals []wire.ConfigStep
+	targetAt map[string]string // the file's targets by URL
 }
 
 // Plan returns the steps from what an installation has to what a configuration wants, or the configuration's
 // mistakes. A target that cannot be asked is an error, since its part of the plan is then unknown.
 func Plan(ctx context.Context, host Host, have authority.Setup, want wire.Config) (wire.ConfigPlan, error) {
-	p := &planner{host: host, have: have}
+	p := &planner{host: host, have: have, targetAt: map[string]string{}}
 	if want.Version != wire.ConfigVersion {
 		p.mistake(invalid("this Picket reads files that begin with version: %d", wire.ConfigVersion), "version")
 		return p.finish(), nil

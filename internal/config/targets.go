@@ -71,14 +71,18 @@ func (p *planner) connection(name string, c wire.TargetConfig, old authority.Tar
 		}
 		return step, nil
 	}
-	kind, address, err := p.source("url", request.TargetSource)
+	kind, url, address, err := p.source("url", request.TargetSource)
 	applyAddress := old.ApplyAddress
 	if err == nil && request.Apply != noSource {
-		_, applyAddress, err = p.source("apply_url", request.Apply)
+		_, _, applyAddress, err = p.source("apply_url", request.Apply)
 	}
 	if err != nil {
 		return step, err
 	}
+	if other := p.targetAt[url]; other != "" && kind != wire.Gate { // every gate has the same URL
+		return step, invalid("it has the same URL as %s, and a system can be only one target", other)
+	}
+	p.targetAt[url] = name
 	if exists && kind != old.Kind {
 		return step, invalid("%s is a %s target. Choose another name for a %s one", name, old.Kind, kind)
 	}
@@ -92,25 +96,25 @@ func (p *planner) connection(name string, c wire.TargetConfig, old authority.Tar
 	return step, nil
 }
 
-// source checks one of a target's URLs, and returns its kind and its address without secrets.
-func (p *planner) source(field string, s wire.TargetSource) (kind, address string, _ error) {
+// source checks one of a target's URLs, and returns it with its kind and its address without secrets.
+func (p *planner) source(field string, s wire.TargetSource) (kind, url, address string, _ error) {
 	if err := relative(field+"_file", s.URLFile); err != nil {
-		return "", "", err
+		return "", "", "", err
 	}
 	driver, url, err := p.host.Resolve(s)
 	switch {
 	case err != nil && field != "url":
-		return "", "", invalid("%s: %s", field, fence.DetailOf(err))
+		return "", "", "", invalid("%s: %s", field, fence.DetailOf(err))
 	case err != nil:
-		return "", "", err
+		return "", "", "", err
 	case s.URL != "" && targetSecret(driver, url):
-		return "", "", invalid("%s holds a secret. Give %[1]s_file or %[1]s_env instead, which the server reads", field)
+		return "", "", "", invalid("%s holds a secret. Give %[1]s_file or %[1]s_env instead, which the server reads", field)
 	case s.URL != "" && driver.Absolute != nil:
 		if absolute, err := driver.Absolute(url); err != nil || len(unescaped(absolute)) > len(unescaped(url)) {
-			return "", "", invalid("%s must name files by their absolute paths, since the server reads them on its own machine", field)
+			return "", "", "", invalid("%s must name files by their absolute paths, since the server reads them on its own machine", field)
 		}
 	}
-	return driver.Kind, driver.Redact(url), nil
+	return driver.Kind, url, driver.Redact(url), nil
 }
 
 func (p *planner) retention(name string, c wire.TargetConfig, old authority.TargetSetup) {

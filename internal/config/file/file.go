@@ -127,13 +127,31 @@ func (f *File) check(n *yaml.Node, t reflect.Type, path []string) {
 
 var decimal = regexp.MustCompile(`^(0|[1-9][0-9_]{0,17})$`)
 
-// checkText catches what a word processor or a web page does to text, since a scope with such a character is another scope.
 func (f *File) checkText(n *yaml.Node, path []string) {
+	if damage := damageOf(n); damage != "" {
+		f.mistake(n.Line, path, "%s. If it is meant so, write !!str before it", damage)
+	}
+}
+
+// damageOf finds what a word processor or a web page does to text, since a scope with such a character is another scope.
+func damageOf(n *yaml.Node) string {
 	switch {
+	case n.Style&yaml.TaggedStyle != 0:
 	case n.Style == 0 && strings.IndexAny(n.Value, "“”„‘’") == 0:
-		f.mistake(n.Line, path, "it begins with a curly quote, which YAML takes for part of the text; use a straight one")
+		return "it begins with a curly quote, which YAML takes for part of the text; use a straight one"
 	case strings.TrimSpace(n.Value) != n.Value || strings.ContainsAny(n.Value, "\u200b\ufeff"):
-		f.mistake(n.Line, path, "it begins or ends with a space, perhaps a no-break one, or has an invisible character")
+		return "it begins or ends with a space, perhaps a no-break one, or has an invisible character"
+	}
+	return ""
+}
+
+// markAsMeant tags the text of an export that Parse would take for damaged.
+func markAsMeant(n *yaml.Node) {
+	if n.Kind == yaml.ScalarNode && damageOf(n) != "" {
+		n.Style = yaml.TaggedStyle | yaml.DoubleQuotedStyle
+	}
+	for _, inner := range n.Content {
+		markAsMeant(inner)
 	}
 }
 
@@ -183,6 +201,7 @@ func Format(e wire.ConfigExport) ([]byte, error) {
 	if err := root.Encode(e.Config); err != nil {
 		return nil, err
 	}
+	markAsMeant(&root)
 	for _, remark := range e.Omitted {
 		key, value := &root, &root
 		for _, name := range remark.Path {

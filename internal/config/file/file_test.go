@@ -3,6 +3,7 @@ package file_test
 import (
 	"encoding/json"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/picket/picket/internal/config/file"
 	"github.com/picket/picket/internal/testserver"
+	"github.com/picket/picket/wire"
 )
 
 func TestThePublishedSchemaIsCurrentAndAgreesWithTheManual(t *testing.T) {
@@ -59,6 +61,20 @@ func TestAFileThatCannotBeReadNamesItsLine(t *testing.T) {
 		testserver.Contains(t, f.Mistakes[0].Detail, want.phrase)
 	}
 	testserver.Equal(t, "the mistakes of a file that ends with a separator", len(file.Parse([]byte("---\nversion: 1\n---\n")).Mistakes), 0)
+}
+
+func TestAnExportIsReadBackWhateverItsScopesAre(t *testing.T) {
+	config := wire.Config{Version: wire.ConfigVersion, Policies: map[string]wire.PolicyConfig{}, Notifications: map[string]wire.NotificationConfig{}}
+	scopes := []string{"drafts ", "“drafts”", "dra\u200bfts", "\u00a0drafts", "<<", "null", "017", "a: b/#c"}
+	for _, scope := range scopes {
+		config.Policies[scope] = wire.PolicyConfig{Takeover: wire.TakeoverReview}
+	}
+	config.Notifications["pager"] = wire.NotificationConfig{Scopes: scopes}
+	text, err := file.Format(wire.ConfigExport{Config: config})
+	testserver.Check(t, err)
+	if f := file.Parse(text); len(f.Mistakes) > 0 || !reflect.DeepEqual(f.Config, config) {
+		t.Errorf("%s\nwas read as %+v, with the mistakes %v", text, f.Config, f.Mistakes)
+	}
 }
 
 func FuzzParse(f *testing.F) {
