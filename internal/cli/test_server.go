@@ -43,6 +43,8 @@ type testOrder struct {
 	URL        string              `json:"url"`
 	ApplyURL   string              `json:"apply_url"`
 	Protection wire.ProtectRequest `json:"protection"`
+	// Folder is the test's working folder, which may have changed since it started this server.
+	Folder string `json:"folder"`
 }
 
 // scratchServer carries out a fixture's orders.
@@ -156,6 +158,9 @@ func (s *scratchServer) supersede(ctx context.Context, scope string) (wire.Lease
 
 // protect adds the order's URL as a target, unless it is one, and protects a resource there.
 func (s *scratchServer) protect(ctx context.Context, order testOrder) error {
+	if err := os.Chdir(order.Folder); err != nil {
+		return fence.Errorf(fence.Invalid, "The test's working folder cannot be used: %v", err)
+	}
 	url, err := absoluteURL(order.URL)
 	if err != nil {
 		return fence.Errorf(fence.Invalid, "%v", err)

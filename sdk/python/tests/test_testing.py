@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import sqlite3
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import psycopg
@@ -91,6 +93,15 @@ def test_one_database_is_protected_by_one_server_after_another(name):
                 with pytest.raises(picket.FencedError, match=code), transaction(db, lease):
                     db.execute("UPDATE drafts SET n = n + 100")
         assert db.execute("UPDATE drafts SET n = n + 1 RETURNING n").fetchone() == (4,)
+
+
+def test_a_relative_path_is_in_the_tests_own_folder(picket_server, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect("shop.db")) as db:
+        db.execute("CREATE TABLE drafts (id TEXT PRIMARY KEY NOT NULL)")
+        picket_server.protect("sqlite:shop.db", "drafts", "drafts/{id}")
+        with pytest.raises(sqlite3.IntegrityError, match="grant_required"):
+            db.execute("INSERT INTO drafts VALUES ('17')")
 
 
 def test_a_missing_program_is_named(monkeypatch, tmp_path):

@@ -97,7 +97,8 @@ export class TestServer implements AsyncDisposable {
     checkOptions(options, ["exempt", "record", "applyUrl"]);
     const { applyUrl, ...rest } = options;
     const protection = { resource: table, scope, ...rest };
-    await this.#process.order({ do: "protect", url, apply_url: applyUrl, protection });
+    const folder = process.cwd();
+    await this.#process.order({ do: "protect", url, apply_url: applyUrl, protection, folder });
   }
 
   /** Holds a scope, and returns once every receiver has acknowledged. */

@@ -64,7 +64,9 @@ class Server:
         if isinstance(exempt, str):
             raise TypeError('exempt must be a list of logins, such as ["webapp"]')
         protection = {"resource": table, "scope": scope, "exempt": list(exempt), "record": record}
-        self._process.order("protect", url=url, apply_url=apply_url, protection=protection)
+        self._process.order(
+            "protect", url=url, apply_url=apply_url, protection=protection, folder=os.getcwd()
+        )
 
     def hold(self, scope: str) -> replies.Hold:
         """Hold a scope, and return once every receiver has acknowledged."""
