@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"context"
 	"encoding/hex"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	traces "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/picket/picket/internal/testserver"
@@ -85,5 +88,47 @@ func TestAnAcquireShowsItsTimeUnderTheCallersTrace(t *testing.T) {
 			span.EndTimeUnixNano <= span.StartTimeUnixNano || span.EndTimeUnixNano > acquire.EndTimeUnixNano || span.Status.GetMessage() != "" {
 			t.Errorf("the span %s is not the rest of the acquire: %v", name, span)
 		}
+	}
+}
+
+// spanNames is a gRPC collector that keeps the name of each span.
+type spanNames struct {
+	collector.UnimplementedTraceServiceServer
+	seen sync.Map
+}
+
+func (c *spanNames) Export(_ context.Context, request *collector.ExportTraceServiceRequest) (*collector.ExportTraceServiceResponse, error) {
+	for _, resource := range request.ResourceSpans {
+		for _, scope := range resource.ScopeSpans {
+			for _, span := range scope.Spans {
+				c.seen.Store(span.Name, true)
+			}
+		}
+	}
+	return &collector.ExportTraceServiceResponse{}, nil
+}
+
+func TestTracesReachACollectorOverGRPC(t *testing.T) {
+	slow(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testserver.Check(t, err)
+	endpoint, names := grpc.NewServer(), &spanNames{}
+	collector.RegisterTraceServiceServer(endpoint, names)
+	go func() { _ = endpoint.Serve(listener) }()
+	defer endpoint.Stop()
+	s := newSite(t, "")
+	s.Stop(t)
+	serve := s.Serve()
+	serve.Env = append(serve.Env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_BSP_SCHEDULE_DELAY=50")
+	s.StartCommand(t, serve)
+	testserver.Eventually(t, "a grant", func() bool {
+		_, err := s.tryAcquire("drafts/17")
+		return err == nil
+	})
+	for _, name := range []string{"acquire", "queue", "witness"} {
+		testserver.Eventually(t, "the span "+name, func() bool {
+			_, seen := names.seen.Load(name)
+			return seen
+		})
 	}
 }
