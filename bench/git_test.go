@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -56,8 +55,8 @@ func BenchmarkGitPush(b *testing.B) {
 					env = strings.Split(strings.TrimSuffix(string(must(os.ReadFile(filepath.Join(s.Dir, "env")))), "\x00"), "\x00")
 				}
 				run := func(args ...string) {
-					cmd := exec.Command(git.Git, args...)
-					cmd.Dir, cmd.Env = dir, env
+					cmd := git.Command(dir, "git", args...)
+					cmd.Env = env
 					testserver.Output(b, cmd)
 				}
 				run("init", "-q")

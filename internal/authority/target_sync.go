@@ -340,7 +340,7 @@ func (a *Authority) judgeTarget(t *targetState, r target.Report) {
 		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it is at epoch %d, which it never acknowledged and the ledger has since forgotten, so a restore cannot be ruled out", at.Epoch))
 	case !known || at.Epoch < t.Acked.Epoch:
 		a.sealTarget(t, at, wire.SealTargetBehind, fmt.Sprintf("it was restored: it is at epoch %d after acknowledging %d", at.Epoch, t.Acked.Epoch))
-	case r.Seal == target.Closed && r.Restored:
+	case r.Restored:
 		a.sealTarget(t, at, wire.SealTargetBehind, "it was restored: "+clip(r.SealReason, maxReason))
 	case r.Seal == target.Closed:
 		a.sealTarget(t, at, wire.SealManual, "it was sealed by hand: "+clip(r.SealReason, maxReason))

@@ -90,7 +90,7 @@ func TestNoSettingTakesAPushPastTheHelper(t *testing.T) {
 }
 
 func TestAPushThatNeitherWayReachesIsRefused(t *testing.T) {
-	over(t, []way{"file", "ssh"}, "file ssh", func(t *testing.T, w way) {
+	over(t, []way{"file", "ssh"}, "file", func(t *testing.T, w way) {
 		d := newDriven(t, w)
 		a := d.open(7, "app/x")
 		a.commit()
@@ -108,7 +108,7 @@ func TestAPushThatNeitherWayReachesIsRefused(t *testing.T) {
 }
 
 func TestTheRestOfGitWorksAsBefore(t *testing.T) {
-	over(t, withoutHook, "file http ssh", func(t *testing.T, w way) {
+	over(t, withoutHook, "http", func(t *testing.T, w way) {
 		d, other := newDriven(t, w), newRepo(t, w)
 		a := d.open(7, "app/x")
 		must(t, d.close(7))

@@ -18,7 +18,7 @@ var holds = flag.Int("holds", 6, "how many holds meet a paused push, in each way
 
 // Each hold meets a push that has passed every check and is stopped at the host. The same pushes are then made with no fence.
 func TestNoPushLandsAfterAHold(t *testing.T) {
-	over(t, allWays, "file http+hook", func(t *testing.T, w way) {
+	over(t, allWays, "file", func(t *testing.T, w way) {
 		late := func(s *stage, fenced bool) (n int) {
 			g := newGate(t, s.Repo)
 			for i := range *holds {
@@ -137,6 +137,14 @@ func TestParallelPushesUnderOneGrantAllLand(t *testing.T) {
 		testserver.Equal(t, "the last to land", *changes[3].Key["branch"], "agent/first")
 		testserver.Equal(t, "its branch", tip(t, d.Repo, branchRefs+"agent/first"), id)
 	})
+}
+
+func TestAServerWhoseFolderIsGoneStillCloses(t *testing.T) {
+	d, dir := newDriven(t, "file"), t.TempDir()
+	d.open(7, "app/x")
+	t.Chdir(dir)
+	must(t, os.Remove(dir))
+	must(t, d.close(7))
 }
 
 func TestManyGrantsOpenAndCloseInSteps(t *testing.T) {

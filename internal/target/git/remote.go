@@ -117,7 +117,8 @@ func (s *scratch) command(ctx context.Context, config [][2]string, args ...strin
 	env = append(withConfig(env, slices.Concat(scratchConfig, s.config, config)), "GIT_DIR="+s.dir, "LC_ALL=C")
 	cmd := commandIn(ctx, append(env, s.env...), "git", args...)
 	if s.unattended {
-		cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
+		// Git refuses to start in a folder that has been deleted, as a server's may have been.
+		cmd.Dir, cmd.Env = s.dir, append(cmd.Env, "GIT_TERMINAL_PROMPT=0")
 		detach(cmd)
 	}
 	return cmd

@@ -72,7 +72,7 @@ func harness(t *testing.T, w way) targettest.Harness {
 }
 
 func TestTheDrill(t *testing.T) {
-	over(t, allWays, "file http+hook", func(t *testing.T, w way) {
+	over(t, allWays, "http+hook", func(t *testing.T, w way) {
 		s := newStage(t, w)
 		report := ok(drill.Run(t.Context(), drill.Config{
 			Client: picket.Config{URLs: []string{s.server.URL}, Token: s.server.Token}, Target: "repo", URL: s.Target(), Probes: map[string]drill.Opener{kind: OpenProbe},
