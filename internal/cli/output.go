@@ -121,7 +121,8 @@ func section[T any](p *printer, items []T, title, header string, toRow func(T) r
 
 func (p *printer) more(next string) {
 	if next != "" {
-		p.line("There is more: add --after %s", terminal.Quote(next))
+		// A cursor may have a tab, which would be printed as two characters and then name another place.
+		p.line("There is more: add --after %s", strings.Join(pluck(strings.Split(next, "\t"), terminal.Quote), `$'\t'`))
 	}
 }
 
