@@ -97,7 +97,7 @@ func runHook(ctx context.Context, exempt []string) error {
 		refusal = fence.Errorf(fence.Unavailable, "Picket's hook could not check the push: %v", refusal)
 	}
 	if refusal != nil {
-		printRefusal(refusal)
+		_ = printRefusal(refusal)
 	}
 	var results []string
 	for _, c := range h.commands {

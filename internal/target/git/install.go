@@ -249,8 +249,8 @@ func (v *view) partway(next *state, updates []update) *state {
 	return &step
 }
 
-func (before refs) after(updates []update) refs {
-	after := maps.Clone(before)
+func (all refs) after(updates []update) refs {
+	after := maps.Clone(all)
 	for _, u := range updates {
 		if after[u.ref] = u.to; u.to == "" {
 			delete(after, u.ref)

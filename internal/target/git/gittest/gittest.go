@@ -178,7 +178,7 @@ type Repo struct {
 // Repo makes an empty repository. The options go to git init.
 func (s *Site) Repo(t testing.TB, transport string, options ...string) *Repo {
 	t.Helper()
-	dir, err := os.MkdirTemp(s.Home, "app-*.git")
+	dir, err := os.MkdirTemp(s.Home, "app-*.git") //nolint:usetesting // the servers serve what is in the home folder
 	testserver.Check(t, err)
 	r := &Repo{Site: s, Dir: dir, Transport: transport}
 	if transport == SSH {
