@@ -26,7 +26,7 @@ var mayName = map[string][]string{
 	wire.SQLite:     {"sqlitefence", "pickettest", "internal/demo"},
 	wire.Gate:       {"internal/authority", "pickettest"}, // the first makes a gate's check
 	wire.Postgres:   {"pickettest"},
-	wire.Kubernetes: {"internal/api", "internal/server", "examples/kubernetes"}, // the first two receive its audit log
+	wire.Kubernetes: {"internal/api", "internal/server", ".", "examples/kubernetes"}, // the first two receive its audit log, and the client recognises its denials
 }
 
 // A package names a kind if it imports the kind's folder, or uses its constant in wire.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -79,7 +80,7 @@ func (p *planner) connection(name string, c wire.TargetConfig, old authority.Tar
 	if err != nil {
 		return step, err
 	}
-	if other := p.targetAt[url]; other != "" && kind != wire.Gate { // every gate has the same URL
+	if other := p.targetAt[url]; other != "" && !strings.HasSuffix(url, "://") { // a bare scheme, as every gate has, names no system
 		return step, invalid("it has the same URL as %s, and a system can be only one target", other)
 	}
 	p.targetAt[url] = name

@@ -41,7 +41,8 @@ func TestAHoldNamesTheGapsInItsReach(t *testing.T) {
 	must(db.Exec("ALTER TABLE drafts ADD code; CREATE UNIQUE INDEX by_code ON drafts (code)"))(t)
 	r.clock.Advance(time.Minute)
 	r.holdOn(r.op, "drafts")
-	testserver.Eventually(t, "the next audit", func() bool { return !slices.Contains(r.coverage(r.op, "drafts").Summary, clean.Summary[2]) })
+	audited := clean.Summary[slices.IndexFunc(clean.Summary, func(s string) bool { return strings.HasPrefix(s, "Last audited") })]
+	testserver.Eventually(t, "the next audit", func() bool { return !slices.Contains(r.coverage(r.op, "drafts").Summary, audited) })
 	hold := r.holdOn(r.op, "drafts/17")
 	if hold.Coverage.Gaps == 0 {
 		t.Fatalf("the hold knows of no gap: %+v", hold.Coverage)

@@ -57,7 +57,7 @@ A claims x
 A acquires drafts/17 claim=A wait=1m -> waiting
 op activates drafts/17 A
 A writes drafts/17 at=shop
-log is -> target_changed protection_changed target_changed protection_changed approved claimed activated granted
+log is -> target_changed protection_changed target_changed protection_changed approved claimed waiting activated granted
 shop refuses receipts
 A releases
 log is -> released target_changed
