@@ -218,14 +218,6 @@ func (a *Authority) cannotRun(x *action) error {
 	return nil
 }
 
-// proposerTrouble returns an error if an action's proposer is held, or if the action cannot run at all.
-func (a *Authority) proposerTrouble(x *action) error {
-	if h := a.holds.onExecutors[x.ProposedBy]; h != nil {
-		return fence.Errorf(fence.ScopeBusy, "%s. Resume that one first.", h)
-	}
-	return a.cannotRun(x)
-}
-
 func (a *Authority) approve(x *action, by string, req wire.ProposalApproval) {
 	x.State, x.ApprovedBy, x.ApprovedAt, x.Decision = wire.Approved, by, a.now.Wall, req.Reason
 	x.ExpiresAt, x.lastMono, x.Revision = a.now.Wall.Add(millis(req.TTLMs)), 0, req.ExpectRevision

@@ -223,6 +223,27 @@ func TestRehearsals(t *testing.T) {
 			wantError(b.t, postgres.Driver.Rehearse(b.ctx, b.url(b.worker), b.grant, "UPDATE stock SET n = 0; COMMIT"), fence.Invalid, "no rehearsal's")
 			b.wantValue(`SELECT sum(n) FROM stock`, "30")
 		},
+		"a session that could commit after a ROLLBACK cannot rehearse": func(b *books) {
+			b.create(stockRows+`CREATE TABLE plain AS TABLE stock`, "stock")
+			inSession := func(setting string) error {
+				conn := b.connect(b.worker)
+				_, err := conn.Exec(b.ctx, setting)
+				b.must(err)
+				return pgfence.Rehearse(b.ctx, conn, b.openFor(target.MethodRehearse, "stock"), func(tx pgx.Tx) error {
+					_, err := tx.Exec(b.ctx, `ROLLBACK; UPDATE plain SET n = 0`)
+					return err
+				})
+			}
+			b.protect(wire.Protection{Resource: "plain", Scope: "plain/{id}", ExemptMarked: []string{b.worker}})
+			b.rehearse(`UPDATE stock SET n = 0`)
+			errs := []error{inSession(`SET picket.unfenced = on`), inSession(`SET picket.current_grant = '` + string(b.grant) + `'`)}
+			b.protect(wire.Protection{Resource: "plain", Scope: "plain/{id}", Exempt: []string{b.worker}})
+			errs = append(errs, inSession(`RESET ALL`))
+			b.wantValue(`SELECT sum(n) FROM plain`, "30")
+			for i, text := range []string{"is exempt on public.plain", "carries another grant", "is exempt on public.plain"} {
+				wantError(b.t, errs[i], fence.Forbidden, text)
+			}
+		},
 		"database/sql": func(b *books) {
 			b.create(stockRows, "stock")
 			db, err := sql.Open("pgx", b.url(b.worker))

@@ -97,20 +97,26 @@ BEGIN
 END
 $$;
 
--- Presents a rehearsal's grant for the rest of the transaction, which from then on cannot commit.
+-- Presents a rehearsal's grant for the rest of the transaction, which from then on cannot commit. A ROLLBACK
+-- in the rehearsed SQL ends that, so this refuses a session that could then write a protected table.
 CREATE OR REPLACE FUNCTION picket.rehearse(presented text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    carried text := current_setting('picket.current_grant', true);
+    marked boolean := current_setting('picket.unfenced', true) = 'on';
     -- A guard's comment has the settings of its protection.
     exempt_on text := (SELECT min(s -> 'protection' ->> 'resource') FROM pg_proc f,
         LATERAL (SELECT CASE WHEN f.pronamespace = 'picket'::regnamespace AND f.proname ~ '^guard_[0-9a-f]+$' THEN obj_description(f.oid, 'pg_proc')::jsonb END) settings (s)
-        WHERE f.proname ^@ 'guard_' AND s -> 'protection' -> 'record' = 'true' AND s -> 'protection' -> 'exempt' ? session_user::text);
+        WHERE f.proname ^@ 'guard_' AND (s -> 'protection' -> 'exempt' ? session_user::text OR marked AND s -> 'protection' -> 'exempt_marked' ? session_user::text));
 BEGIN
     PERFORM set_config('picket.current_grant', coalesce(presented, ''), true), set_config('picket.rehearsed_changes', '0', true);
     PERFORM picket.rehearsal();
     IF exempt_on IS NOT NULL THEN
         RAISE SQLSTATE 'PK403' USING MESSAGE = format('picket: forbidden: The login %I is exempt on %s, so what it ran after a ROLLBACK would commit. '
-            'Rehearse as the worker''s own login.', session_user, exempt_on);
+            'Rehearse as the worker''s own login%s.', session_user, exempt_on, CASE WHEN marked THEN ', or without the setting picket.unfenced' END);
+    ELSIF carried <> '' AND carried <> presented THEN
+        RAISE SQLSTATE 'PK403' USING MESSAGE = 'picket: forbidden: This session carries another grant, so what it ran after a ROLLBACK would commit. '
+            'Rehearse on a connection without it. Under picket run, the grant is in PGOPTIONS.';
     END IF;
     PERFORM picket.forbid_commit();
 END
