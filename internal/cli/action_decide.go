@@ -55,9 +55,13 @@ Where that would lift a hold or end another worker's grant, it takes --activate.
 			if err := a.printAction(ctx, c, x, &preview); err != nil {
 				return err
 			}
-			if !yes && (preview.Applicable || x.OfRows()) && isTerminal(a.stdin) && isTerminal(a.stdout) && !a.confirm(ctx, "\nApprove this? [y/N] ") {
-				return cmp.Or(ctx.Err(), errors.New("nothing was approved; to tell the worker no, use picket action decline"))
-			}
+		}
+		// The server looks afresh, and might find that it can apply after all: to something that nobody was shown.
+		if !preview.Applicable && !x.OfRows() && wouldDecide(x, request) {
+			return fence.Errorf(fence.PreconditionFailed, "Nothing was approved or activated. %s Look again, or tell its worker: picket action decline %s --reason TEXT", preview.Obstacle, x.Action)
+		}
+		if !a.json && !yes && (preview.Applicable || x.OfRows()) && isTerminal(a.stdin) && isTerminal(a.stdout) && !a.confirm(ctx, "\nApprove this? [y/N] ") {
+			return cmp.Or(ctx.Err(), errors.New("nothing was approved; to tell the worker no, use picket action decline"))
 		}
 		if x, err = c.ApproveProposal(ctx, x.Action, request); err != nil {
 			return err
@@ -70,6 +74,12 @@ Where that would lift a hold or end another worker's grant, it takes --activate.
 		return a.emit(x, func(p *printer) { printApproved(p, x) })
 	})
 	return cmd
+}
+
+// wouldDecide reports whether an approval would approve or activate anything, and is not just a repeat.
+func wouldDecide(x wire.Approval, request wire.ProposalApproval) bool {
+	unused := x.State == wire.Approved || x.State == wire.Claimed
+	return x.State == wire.Proposed || unused && request.Activate && x.ActivatedBy == ""
 }
 
 func printApproved(p *printer, x wire.Approval) {
