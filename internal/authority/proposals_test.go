@@ -30,12 +30,14 @@ func (w *world) decide(who *actor, l line) (known bool, err error) {
 			w.shown[name] = shown{digest: x.Digest, earlier: seen.digest}
 		}
 	case "floods":
-		r := fence.Request{Method: "PUT", Path: name, Body: strings.Repeat("1", int(l.number("bytes")))}
+		r := fence.Request{Target: l.named["at"], Method: "PUT", Path: name, Body: strings.Repeat("1", int(l.number("bytes")))}
 		for count := 0; err == nil; count++ {
 			action := fmt.Sprint("flood-", len(r.Body)+count)
-			if _, err = w.a.Propose(who.id, wire.ProposalRequest{Action: action, Scope: name, Request: r, Reason: why}); err != nil {
+			var x wire.Approval
+			if x, err = w.a.Propose(who.id, wire.ProposalRequest{Action: action, Scope: name, Request: r, Reason: why}); err != nil {
 				err = said(strconv.Itoa(count), outcome(err))
 			}
+			w.shown[action] = shown{digest: x.Digest}
 		}
 	case "accepts":
 		seen := w.shown[name]

@@ -249,6 +249,33 @@ op accepts y activate=yes expect=now -> key_reused
 A claims x -> not_approved
 B acquires b claim=B -> unreconciled
 
+= proposals that a restore has put in doubt leave room for approvals
+op protects c at=shop
+op creates w0 roles=worker
+w0 floods c at=shop bytes=1048576 -> 8 too_large
+op creates w1 roles=worker
+w1 floods c at=shop bytes=1048566 -> 8 too_large
+op creates w2 roles=worker
+w2 floods c at=shop bytes=1048556 -> 8 too_large
+op creates w3 roles=worker
+w3 floods c at=shop bytes=1048546 -> 8 too_large
+op creates w4 roles=worker
+w4 floods c at=shop bytes=1048536 -> 8 too_large
+op creates w5 roles=worker
+w5 floods c at=shop bytes=1048526 -> 8 too_large
+op creates w6 roles=worker
+w6 floods c at=shop bytes=1048516 -> 8 too_large
+op creates w7 roles=worker
+w7 floods c at=shop bytes=1048506 -> 8 too_large
+backup taken
+op holds b
+backup restores ledger
+op admits
+op resumes /
+action is flood-1048576 -> unknown
+A floods a bytes=1000000 -> 8 too_large
+op accepts flood-1000000
+
 = no approved proposal runs at a restored target
 op protects a at=shop
 backup taken
