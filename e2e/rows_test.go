@@ -114,6 +114,7 @@ func rowsOnTheCommandLine(t *testing.T, s *shelves) {
 	testserver.Contains(t, s.rehearse(77, "SELECT pg_sleep(60)", "stock", "--lifetime", "3s"), "lifetime")
 	testserver.Contains(t, s.rehearse(1, "SELECT 1", "stock", "--propose", "nothing", "--reason", "r"), "nothing to propose")
 	testserver.Contains(t, s.rehearse(0, script, "stock", "--propose", "cli", "--reason", "r"), "picket action approve cli")
+	testserver.Contains(t, s.rehearse(1, script, "stock", "--propose", "undecided", "--reason", "r", "--wait", "1ms"), "still proposed", "Do not rehearse it again")
 	testserver.Equal(t, "the stock", s.sql(`SELECT sum(n) || ' ' || (SELECT count(*) FROM log) FROM stock`), "3000 0")
 
 	page, _ := s.Expect(t, 0, "action", "rows", "cli", "--after", "149")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -124,7 +125,10 @@ func (a *app) proposeRows(ctx context.Context, c *picket.Client, r rehearsing, r
 		p.line("\nProposed %s. Next, as an approver: picket action approve %s --reason TEXT", x.Action, terminal.Quote(x.Action))
 	}
 	if r.wait > 0 {
-		if x, err = c.ApplyProposal(ctx, x, picket.ProposeOptions{Wait: r.wait}); err != nil {
+		x, err = c.ApplyProposal(ctx, x, picket.ProposeOptions{Wait: r.wait})
+		if _, ended := errors.AsType[*picket.ProposalError](err); ended && x.State == wire.Proposed { // its advice to repeat the call does not hold here
+			return fence.Errorf(fence.NotApproved, "Action %s is still proposed, and the wait has ended. Do not rehearse it again: Picket applies its rows when a person approves.", x.Action)
+		} else if err != nil {
 			return err
 		}
 	}
