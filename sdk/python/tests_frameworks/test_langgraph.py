@@ -187,6 +187,33 @@ def test_an_unreconciled_effect_is_not_left_to_the_model(name):
     assert ran == ["charge"]
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_node_that_waits_for_a_thread_does_not_start_after_a_hold(server, name, nested):
+    ran = []
+
+    def work(_state, config):
+        ran.append(config["configurable"]["thread_id"])
+        if len(ran) == 23:
+            server.hold(f"threads/{name}")
+
+    builder = StateGraph(State).add_node(work)
+    builder.add_conditional_edges(START, lambda state: [Send("work", state)] * 20)
+    graph = chain(builder.compile()) if nested else builder.compile(fenced(InMemorySaver()))
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        async with async_own_thread(graph, config(name), ttl=90) as thread:
+            await graph.ainvoke({"log": []}, thread.config)
+
+    asyncio.run(main())
+    with pytest.raises(picket.FencedError, match="receiver_held"):
+        asyncio.run(main())
+    assert ran == [name] * 23
+
+    asyncio.run(builder.compile().ainvoke({"log": []}, config("unowned")))
+    assert ran[23:] == ["unowned"] * 20
+
+
 def test_a_blocked_event_loop_and_a_full_executor_do_not_stall_the_checks(name):
     ran = []
     send = recording(ran)

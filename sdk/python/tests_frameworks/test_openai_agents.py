@@ -4,6 +4,7 @@ import pytest
 from agents import (
     Agent,
     AgentHooks,
+    FunctionTool,
     Handoff,
     Model,
     ModelResponse,
@@ -197,3 +198,20 @@ def test_runs_that_share_an_agent_are_stopped_apart(server, name):
 
     held, free = asyncio.run(main())
     assert (held.code, free, ran) == ("receiver_held", None, ["send"])
+
+
+@pytest.mark.parametrize(
+    ("way", "kind", "private"),
+    [("tool", FunctionTool, "_agent_instance"), ("handoff", Handoff, "_agent_ref")],
+)
+def test_nothing_runs_if_the_framework_no_longer_shows_its_agents(
+    monkeypatch, name, way, kind, private
+):
+    ran = []
+    agent = reached(way, Agent("inner", model=Script(["send"]), tools=[recording(ran)]))
+    monkeypatch.delattr(kind, private)
+    for link in [*agent.tools, *agent.handoffs]:
+        vars(link).pop(private, None)
+    with pytest.raises(RuntimeError, match=f"no longer has {kind.__name__}.{private}"):
+        guarded(name, agent)
+    assert ran == agent.model.inputs == []

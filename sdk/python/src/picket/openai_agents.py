@@ -60,7 +60,7 @@ def _equip(agent: Agent[Any], seen: set[int]) -> None:
     for handoff in agent.handoffs:
         if isinstance(handoff, Agent):
             _equip(handoff, seen)
-        elif handoff._agent_ref and isinstance(target := handoff._agent_ref(), Agent):
+        elif (ref := _private(handoff, "_agent_ref")) and isinstance(target := ref(), Agent):
             _equip(target, seen)
 
 
@@ -71,8 +71,18 @@ def _equip_tool(tool: Tool, seen: set[int]) -> None:
     explain = resolve_function_tool_failure_error_function(tool)
     if explain and not isinstance(explain, _StopOrExplain):
         set_function_tool_failure_error_function(tool, _StopOrExplain(explain))
-    if isinstance(tool._agent_instance, Agent):
-        _equip(tool._agent_instance, seen)
+    if isinstance(inner := _private(tool, "_agent_instance"), Agent):
+        _equip(inner, seen)
+
+
+def _private(link: object, name: str) -> Any:
+    """The framework has no public way from a tool or a handoff to the agent behind it."""
+    if not hasattr(link, name):
+        raise RuntimeError(
+            f"This version of OpenAI Agents no longer has {type(link).__name__}.{name}, so the "
+            "guard cannot reach every agent. Upgrade picket-client, or use openai-agents 0.10.5."
+        )
+    return getattr(link, name)
 
 
 class _StopOrExplain:

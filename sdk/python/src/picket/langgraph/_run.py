@@ -97,6 +97,10 @@ class Run(BaseCallbackHandler):
         self.guard.note(error)
 
 
+def is_bound(config: RunnableConfig) -> bool:
+    return _RUN_KEY in config.get("configurable", {})
+
+
 def run_of(config: RunnableConfig) -> Run:
     if run := _runs.get(config.get("configurable", {}).get(_RUN_KEY, "")):
         return run
@@ -109,7 +113,7 @@ def run_of(config: RunnableConfig) -> Run:
 
 def require_callbacks(config: RunnableConfig) -> None:
     """Refuse a run's config whose callbacks were replaced, since no node would be checked."""
-    if _RUN_KEY not in config.get("configurable", {}):
+    if not is_bound(config):
         return
     callbacks = config.get("callbacks") or []
     if run_of(config) not in (callbacks if isinstance(callbacks, list) else callbacks.handlers):

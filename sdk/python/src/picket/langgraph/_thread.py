@@ -15,6 +15,7 @@ from .._errors import FencedError
 from .._grants import AcquireOptions
 from .._scope import segment
 from .._sync import Client, Lease
+from ._queued import check_queued_nodes
 from ._run import Owner, Run
 from ._saver import FencedSaver, epoch_of, epoch_writes
 
@@ -122,6 +123,7 @@ class _Visit:
         self, graph: Graph, config: RunnableConfig, under: str, options: AcquireOptions
     ) -> None:
         self.saver = saver_of(graph)
+        check_queued_nodes(graph)
         self._latest = latest(config)
         self._thread_id: str = self._latest["configurable"]["thread_id"]
         self.scope = f"{under.removesuffix('/')}/{segment(self._thread_id)}"
