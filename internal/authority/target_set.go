@@ -100,7 +100,7 @@ func (s *targetSet) closeGrant(g *grant) {
 // kindsFor lists the kinds of target at which a grant is open.
 func (s *targetSet) kindsFor(g *grant) (kinds []string) {
 	for _, t := range s.all {
-		if (t.opens(g) || t.Cooperative && !t.Retired && len(t.prefixes) > 0) && !slices.Contains(kinds, t.Kind) {
+		if (t.opens(g) || t.Cooperative && !t.Retired) && !slices.Contains(kinds, t.Kind) {
 			kinds = append(kinds, t.Kind)
 		}
 	}

@@ -33,7 +33,7 @@ func bypasses(ctx context.Context) (found []bypass) {
 		} else if !strings.HasSuffix(pair[0], ".pushurl") {
 			continue
 		}
-		if protocol := locate(address).protocol; protocol == "git" || protocol == "ssh" && strings.Trim(ssh, `'"`) != "ssh" || ownReceiver && !strings.HasPrefix(protocol, "http") {
+		if protocol := locate(address).protocol; protocol == "git" || protocol == "ext" || protocol == "ssh" && strings.Trim(ssh, `'"`) != "ssh" || ownReceiver && !strings.HasPrefix(protocol, "http") {
 			found = append(found, bypass{pair[0], address})
 		}
 	}

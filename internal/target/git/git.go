@@ -103,6 +103,12 @@ func open(address string) (*repository, error) {
 		return nil, fence.Errorf(fence.Invalid, "The only option of a Git target's URL is poll, with a duration of at least %v, as in ?poll=30s.", minPace)
 	}
 	u.Scheme, u.RawQuery, u.ForceQuery = strings.TrimPrefix(u.Scheme, "git+"), "", false
+	if password, given := u.User.Password(); given && strings.HasPrefix(u.Scheme, "http") {
+		// Every account on the machine can read a command line, and git would also hand the password to the user's helpers to keep.
+		helper := "credential." + u.Scheme + "://" + u.Host + ".helper"
+		r.config = [][2]string{{helper, ""}, {helper, `!answer() { printf 'username=%s\npassword=%s\n' "$PICKET_GIT_USER" "$PICKET_GIT_PASSWORD"; }; answer`}}
+		r.env, u.User = []string{"PICKET_GIT_USER=" + u.User.Username(), "PICKET_GIT_PASSWORD=" + password}, nil
+	}
 	if r.url, r.unattended = u.String(), true; u.Scheme == "file" {
 		r.url = u.Path
 	}

@@ -57,5 +57,9 @@ func (p push) fence() ([]command, commit) {
 // parsePush reports false for anything but a commit that [push.commit] has made.
 func parsePush(o object) (p push, ok bool) {
 	_, message, _ := strings.Cut(string(o.data), "\n\n")
-	return p, json.Unmarshal([]byte(message), &p) == nil && p.commit().id == o.id
+	// JSON reads some times in other zones that it cannot write again.
+	if json.Unmarshal([]byte(message), &p) != nil || p.Time.Location() != time.UTC {
+		return push{}, false
+	}
+	return p, p.commit().id == o.id
 }

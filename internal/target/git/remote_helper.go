@@ -135,7 +135,7 @@ func remoteHelper(ctx context.Context, args []string) error {
 	switch {
 	case !config.allows(l.protocol):
 		return fmt.Errorf("transport '%s' not allowed", l.protocol)
-	case !slices.Contains([]string{"file", "ssh", "git"}, l.protocol):
+	case !slices.Contains([]string{"file", "ssh", "git", "ext"}, l.protocol):
 		// The other helper keeps this environment, in which the programs that it runs fence the push.
 		cmd := commandIn(ctx, os.Environ(), "git", "remote-"+l.protocol, args[0], strings.TrimPrefix(address, l.protocol+"::"))
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -163,8 +163,12 @@ func remoteHelper(ctx context.Context, args []string) error {
 		argv = []string{"git", strings.TrimPrefix(service, "git-"), l.path}
 	}
 	dial := func() (*connection, error) { return start(commandIn(ctx, env, argv[0], argv[1:]...)) }
-	if l.protocol == "git" {
+	switch l.protocol {
+	case "git":
 		dial = func() (*connection, error) { return dialDaemon(service, l) }
+	case "ext":
+		side.config = [][2]string{{"protocol.ext.allow", "always"}} // the worker's own repository has allowed it
+		dial = func() (*connection, error) { return dialCommand(ctx, args[0], service, l) }
 	}
 	if service == "git-receive-pack" {
 		return pushThrough(ctx, fromGit, address, side, dial)
@@ -199,6 +203,18 @@ func awaitConnect(fromGit *bufio.Reader) (service, command string, _ error) {
 			return "", "", err
 		}
 	}
+}
+
+// dialCommand has git run the command of an ext:: URL, which may be a program that Picket has no script for.
+func dialCommand(ctx context.Context, name, service string, l location) (*connection, error) {
+	c, err := start(outside(ctx, "git", "remote-ext", name, l.path))
+	if err == nil {
+		_, err = io.WriteString(c.in, "connect "+service+"\n")
+	}
+	if err == nil {
+		_, err = io.CopyN(io.Discard, c.out, 1) // the empty line that says yes
+	}
+	return c, err
 }
 
 func dialDaemon(service string, l location) (*connection, error) {

@@ -100,7 +100,11 @@ func (s *state) rules(f format) commit {
 
 func parseState(file object) (*state, error) {
 	s := &state{}
-	if err := json.Unmarshal(file.data, s); err != nil || s.Format == 0 {
+	err := json.Unmarshal(file.data, s)
+	if err == nil {
+		_, err = json.Marshal(s) // JSON reads some times that it cannot write again
+	}
+	if err != nil || s.Format == 0 {
 		return nil, errors.New(stateRef + " is damaged; uninstall the fence and add the target again")
 	}
 	if s.Format > stateFormat {

@@ -118,7 +118,9 @@ func withHelper(ctx context.Context, env []string, s setting) (_ []string, clean
 	case err != nil:
 		return nil, nil, err
 	default:
-		if s.Dir, cleanUp, err = installScripts(strings.TrimSuffix(programs, "\n")); err != nil {
+		programs = strings.TrimSuffix(programs, "\n")
+		lfs := commandIn(ctx, []string{"PATH=" + programs + ":" + runner.Getenv(env, "PATH")}, "git-lfs").Path
+		if s.Dir, cleanUp, err = installScripts(programs, lfs); err != nil {
 			return nil, nil, fmt.Errorf("prepare the fence for git push: %w", err)
 		}
 		env = runner.Setenv(env, "GIT_EXEC_PATH", s.Dir)
@@ -147,8 +149,8 @@ func withoutHelper(env []string) []string {
 const scriptsPrefix = "picket-git-exec-"
 
 // scripts are the programs that take the place of git's own. Each calls picket only for a push.
-// Git puts their folder first in the PATH of its children, which is how it finds this ssh.
-func scripts(picket, programs string) map[string]string {
+// Git puts their folder first in the PATH of its children, which is how it finds this ssh. Git LFS is installed if lfs is an absolute path.
+func scripts(picket, programs, lfs string) map[string]string {
 	fill := strings.NewReplacer("PICKET ", quote(picket)+" ", "PROGRAMS", quote(programs), "PREFIX", scriptsPrefix)
 	// A push over HTTP is fenced further on, so picket need not start here.
 	overHTTP := `url=$(PROGRAMS/git ls-remote --get-url -- "${2#picket+}")
@@ -179,12 +181,20 @@ exec ssh "$@"`,
 	for name, text := range all {
 		all[name] = "#!/bin/sh\n" + fill.Replace(text) + "\n"
 	}
+	if filepath.IsAbs(lfs) {
+		// Git LFS would apply the rules to the URL of its own server. It moves no ref, so they give way to a setting that nothing reads.
+		all["git-lfs"] = `#!/bin/sh
+rules=` + quote(rewriteRules) + `
+case $GIT_CONFIG_PARAMETERS in *"$rules"*) GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS%%"$rules"*}'picket.lfs'='true'${GIT_CONFIG_PARAMETERS#*"$rules"}" ;; esac
+exec ` + quote(lfs) + ` "$@"
+`
+	}
 	return all
 }
 
 // installScripts returns a folder with the scripts, and with links to git's other programs. It is in the user's cache, so
 // a process that outlives picket run is still fenced. Without a cache it is a temporary one, which cleanUp removes.
-func installScripts(programs string) (dir string, cleanUp func(), _ error) {
+func installScripts(programs, lfs string) (dir string, cleanUp func(), _ error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", nil, err
@@ -193,7 +203,7 @@ func installScripts(programs string) (dir string, cleanUp func(), _ error) {
 	if err != nil {
 		return "", nil, err
 	}
-	files, links := scripts(self, programs), map[string]string{}
+	files, links := scripts(self, programs, lfs), map[string]string{}
 	for _, entry := range entries {
 		if files[entry.Name()] == "" {
 			links[entry.Name()] = filepath.Join(programs, entry.Name())
