@@ -125,6 +125,9 @@ func TestTheEvidencePage(t *testing.T) {
 	s.witnessed()
 	testserver.Contains(t, p.run("picket evidence key", "picket evidence checkpoint", "picket evidence export", "picket evidence verify"),
 		"events 1 to", "The witness saw")
+	s.acquire("orders/1")
+	s.witnessed()
+	testserver.Contains(t, p.run("picket evidence verify"), "later event")
 	testserver.Contains(t, p.run("picket evidence export", "picket evidence verify"), "cannot show", "drafts/17", "agent-a")
 	testserver.Contains(t, p.run("picket prune", "picket evidence export", "picket evidence verify"), "were pruned", "The witness saw")
 }

@@ -68,7 +68,7 @@ func TestTheExamplesInTheHelpParse(t *testing.T) {
 	for _, leaf := range leaves((&app{}).root()) {
 		for line := range strings.Lines(leaf.Example) {
 			words := word.FindAllString(line, -1)
-			if len(words) == 0 || words[0] != "picket" || strings.ContainsAny(line, "|>#\\") {
+			if len(words) == 0 || words[0] != "picket" || strings.ContainsAny(line, "|>#\\") || strings.Contains(line, "$(") {
 				continue
 			}
 			cmd, args, err := (&app{}).root().Find(words[1:])

@@ -34,11 +34,11 @@ func TestALargeFamilyIsFoldedAndAnOrphanStandsAlone(t *testing.T) {
 
 func TestATargetSaysHowToUpgradeItsFence(t *testing.T) {
 	target := wire.Target{Name: "shop"}
-	if text := printed(func(p *printer) { printTarget(p, target) }); strings.Contains(text, "upgrade") {
+	if text := printed(func(p *printer) { printTarget(p, target) }); strings.Contains(text, "older fence") {
 		t.Error(text)
 	}
 	target.Upgrade = "apply the SQL"
-	if text := printed(func(p *printer) { printTarget(p, target) }); !strings.Contains(text, "upgraded: apply the SQL") {
+	if text := printed(func(p *printer) { printTarget(p, target) }); !strings.Contains(text, "a budget: apply the SQL") {
 		t.Error(text)
 	}
 }
