@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"slices"
 	"time"
 
@@ -101,6 +102,7 @@ func (a *app) gate(ctx context.Context, o gateOptions) error {
 		return err
 	}
 
+	defer runtime.KeepAlive(paceCollector())
 	// The listener outlives ctx, so that the calls under way get their replies.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
