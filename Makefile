@@ -14,7 +14,7 @@ MODULES := $(sort $(dir $(shell find . -name go.mod -not -path '*/node_modules/*
 # golangci-lint has run vet. Many tests wait for servers, so more packages run than a small machine has cores.
 GOTEST := go test -count=1 -timeout=30m -vet=off -p=3
 # The packages whose goroutines share state, apart from those that race-stores runs.
-RACE ?= . ./pickettest $(addprefix ./internal/,api console daemon mcp server witness/file)
+RACE ?= . ./gate ./pickettest $(addprefix ./internal/,api console daemon gateproxy mcp mcpwrap server witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
 
@@ -61,7 +61,8 @@ bench: build test-tools
 	go build -C bench -o ../bin/peers/etcd go.etcd.io/etcd/server/v3
 	cd bench && PICKET_TEST_TOOLS="$(CURDIR)/bin/peers:$(TOOLS)" go test -run='^$$' -bench='$(BENCH)' -benchtime=1x -timeout=2h $(BENCHFLAGS)
 
-lint: lint-go lint-sdk
+# With -j2 the type checkers, which use one core, run beside the Go linter and not after it.
+lint: lint-sdk lint-go
 
 lint-go: $(MODULES:%=lint-module-%)
 
