@@ -79,7 +79,9 @@ func TestWhateverNeedsAPersonIsSentInOrder(t *testing.T) {
 		testserver.Equal(t, "the link", messages[i].Data.Link, "https://picket.example.com/console/#/"+page)
 	}
 	testserver.Equal(t, "the hold's reason", messages[2].Data.Events[0].Reason, "odd prices")
-	testserver.Equal(t, "the team's messages", typesOf(team.Messages(t, teamSecret, 2)), "waiting held")
+	teamMessages := team.Messages(t, teamSecret, 2)
+	testserver.Equal(t, "the team's messages", typesOf(teamMessages), "waiting held")
+	testserver.Equal(t, "the scope of the team's hold", teamMessages[1].Data.Events[0].Scope, "infra/dns")
 	testserver.Equal(t, "the events of one waiting request", len(r.events(wire.EventWaiting)), 1)
 	for _, e := range r.events("") {
 		testserver.Omits(t, fmt.Sprint(e), secret, "private-path")
