@@ -17,6 +17,8 @@ GOTEST := go test -count=1 -timeout=30m -vet=off -p=3
 RACE ?= . ./gate ./pickettest $(addprefix ./internal/,api console daemon gateproxy mcp mcpwrap server witness/file)
 
 export PICKET_TEST_BINARY := $(CURDIR)/bin/picket
+# The linter's cache names files by their full path. Shared between checkouts, it reports those of another one.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
 .PHONY: test test-go test-sdk lint lint-go lint-sdk race race-stores oldest sim mutants fuzz bench build tools test-tools lint-tools
 

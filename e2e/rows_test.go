@@ -161,7 +161,14 @@ func rowsOfALiar(t *testing.T, s *shelves) {
 func rowsThatChanged(t *testing.T, s *shelves) {
 	ctx := t.Context()
 	x := s.propose("stale", "stock", `UPDATE stock SET n = 0`)
-	s.db.Run(t, "psql", "-X", "-U", s.person, "-d", s.database, "-c", `UPDATE stock SET note = 'classified too' WHERE id > 50`)
+	// The rows are listed in the order in which PostgreSQL came upon them, which a vacuum changes.
+	first, err := s.worker.ActionRows(ctx, x.Action, wire.RowQuery{Limit: 50})
+	testserver.Check(t, err)
+	var spared []string
+	for _, c := range first.Changes {
+		spared = append(spared, *c.Key["id"])
+	}
+	s.db.Run(t, "psql", "-X", "-U", s.person, "-d", s.database, "-c", `UPDATE stock SET note = 'classified too' WHERE id NOT IN (`+strings.Join(spared, ", ")+`)`)
 	page, err := s.admin.ActionRows(ctx, x.Action, wire.RowQuery{After: "290"})
 	testserver.Check(t, err)
 	testserver.Equal(t, "the page", fmt.Sprint(page.Checked, page.ConflictCount, len(page.Conflicts), len(page.Changes), page.Next == ""), "true 250 200 10 true")

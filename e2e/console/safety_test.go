@@ -86,7 +86,7 @@ func (b *tab) isSound(page string) {
 		"has a hidden character": /[\u001b\r\u200b\u202e\u2066]/.test(document.documentElement.outerHTML),
 		"scrolls sideways": document.documentElement.scrollWidth > innerWidth,
 		"breaks an epoch": [...document.querySelectorAll("main :not(code, pre, svg *)")].flatMap((e) => [...e.childNodes]).some((text) =>
-			[...(text.data ?? "").matchAll(/\d{16}/g)].some(({index}) => {
+			[...(text.data ?? "").matchAll(/\b\d{16}\b/g)].some(({index}) => {
 				const digits = new Range();
 				digits.setStart(text, index);
 				digits.setEnd(text, index + 16);
