@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,15 +18,16 @@ type bypass struct{ setting, address string }
 
 func (b bypass) Error() string {
 	return fmt.Sprintf("a push that follows %s cannot be fenced, because git reaches that URL by a program of your choice. "+
-		"Remove that setting, or else name ssh without a path and set no receivepack", userInURL.ReplaceAllString(b.setting, "://"))
+		"Remove that setting, or else name ssh without a path and choose no receive-pack program", userInURL.ReplaceAllString(b.setting, "://"))
 }
 
-// bypasses looks in the settings that git has in this process's folder.
-func bypasses(ctx context.Context) (found []bypass) {
+// bypasses looks in the settings that git has in this process's folder. With ownReceiver the push
+// names a receive-pack program on its command line.
+func bypasses(ctx context.Context, ownReceiver bool) (found []bypass) {
 	var config settings
 	config, _ = readConfig(ctx, pushURLSettings+`|^remote\..*\.receivepack$|^url\..*\.insteadof$|^core\.sshcommand$`) // git itself reports broken settings
 	ssh, _, _ := strings.Cut(config.ssh(location{}), " ")
-	ownReceiver := slices.ContainsFunc(config, func(pair [2]string) bool { return strings.HasSuffix(pair[0], ".receivepack") })
+	ownReceiver = ownReceiver || slices.ContainsFunc(config, func(pair [2]string) bool { return strings.HasSuffix(pair[0], ".receivepack") })
 	for _, pair := range config {
 		address := config.rewrite(pair[1])
 		if base, ok := strings.CutSuffix(pair[0], ".pushinsteadof"); ok {
@@ -40,11 +42,20 @@ func bypasses(ctx context.Context) (found []bypass) {
 	return found
 }
 
-// checkPush runs as git begins to pack a push's objects. It cannot tell where they go, so it fails the
-// push if any bypass leads to a target. Of the others it warns, since a host may have other names.
-func checkPush(ctx context.Context, _ []string) error {
+// receiverOption matches --receive-pack and --exec, and each way to shorten them, among a process's arguments.
+const receiverOption = `\x00--(rece[-a-z]*|e|ex|exe|exec)[=\x00]`
+
+// namesReceiver reports whether a git push chooses a receive-pack program on its command line. Only Linux shows that.
+func namesReceiver(pid string) bool {
+	args, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+	return regexp.MustCompile(receiverOption).Match(args)
+}
+
+// checkPush runs as git begins to pack a push's objects, and gets the process id of that git. It cannot tell where
+// they go, so it fails the push if any bypass leads to a target. Of the others it warns, since a host may have other names.
+func checkPush(ctx context.Context, args []string) error {
 	targets := readSetting(os.Environ()).Targets
-	for _, b := range bypasses(ctx) {
+	for _, b := range bypasses(ctx, slices.ContainsFunc(args, namesReceiver)) {
 		if slices.ContainsFunc(targets, func(t knownTarget) bool {
 			return strings.HasPrefix(locate(t.Address).identity(), locate(b.address).identity())
 		}) {

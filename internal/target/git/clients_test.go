@@ -73,6 +73,20 @@ func TestThePasswordIsOnNoCommandLine(t *testing.T) {
 	testserver.Omits(t, err.Error(), "wrong-")
 }
 
+// That check starts picket a second time, which makes a push to a path half as slow again.
+func TestOnlyAPushURLCallsForTheSecondCheck(t *testing.T) {
+	t.Parallel()
+	d := newDriven(t, "file")
+	a := d.open(7, "app/x")
+	traced := func(options string) string {
+		a.commit()
+		return a.sh(`rm -f trace; GIT_TRACE="$PWD/trace" git ` + options + ` push -q origin HEAD:refs/heads/agent/x; cat trace`)
+	}
+	const inTheCheck = "receivepack" // it asks git config for that setting
+	testserver.Omits(t, traced(""), inTheCheck)
+	testserver.Contains(t, traced("-c remote.origin.pushurl="+d.URL("bob")), inTheCheck)
+}
+
 // JSON can read these times, and cannot write them again.
 func TestARecordWithAnImpossibleTimeHidesNoOther(t *testing.T) {
 	t.Parallel()

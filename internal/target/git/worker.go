@@ -101,7 +101,7 @@ func PrepareWorker(command *runner.Command) (cleanUp func(), err error) {
 		return nil, nil
 	}
 	if command.Env, cleanUp, err = withHelper(lease, command.Env, s); err == nil && len(s.Targets) > 0 {
-		for _, b := range bypasses(lease) {
+		for _, b := range bypasses(lease, false) {
 			command.Warn(b)
 		}
 	}
@@ -148,6 +148,10 @@ func withoutHelper(env []string) []string {
 // scriptsPrefix begins the name of a folder of scripts.
 const scriptsPrefix = "picket-git-exec-"
 
+// dropRules is a shell command that replaces [rewriteRules] with a setting that nothing reads.
+var dropRules = `rules=` + quote(rewriteRules) + `
+case $GIT_CONFIG_PARAMETERS in *"$rules"*) GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS%%"$rules"*}'picket.dropped'='true'${GIT_CONFIG_PARAMETERS#*"$rules"}" ;; esac`
+
 // scripts are the programs that take the place of git's own. Each calls picket only for a push.
 // Git puts their folder first in the PATH of its children, which is how it finds this ssh. Git LFS is installed if lfs is an absolute path.
 func scripts(picket, programs, lfs string) map[string]string {
@@ -162,9 +166,12 @@ exec PICKET ` + programRemote + ` "$1" "${2#picket+}"`
 		"git-remote-picket+https": overHTTP,
 		"git": `case "$*" in
 "send-pack "*--stateless-rpc*) exec PICKET ` + programHTTP + ` "$@" ;;
-remote-picket* | "receive-pack "*) name=$1; shift; exec "${0%/*}/git-$name" "$@" ;;
+"remote-picket "*) shift; exec PICKET ` + programRemote + ` "$@" ;;
+remote-picket+* | "receive-pack "*) name=$1; shift; exec "${0%/*}/git-$name" "$@" ;;
 "pack-objects "*--revs*--stdout*)
-	if [ -n "$` + envSetting + `" ] && PROGRAMS/git config --get-regexp ` + quote(pushURLSettings) + ` >/dev/null; then PICKET ` + programCheck + ` </dev/null >&2 || exit; fi ;;
+	if [ -n "$` + envSetting + `" ] && (` + dropRules + `; exec PROGRAMS/git config --get-regexp ` + quote(pushURLSettings) + ` >/dev/null); then
+		PICKET ` + programCheck + ` $PPID </dev/null >&2 || exit
+	fi ;;
 remote-http*) export ` + envURL + `="$3" ;;
 esac
 exec PROGRAMS/git "$@"`,
@@ -182,12 +189,8 @@ exec ssh "$@"`,
 		all[name] = "#!/bin/sh\n" + fill.Replace(text) + "\n"
 	}
 	if filepath.IsAbs(lfs) {
-		// Git LFS would apply the rules to the URL of its own server. It moves no ref, so they give way to a setting that nothing reads.
-		all["git-lfs"] = `#!/bin/sh
-rules=` + quote(rewriteRules) + `
-case $GIT_CONFIG_PARAMETERS in *"$rules"*) GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS%%"$rules"*}'picket.lfs'='true'${GIT_CONFIG_PARAMETERS#*"$rules"}" ;; esac
-exec ` + quote(lfs) + ` "$@"
-`
+		// Git LFS would apply the rules to the URL of its own server, and it moves no ref.
+		all["git-lfs"] = "#!/bin/sh\n" + dropRules + "\nexec " + quote(lfs) + ` "$@"` + "\n"
 	}
 	return all
 }
