@@ -11,6 +11,7 @@
 //	folder/         a SQLite ledger whose server was killed, a file witness, a SQLite target
 //	shared/         a PostgreSQL ledger, an etcd witness, a PostgreSQL target
 //	cluster/        a SQLite ledger, a PostgreSQL witness, a Kubernetes target
+//	repository/     a SQLite ledger, a file witness, a Git target with its hook
 //
 // The tokens, grants and keys in those files belong to scratch installations,
 // which ended with the recording.

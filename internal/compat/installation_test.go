@@ -20,11 +20,15 @@ type installation struct {
 	target          receiver
 }
 
-// kinds are three installations that between them have every kind of ledger, witness and target.
+// kinds are four installations that between them have every kind of ledger, witness and target.
 var kinds = map[string]func(t *testing.T) installation{
 	"folder": func(t *testing.T) installation {
 		witness := file{filepath.Join(t.TempDir(), "witness")}
 		return installation{dataFolder{t.TempDir(), witness.location()}, witness, newSQLiteTarget(t)}
+	},
+	"repository": func(t *testing.T) installation {
+		witness := file{filepath.Join(t.TempDir(), "witness")}
+		return installation{dataFolder{t.TempDir(), witness.location()}, witness, newGitTarget(t)}
 	},
 	"shared": func(t *testing.T) installation {
 		s := oldestPostgres(t)

@@ -132,6 +132,9 @@ func (s *session) fill(targetVariable string) {
 	for _, protection := range protections {
 		must(admin.Protect(ctx, "shop", protection))(s)
 	}
+	if repository, ok := s.target.(gitTarget); ok {
+		repository.enforce(s)
+	}
 	worker := []wire.Role{wire.Worker}
 	agent := wire.TokenRequest{Name: "agent", Roles: worker}
 	if _, hasLogins := s.target.(postgresTarget); hasLogins {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -34,7 +35,8 @@ func (s *session) undo(grant wire.GrantRequest) wire.Undo {
 func (s *session) writeBoth(grant wire.GrantRequest, key, body string) {
 	s.Helper()
 	must(s.put(grant, key, body))(s)
-	if _, recorded := s.target.(postgresTarget); recorded {
+	switch s.target.(type) {
+	case postgresTarget, gitTarget:
 		s.writeTarget(grant, key)
 	}
 }
@@ -56,18 +58,19 @@ func (s *session) fillUndoAndBudget() {
 func (s *session) budgetAndUndoWork() {
 	s.writeBoth(s.Capped, "third", "3")
 	s.refused("a fourth document", errOf(s.put(s.Capped, "fourth", "4")), fence.OverBudget)
-	p, recorded := s.target.(postgresTarget)
-	if recorded {
+	if p, counts := s.target.(postgresTarget); counts {
 		s.refused("a fourth row", errOf(p.write(s.T, nil, s.Capped, "fourth")), fence.OverBudget)
 	}
 	s.hold(wire.HoldRequest{Scope: s.Capped.Scope})
 	s.undo(s.Capped)
 	s.refused("the document that the grant made", errOf(s.as("admin").Document(s.Context(), s.Capped.Scope, 0)), fence.NotFound)
-	if !recorded {
+	switch target := s.target.(type) {
+	case postgresTarget:
+		testserver.Equal(s, "the row after the undo", target.server.SQL(s.T, target.name, "SELECT n FROM drafts WHERE id = 6"), "0")
+	case gitTarget:
+		testserver.Equal(s, "the branch that the grant made", target.Git(s, "for-each-ref", "refs/heads/drafts/6"), "")
+	default:
 		return
-	}
-	if got := p.server.SQL(s.T, p.name, "SELECT n FROM drafts WHERE id = 6"); got != "0" {
-		s.Errorf("after the undo the row has %s", got)
 	}
 	if findings := must(s.as("admin").Audit(s.Context(), "shop"))(s).Findings; slices.ContainsFunc(findings, func(f wire.Finding) bool { return f.Severity == wire.Gap }) {
 		s.Errorf("the audit finds %+v", findings)
