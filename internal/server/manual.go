@@ -80,6 +80,11 @@ func (m *Manual) OpenUndo(ctx context.Context, id auth.Identity, u authority.Und
 	return m.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.OpenUndo(id, u, ticket) })
 }
 
+// GrantRows approves proposed rows, and returns the grant under which the server would apply them.
+func (m *Manual) GrantRows(ctx context.Context, id auth.Identity, action string, req wire.ProposalApproval) (wire.Lease, error) {
+	return m.grantRows(ctx, id, action, req)
+}
+
 // WitnessWanted reports whether the witness's loop has been woken since it was last asked.
 func (m *Manual) WitnessWanted() bool {
 	select {

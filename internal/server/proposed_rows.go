@@ -202,13 +202,7 @@ func (s *Server) startRows(ctx context.Context, id auth.Identity, action string,
 	}
 	// Once the grant is asked for, a caller who goes must not leave it unused.
 	ctx = context.WithoutCancel(ctx)
-	var lease wire.Lease
-	for _, displace := range []bool{false, true} {
-		lease, err = s.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.ApproveRows(id, action, req, displace, ticket) })
-		if fence.CodeOf(err) != fence.ScopeBusy {
-			break
-		}
-	}
+	lease, err := s.grantRows(ctx, id, action, req)
 	if err != nil {
 		return nil, err
 	}
@@ -217,6 +211,17 @@ func (s *Server) startRows(ctx context.Context, id auth.Identity, action string,
 		defer release()
 		applied <- s.applyRows(ctx, r, o, target.Application{Action: action, Grant: lease.Grant, Within: id.Scopes})
 	})
+}
+
+// grantRows records an approval of rows, and returns the grant that applies them. It ends rehearsals only after it has waited for them in vain.
+func (s *Server) grantRows(ctx context.Context, id auth.Identity, action string, req wire.ProposalApproval) (lease wire.Lease, err error) {
+	for _, displace := range []bool{false, true} {
+		lease, err = s.awaitGrant(ctx, func(st *step, ticket authority.Ticket) { st.ApproveRows(id, action, req, displace, ticket) })
+		if fence.CodeOf(err) != fence.ScopeBusy {
+			break
+		}
+	}
+	return lease, err
 }
 
 // readyRows reads the rows and tries the apply login, so that an outage leaves the proposal as it is.

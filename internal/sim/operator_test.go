@@ -184,6 +184,10 @@ func (w *world) heal() {
 		w.elapse(61*time.Second, w.lock.holder == s)
 		w.settle()
 	}
+	if w.proposed != nil && w.proposed.rows != nil { // their grant is longer than any other
+		w.elapse(authority.RowsTime, w.lock.holder == s)
+		w.settle()
+	}
 	for _, t := range w.sites {
 		t.facts.blind = t.facts.blind && s.history.sealed
 		w.checkTarget(t)

@@ -4,17 +4,21 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/wire"
 )
 
-// A proposal takes many steps to run, so its schedules leave out the other features, and keep every fault.
-func TestSimulationOfProposals(t *testing.T) {
-	some := slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool {
+// besideProposals leaves out the other features, since a proposal takes many steps to run. It keeps every fault.
+func besideProposals() []*kind {
+	return slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool {
 		return slices.Contains([]string{"actions", "effects", "families", "retries", "gates"}, k.family)
 	})
-	some = append(some, &kind{"", 80, (*world).propose})
+}
+
+func TestSimulationOfProposals(t *testing.T) {
+	some := append(besideProposals(), &kind{"", 80, (*world).propose})
 	simulate(t, (*schedules+3)/4, func(seed uint64) []move { return generateFrom(seed, some, faults) },
 		map[string]int{"grant of a proposal": 2000, "approved write": 1000, "hold lifted in advance": 10, "action expired": 200, "action unknown": 200})
 }
@@ -30,6 +34,9 @@ type proposal struct {
 	// approved and activated say that an approver has sent that with the right digest, whatever came of it.
 	approved, activated bool
 	declined            bool
+	// A proposal of rows has their scopes, and the time at which they got their grant.
+	rows      []fence.Scope
+	grantedAt time.Duration
 }
 
 // propose takes the latest proposal one step on. Its worker does not wait to be told that it may.
@@ -67,11 +74,15 @@ func (w *world) newProposal(m move) {
 	if x.proposal = (&proposal{proposer: pick(m.z/2, w.workers...), admits: w.admits}); x.request.Path != "b" {
 		x.request.Target = pick(m.z, "", "shop")
 	}
-	w.send(m, request{text: fmt.Sprintf("%s proposes %s on %s at %q", x.proposer.id.Name, x.name, x.request.Path, x.request.Target), witnessed: true, run: func(s *server) (func(), error) {
+	w.offer(m, x, fence.Scope(x.request.Path), x.request)
+}
+
+func (w *world) offer(m move, x *action, scope fence.Scope, r fence.Request) {
+	w.send(m, request{text: fmt.Sprintf("%s proposes %s on %s at %q", x.proposer.id.Name, x.name, scope, r.Target), witnessed: true, run: func(s *server) (func(), error) {
 		if w.admits != x.admits { // it would be a new proposal to a ledger that has lost the first
 			return nil, fence.Unavailable
 		}
-		v, err := s.a.Propose(x.proposer.id, wire.ProposalRequest{Action: x.name, Scope: x.request.Path, Request: x.request, Reason: why})
+		v, err := s.a.Propose(x.proposer.id, wire.ProposalRequest{Action: x.name, Scope: string(scope), Request: r, Reason: why})
 		return ifDone(err, func() { w.proposed, x.digest = x, v.Digest })
 	}})
 }
@@ -100,15 +111,19 @@ func (w *world) decline(m move, x *action) {
 	}})
 }
 
-// checkProposalGrant judges a new grant of a proposal, and reports whether an activation in advance allows it.
+// checkProposalGrant judges a new grant of a proposal, and reports whether it needs no further activation.
 func (w *world) checkProposalGrant(s *server, g *grant) (activated bool) {
 	x := g.action
 	w.count("grant of a proposal")
 	switch {
 	case !x.approved || x.declined || g.executor != x.proposer.id.Name:
 		w.broken(noSelfPromotion, "%s got the grant of proposal %s; approved %t, declined %t", g.executor, x.name, x.approved, x.declined)
-	case w.admits != x.admits:
+	case admittedSinceProposal(s, g, ""), x.rows != nil && admittedSinceProposal(s, g, x.request.Target):
 		w.broken(noResurrection, "proposal %s got a grant after a restore", x.name)
+	}
+	if x.rows != nil {
+		x.grantedAt = w.now
+		return true
 	}
 	var since fence.Epoch
 	for _, e := range s.ledger.Events {
@@ -123,10 +138,23 @@ func (w *world) checkProposalGrant(s *server, g *grant) (activated bool) {
 	return x.activated && since != 0 && !slices.ContainsFunc(w.grants, func(other *grant) bool { return other.Epoch > since && other.overlaps(g.Scope) })
 }
 
+// admittedSinceProposal reports whether a target, or with no name the ledger, was admitted between a proposal and its grant.
+// An admit on a clone does not count: it seals this copy only if the witness hears of it.
+func admittedSinceProposal(s *server, g *grant, name string) bool {
+	proposed := false
+	return slices.ContainsFunc(s.ledger.Events, func(e wire.Event) bool {
+		proposed = proposed || e.Kind == wire.EventProposed && e.Subject == g.action.name
+		return proposed && e.Kind == wire.EventAdmitted && e.Target == name && e.Epoch < g.Epoch
+	})
+}
+
 // checkProposal compares what the ledger says of the latest proposal with what happened. A
 // document is in the ledger, so only that copy's own write counts.
 func (w *world) checkProposal(s *server) {
 	x := w.proposed
+	if x != nil && x.rows != nil && x.applied && w.sites[0].facts.restoredAt >= x.grantedAt {
+		return // the restore may have taken the rows back with their receipt, or opened their grant again unseen
+	}
 	if x != nil && x.request.Target == "" {
 		own := *x
 		own.applied = slices.ContainsFunc(s.ledger.Events, func(e wire.Event) bool { return e.Kind == wire.EventWritten && e.Subject == x.name })
