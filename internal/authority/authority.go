@@ -123,6 +123,7 @@ func (a *Authority) End() Output {
 	a.dispatch()
 	a.recordEndings()
 	a.withdrawEnded()
+	a.noteWaitingForOutcomes()
 	a.fillOutboxes()
 	if a.moved {
 		a.position()

@@ -141,7 +141,6 @@ func (s *outboxSet) loadBacklog(name string, b *Backlog) {
 
 // fillOutboxes puts a step's events into the backlogs.
 func (a *Authority) fillOutboxes() {
-	a.noteWaitingForOutcomes()
 	for _, o := range a.outboxes.all {
 		for i := range a.out.Events {
 			if kind := o.wanted(&a.out.Events[i]); kind != "" {
