@@ -8,7 +8,8 @@ linters:
       exclude-functions: ["(*github.com/picket/picket.Lease).Release"]
     staticcheck:
       # ST1005: errors that users read are whole sentences.
-      checks: [all, -ST1005, -QF1008]
+      # The last six would each analyse the code of every dependency, which makes the linter four times as slow.
+      checks: [all, -ST1005, -QF1008, -S1011, -SA4017, -SA4018, -SA4023, -SA5011, -SA5012]
     usetesting:
       os-setenv: true
       context-background: false

@@ -22,7 +22,7 @@ const checkedWrite = `WITH written AS (UPDATE drafts SET body = $3 WHERE path = 
 	INSERT INTO receipts (key, path) SELECT $4, path FROM written`
 
 func newPostgres(t testing.TB) *postgres {
-	p := &postgres{t: t, PostgresServer: testserver.Postgres(t, testserver.PostgresOptions{Settings: []string{"fsync=on", "shared_buffers=128MB"}})}
+	p := &postgres{t: t, PostgresServer: testserver.Postgres(t, testserver.PostgresOptions{Settings: []string{"fsync=on", "autovacuum=on", "shared_buffers=128MB"}})}
 	p.SQL(t, "postgres", `CREATE TABLE drafts (path text PRIMARY KEY, token bigint, body text);
 		CREATE TABLE receipts (key text COLLATE "C" PRIMARY KEY, path text, time timestamptz DEFAULT now())`)
 	return p

@@ -92,7 +92,8 @@ func (b *build) requirePass(t *testing.T, test test) {
 	if test.says = ""; b.passed[test] {
 		return
 	}
-	output := b.run(t, test, "")
+	// The simulation's own package runs all its schedules, so a few are enough here.
+	output := b.run(t, test, "", fmt.Sprint("-test.short=", test.pkg == "internal/sim"))
 	if strings.Contains(output, "--- SKIP: "+test.name+" (") && os.Getenv("CI") == "" {
 		t.Skipf("%s is skipped here:\n%s", test.name, tail(output))
 	}
@@ -102,9 +103,9 @@ func (b *build) requirePass(t *testing.T, test test) {
 	b.passed[test] = true
 }
 
-func (b *build) run(t *testing.T, test test, selected string) string {
+func (b *build) run(t *testing.T, test test, selected string, flags ...string) string {
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(test.name), "/", "$/^") + "$"
-	cmd := exec.CommandContext(t.Context(), b.binary(t, test.pkg), "-test.v", "-test.run="+pattern)
+	cmd := exec.CommandContext(t.Context(), b.binary(t, test.pkg), append(flags, "-test.v", "-test.run="+pattern)...)
 	// The only limit is this test's own. The child's ends a little sooner, so that a hang is reported with its output.
 	if deadline, ok := t.Deadline(); ok {
 		cmd.Args = append(cmd.Args, fmt.Sprint("-test.timeout=", time.Until(deadline)*9/10))

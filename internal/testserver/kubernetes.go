@@ -164,7 +164,7 @@ func spawnAlone(name string, args []string) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(path, args...)
-	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}
+	cmd.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH, "GOGC=" + os.Getenv("GOGC")} // CI raises GOGC to save time
 	return Spawn(cmd)
 }
 

@@ -16,7 +16,7 @@ import (
 
 // PostgresOptions configures a server. The zero value is the usual one.
 type PostgresOptions struct {
-	// Settings are "name=value". They override the defaults, which include fsync=off.
+	// Settings are "name=value". They override the defaults, which include fsync=off and autovacuum=off.
 	Settings []string
 	// Bin is the folder with the server's programs, such as [DebianPostgres].
 	// The default is PICKET_TEST_POSTGRES, and then wherever [Find] finds initdb.
@@ -100,7 +100,7 @@ func postgresBin(bin string) (string, error) {
 
 func (s *PostgresServer) start() (err error) {
 	args := []string{"-D", s.Data, "-p", strconv.Itoa(s.Port)}
-	defaults := []string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "jit=off",
+	defaults := []string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "jit=off", "autovacuum=off",
 		"shared_buffers=32MB", "max_connections=200", "max_prepared_transactions=10"}
 	for _, setting := range append(defaults, s.Settings...) {
 		args = append(args, "-c", setting)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/jackc/pgx/v5"
@@ -15,18 +16,21 @@ import (
 	"github.com/picket/picket/wire"
 )
 
-// scripts has every SQL file as a template. It is set in init, because templates call render.
-var scripts *template.Template
+// scripts has every SQL file as a template. They are parsed at their first use, since most commands need none.
+// It is set in init, because templates call render.
+var scripts func() *template.Template
 
 func init() {
-	scripts = template.Must(template.New("").
-		Funcs(template.FuncMap{"literal": literal, "names": names, "dollars": dollars, "identifier": identifier, "identifiers": identifiers, "render": render}).
-		ParseFS(files, "sql/*.sql"))
+	scripts = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").
+			Funcs(template.FuncMap{"literal": literal, "names": names, "dollars": dollars, "identifier": identifier, "identifiers": identifiers, "render": render}).
+			ParseFS(files, "sql/*.sql"))
+	})
 }
 
 func render(name string, data any) (string, error) {
 	var b strings.Builder
-	err := scripts.ExecuteTemplate(&b, name, data)
+	err := scripts().ExecuteTemplate(&b, name, data)
 	return b.String(), err
 }
 
