@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/pgconnect"
 	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
@@ -45,7 +46,11 @@ type snapshot struct {
 
 // snapshot inspects the given tables, or with nil all of them.
 func (t *Target) snapshot(ctx context.Context, seen cursor, resources []string) (s snapshot, err error) {
-	err = t.call(ctx, &s, sqlFile("report"), seen.Generation, seen.Head, resources)
+	inspect := func() error { return t.call(ctx, &s, sqlFile("report"), seen.Generation, seen.Head, resources) }
+	// A migration that commits during the query can take away a column that it has just found. The next query sees that migration whole.
+	if err = inspect(); pgconnect.State(err) == undefinedColumn {
+		err = inspect()
+	}
 	return s, err
 }
 

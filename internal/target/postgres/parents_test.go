@@ -151,3 +151,29 @@ func TestAParentThatCannotBeReadIsRefusedOrReported(t *testing.T) {
 		s.accepts(s.open("stores/c"), "UPDATE lines SET n = 1 WHERE id = 20")
 	})
 }
+
+func TestARenameDuringAnInspectionIsReportedAsOne(t *testing.T) {
+	eachShop(t, func(s *shop) {
+		s.protectOrders(false)
+		s.watch.Protections = s.watch.Protections[2:3]
+		// This keeps an inspection waiting, with its snapshot taken, until the migration has committed.
+		s.exec(s.owner, `ALTER FUNCTION picket.column_kinds RENAME TO kinds;
+			CREATE FUNCTION picket.column_kinds(rel oid, columns name[]) RETURNS text[] LANGUAGE plpgsql STABLE AS $$ BEGIN
+				WHILE NOT pg_try_advisory_xact_lock_shared(7) LOOP PERFORM pg_sleep(0.01); END LOOP;
+				RETURN picket.kinds(rel, columns);
+			END $$`)
+		migration := s.begin(s.owner, pgx.ReadCommitted, "", "SELECT pg_advisory_xact_lock(7); ALTER TABLE orders RENAME store TO shop")
+		observed := make(chan error)
+		go func() {
+			var err error
+			s.last, err = s.target.Observe(s.ctx, s.watch)
+			observed <- err
+		}()
+		testserver.Eventually(s.t, "the inspection to wait", func() bool {
+			return s.value("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'") == "1"
+		})
+		s.must(migration.Commit(s.ctx))
+		s.must(<-observed)
+		s.wantObstacle(s.last.Obstacles, "stores", "a column of its parent")
+	})
+}

@@ -53,6 +53,7 @@ const (
 // The SQLSTATEs that the driver tells apart.
 const (
 	undefinedTable        = "42P01"
+	undefinedColumn       = "42703"
 	undefinedSchema       = "3F000"
 	lockNotAvailable      = "55P03"
 	deadlockDetected      = "40P01"
