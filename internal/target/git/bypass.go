@@ -42,20 +42,19 @@ func bypasses(ctx context.Context, ownReceiver bool) (found []bypass) {
 	return found
 }
 
-// receiverOption matches --receive-pack and --exec, and each way to shorten them, among a process's arguments.
-const receiverOption = `\x00--(rece[-a-z]*|e|ex|exe|exec)[=\x00]`
-
-// namesReceiver reports whether a git push chooses a receive-pack program on its command line. Only Linux shows that.
-func namesReceiver(pid string) bool {
-	args, _ := os.ReadFile("/proc/" + pid + "/cmdline")
-	return regexp.MustCompile(receiverOption).Match(args)
-}
+// receiverOption matches --receive-pack and --exec, and each way to shorten them.
+var receiverOption = regexp.MustCompile(`^--(rece[-a-z]*|e|ex|exe|exec)(=|$)`)
 
 // checkPush runs as git begins to pack a push's objects, and gets the process id of that git. It cannot tell where
 // they go, so it fails the push if any bypass leads to a target. Of the others it warns, since a host may have other names.
-func checkPush(ctx context.Context, args []string) error {
+func checkPush(ctx context.Context, pid []string) error {
+	commandLine, _ := os.ReadFile("/proc/" + strings.Join(pid, "") + "/cmdline") // only Linux has it
+	args := strings.Split(string(commandLine), "\x00")
+	if slices.Contains(args, "bundle") && !slices.Contains(args, "push") { // it packs objects just as a push does
+		return nil
+	}
 	targets := readSetting(os.Environ()).Targets
-	for _, b := range bypasses(ctx, slices.ContainsFunc(args, namesReceiver)) {
+	for _, b := range bypasses(ctx, slices.ContainsFunc(args, receiverOption.MatchString)) {
 		if slices.ContainsFunc(targets, func(t knownTarget) bool {
 			return strings.HasPrefix(locate(t.Address).identity(), locate(b.address).identity())
 		}) {

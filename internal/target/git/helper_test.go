@@ -99,19 +99,23 @@ func TestAPushThatNeitherWayReachesIsRefused(t *testing.T) {
 		if w == "ssh" {
 			push = `GIT_SSH_COMMAND="` + site.SSH + ` ${GIT_SSH_COMMAND#ssh}" git`
 		}
-		testserver.Fails(t, a.try(push+" -c remote.origin.pushurl="+d.URL("bob")+" push origin HEAD:refs/heads/agent/x"), "remote.origin.pushurl cannot be fenced")
+		push += " -c remote.origin.pushurl="
+		for _, variable := range []string{"", "GIT_CONFIG=/dev/null "} {
+			testserver.Fails(t, a.try(variable+push+d.URL("bob")+" push origin HEAD:refs/heads/agent/x"), "remote.origin.pushurl cannot be fenced")
+		}
 		if runtime.GOOS == "linux" {
 			withPushURL := "git -c remote.origin.pushurl=" + d.URL("bob") + " -c alias.send='push --exec " + site.Git + "-receive-pack' "
 			for _, command := range []string{"push --receive-pack=" + site.Git + "-receive-pack", "push --recei " + site.Git + "-receive-pack", "send"} {
 				testserver.Fails(t, a.try(withPushURL+command+" origin HEAD:refs/heads/agent/x"), "remote.origin.pushurl cannot be fenced")
 			}
+			a.sh(push + d.URL("bob") + " bundle create -q copy.bundle HEAD")
 		}
 		testserver.Equal(t, "the branches", tip(t, d.Repo, branchRefs), "")
 		a.sh("git -c remote.origin.pushurl=" + d.URL("bob") + " push -q --recurse-submodules=no origin HEAD:refs/heads/agent/x")
 		a.sh("git push -q origin main && git config remote.origin.pushurl " + d.URL("bob") + " && git config remote.origin.receivepack /opt/receive-pack && git clone -q file://$PWD copy")
 		a.sh("git config --unset remote.origin.pushurl && git config --unset remote.origin.receivepack")
 		other := newRepo(t, w)
-		testserver.Contains(t, a.sh(push+" -c remote.origin.pushurl="+other.URL("bob")+" push origin HEAD:refs/heads/agent/x"), "cannot be fenced", "[new branch]")
+		testserver.Contains(t, a.sh(push+other.URL("bob")+" push origin HEAD:refs/heads/agent/x"), "cannot be fenced", "[new branch]")
 	})
 }
 

@@ -246,7 +246,9 @@ func overHTTP(ctx context.Context, url string) (*remote, error) {
 
 // readConfig returns the worker's settings whose names match a pattern, in git's order.
 func readConfig(ctx context.Context, pattern string) (config [][2]string, _ error) {
-	out, _, err := run(ctx, outside(ctx, "git", "config", "--null", "--get-regexp", pattern))
+	cmd := outside(ctx, "git", "config", "--null", "--get-regexp", pattern)
+	cmd.Env = runner.Setenv(cmd.Env, "GIT_CONFIG", "") // git config would read that file alone, and a push ignores it
+	out, _, err := run(ctx, cmd)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 { // there are none
 		return nil, nil
 	}

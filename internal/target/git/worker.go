@@ -169,7 +169,7 @@ exec PICKET ` + programRemote + ` "$1" "${2#picket+}"`
 "remote-picket "*) shift; exec PICKET ` + programRemote + ` "$@" ;;
 remote-picket+* | "receive-pack "*) name=$1; shift; exec "${0%/*}/git-$name" "$@" ;;
 "pack-objects "*--revs*--stdout*)
-	if [ -n "$` + envSetting + `" ] && (` + dropRules + `; exec PROGRAMS/git config --get-regexp ` + quote(pushURLSettings) + ` >/dev/null); then
+	if [ -n "$` + envSetting + `" ] && (` + dropRules + `; unset GIT_CONFIG; exec PROGRAMS/git config --get-regexp ` + quote(pushURLSettings) + ` >/dev/null); then
 		PICKET ` + programCheck + ` $PPID </dev/null >&2 || exit
 	fi ;;
 remote-http*) export ` + envURL + `="$3" ;;
