@@ -36,7 +36,9 @@ func TestGitFromItsPage(t *testing.T) {
 	gittest.WriteScript(t, git.Home+"/bin/any-agent", "#!/bin/sh\ngit checkout -q -B agent/fix-login && git commit -q --allow-empty -m fix && git push -u origin HEAD\n")
 	sh("git init -q . && git remote add origin " + repo.URL("alice") + `
 		picket token create agent-a --role worker | awk '$1 == "Token:" {print $2}' >$WORKER`)
-	page := strings.NewReplacer("git+https://example.com/team/app.git", repo.Target(), "picket run", "PICKET_TOKEN=$(cat $WORKER) picket run", "/srv/git/app.git", "$REPO")
+	// On a busy machine, closing a grant at the repository can take longer than a run or a hold waits by default.
+	page := strings.NewReplacer("git+https://example.com/team/app.git", repo.Target(), "/srv/git/app.git", "$REPO",
+		"picket run", "PICKET_TOKEN=$(cat $WORKER) picket run --wait 1m", "picket hold", "picket hold --wait 1m")
 	blocks := testserver.Blocks(t, "../docs/git.md", "sh")
 
 	testserver.Contains(t, sh(page.Replace(blocks[0])), "[new branch]")

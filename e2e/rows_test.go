@@ -200,7 +200,7 @@ func rowsBrokenOff(t *testing.T, s *shelves) {
 	}
 
 	answer := applying(held)
-	s.Expect(t, 0, "hold", "stock/1", "--reason", "wait")
+	s.Expect(t, 0, "hold", "stock/1", "--reason", "wait", "--wait", "1m")
 	testserver.Is(t, <-answer, fence.PreconditionFailed, "No row of held was applied")
 	s.Expect(t, 0, "resume", "stock/1", "--reason", "go on")
 

@@ -192,7 +192,9 @@ func TestAStormIsFoldedAndHidesNoOtherKind(t *testing.T) {
 		r.holdScope(fmt.Sprint("drafts/", i), "why")
 	}
 	r.worker("late")
-	r.passTimeUntil("the backlog to drain", func() bool { return r.notification("pager").Pending == 0 })
+	// This allows two messages beyond the burst of ten. More time would let a slow courier send the last events one by one.
+	r.clock.Advance(20 * time.Second)
+	testserver.Eventually(t, "the backlog to drain", func() bool { return r.notification("pager").Pending == 0 })
 	messages := receiver.Messages(t, secret, 1)
 	var counted, last int64
 	var listed []string

@@ -2,8 +2,10 @@ package git
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -22,8 +24,8 @@ func fencedThenRejected(t *testing.T, d *driven, scripts map[string]string) {
 	closed.sh("git branch -M agent/x && git push -qu origin agent/x")
 	must(t, d.close(6))
 	a := d.open(7, "app")
-	for name, script := range scripts {
-		script = "git commit -q --allow-empty -m " + quote(name) + "; " + script
+	for _, name := range slices.Sorted(maps.Keys(scripts)) { // they share one clone, so their order is fixed
+		script := "git commit -q --allow-empty -m " + quote(name) + "; " + scripts[name]
 		grant := tip(t, d.Repo, grantRef(7))
 		out, err := a.command(script).CombinedOutput()
 		if err != nil || tip(t, d.Repo, grantRef(7)) == grant {

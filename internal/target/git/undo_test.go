@@ -17,6 +17,14 @@ func (s *stage) undo(request wire.UndoRequest) (wire.Undo, error) {
 	return s.admin.Undo(s.t.Context(), request, nil)
 }
 
+// undone applies an undo, and returns once its grant is closed at the repository. The server waits only briefly for that.
+func (s *stage) undone(request wire.UndoRequest) wire.Undo {
+	s.t.Helper()
+	u := ok(s.undo(request))(s.t)
+	testserver.Eventually(s.t, "the undo's grant to be closed", func() bool { return ok(s.admin.Target(s.t.Context(), "repo"))(s.t).Epoch > u.Epoch })
+	return u
+}
+
 // changes has a line for each change, read a page of two at a time.
 func (s *stage) changes(q wire.ChangeQuery) (lines []string) {
 	s.t.Helper()
@@ -63,7 +71,7 @@ func TestChangesAndUndo(t *testing.T) {
 		collect := func() { s.Git(t, "-c", "gc.reflogExpire=now", "gc", "--quiet", "--prune=now") }
 		branches := func() []string { return []string{s.tip("agent/a"), s.tip("agent/b"), s.tip("agent/c")} }
 		collect()
-		undone := ok(s.undo(wire.UndoRequest{Executor: "agent"}))(t)
+		undone := s.undone(wire.UndoRequest{Executor: "agent"})
 		testserver.Equal(t, "the changes taken back", undone.Changes(), 4)
 		testserver.Equal(t, "the branches", branches(), []string{good, good, ""})
 		again := ok(s.undo(wire.UndoRequest{Executor: "agent"}))(t)
@@ -72,12 +80,17 @@ func TestChangesAndUndo(t *testing.T) {
 
 		collect()
 		s.Git(t, "fsck", "--strict", "--no-dangling")
-		ok(s.undo(wire.UndoRequest{Epoch: undone.Epoch}))(t)
+		s.undone(wire.UndoRequest{Epoch: undone.Epoch})
 		testserver.Equal(t, "the branches after undoing the undo", branches(), []string{worse, "", worse})
-		testserver.Equal(t, "a third undo", ok(s.undo(wire.UndoRequest{Scope: "app/c"}))(t).Changes(), 1)
+		testserver.Equal(t, "a third undo", s.undone(wire.UndoRequest{Scope: "app/c"}).Changes(), 1)
 
 		testserver.Omits(t, fmt.Sprint(ok(s.admin.Audit(t.Context(), "repo"))(t).Findings), "record_digests")
-		testserver.Equal(t, "the pushes in the evidence", len(ok(s.admin.Events(t.Context(), wire.EventQuery{Kind: wire.EventRecorded}))(t).Events), 7)
+		// A push that only the audit has filed enters the evidence just after it.
+		recorded := func() int {
+			return len(ok(s.admin.Events(t.Context(), wire.EventQuery{Kind: wire.EventRecorded}))(t).Events)
+		}
+		testserver.Eventually(t, "the last push to enter the evidence", func() bool { return recorded() >= 7 })
+		testserver.Equal(t, "the pushes in the evidence", recorded(), 7)
 		testserver.Equal(t, "the pushes that wait to be filed", tip(t, s.Repo, pushRefs), "")
 		s.Git(t, "update-ref", "-d", s.Git(t, "for-each-ref", "--format=%(refname)", recordRefs))
 		testserver.Contains(t, fmt.Sprint(ok(s.admin.Audit(t.Context(), "repo"))(t).Findings), "gone from the record")
