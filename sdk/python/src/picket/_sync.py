@@ -127,8 +127,27 @@ class Lease(Documents):
         return repr(self._lease)
 
 
-class Client(_Reader):
+class _Connection(_Reader):
+    _inner: aio.Client | aio.Operator
+
+    def close(self) -> None:
+        """Release any leases that still stand, and close the connections."""
+        run(self._inner.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+class Client(_Connection):
     """A worker's connection to one installation. Threads may share it, and it survives a fork."""
+
+    _inner: aio.Client
 
     def __init__(
         self, url: str | Sequence[str] | None = None, **options: Unpack[ClientOptions]
@@ -137,7 +156,6 @@ class Client(_Reader):
 
     claim = blocking(aio.Client.claim)
     propose = blocking(aio.Client.propose)
-    close = blocking(aio.Client.close)
 
     def acquire(self, scope: str | Claim, **options: Unpack[AcquireOptions]) -> Lease:
         """Take a scope, and renew its lease until it is released or lost."""
@@ -157,18 +175,11 @@ class Client(_Reader):
         """Write with another lock service's token, where the policy's rule is `highest`."""
         return Documents(self._inner.with_fencing_token(token))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return repr(self._inner)
-
-
-class Operator(_Reader):
+class Operator(_Connection):
     """A connection for staff. It takes the arguments of `Client`, and threads may share it."""
+
+    _inner: aio.Operator
 
     def __init__(
         self, url: str | Sequence[str] | None = None, **options: Unpack[ClientOptions]
@@ -189,16 +200,6 @@ class Operator(_Reader):
     changes = blocking(aio.Operator.changes)
     undo = blocking(aio.Operator.undo)
     events = blocking(aio.Operator.events)
-    close = blocking(aio.Operator.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return repr(self._inner)
 
 
 @contextmanager
