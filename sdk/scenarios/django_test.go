@@ -84,7 +84,7 @@ func TestDjangoExample(t *testing.T) {
 		t.Fatalf("after the migration the protections are %v", got)
 	}
 	want(shell(`PICKET_TOKEN=$AGENT_TOKEN picket run stores/south -- psql -U webapp shop -c "UPDATE orders_line SET quantity = 3 WHERE quantity = 4"
-		picket audit shop; picket hold / --reason Test; picket resume / --reason Test`), "UPDATE 1", "0 gaps", "Containment: full")
+		picket audit shop; picket hold / --reason Test --wait 1m; picket resume / --reason Test`), "UPDATE 1", "0 gaps", "Containment: full")
 	shell("python manage.py migrate orders 0002")
 	if got := protections(); got["orders_draft"] != "stores/{store}/{id}" {
 		t.Fatalf("after going back the protections are %v", got)

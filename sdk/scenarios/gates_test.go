@@ -204,7 +204,9 @@ func TestEveryFormOfAGate(t *testing.T) {
 	for _, form := range gateForms {
 		t.Run(form, func(t *testing.T) {
 			t.Parallel()
-			service, dir := startGated(t, r, form), t.TempDir()
+			// The folder outlasts the service, whose last call may still be looking for a file in it.
+			dir := t.TempDir()
+			service := startGated(t, r, form)
 			for name, run := range gateCases {
 				t.Run(name, func(t *testing.T) {
 					scope, dir := form+"/"+name, filepath.Join(dir, name)

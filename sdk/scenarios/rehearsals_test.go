@@ -30,7 +30,7 @@ func TestRehearsals(t *testing.T) {
 	env := append(r.env(), pythonPath(t), "DATABASE_URL="+testserver.PgBouncer(t, pg, 4, worker).URL(worker, database))
 	page, typescript := inRepository(t, "docs/postgres-proposals.md"), inRepository(t, "sdk/typescript")
 	succeed(t, command(inRepository(t, "sdk/python"), env, python, "-m", "pytest", "-q", "tests_rehearsals"))
-	succeed(t, command(typescript, env, node, "node_modules/vitest/vitest.mjs", "run", "--testTimeout=90000", "--config", filepath.Join("test", "rehearsals", "vitest.config.mjs")))
+	succeed(t, command(typescript, env, node, vitest("--config", filepath.Join("test", "rehearsals", "vitest.config.mjs"))...))
 	succeed(t, command(t.TempDir(), env, python, "-c", blocks(t, page, "python")[0]))
 	testserver.Equal(t, "the quantity from Python", pg.SQL(t, database, "SELECT quantity FROM drafts WHERE store = 'bremen'"), "30")
 	succeed(t, command(typescript, env, node, "--input-type=module", "-e", blocks(t, page, "ts")[0]))

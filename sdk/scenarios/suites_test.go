@@ -36,7 +36,12 @@ func TestTypeScript(t *testing.T) {
 	t.Parallel()
 	node, r := sdkProgram(t, "node"), startRig(t)
 	env := slices.Concat(r.env(), r.protectDrafts(t, draftsTable), startTLS(t, r))
-	succeed(t, command(inRepository(t, "sdk/typescript"), env, node, "node_modules/vitest/vitest.mjs", "run", "--testTimeout=90000"))
+	succeed(t, command(inRepository(t, "sdk/typescript"), env, node, vitest()...))
+}
+
+// vitest returns Node's arguments for a run. Hooks get as long as tests do, because they too wait for servers.
+func vitest(more ...string) []string {
+	return append([]string{"node_modules/vitest/vitest.mjs", "run", "--testTimeout=90000", "--hookTimeout=90000"}, more...)
 }
 
 // startTLS puts TLS before the server, and admits only clients that show a certificate.

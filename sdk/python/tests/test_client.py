@@ -8,6 +8,7 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -75,10 +76,12 @@ def test_a_superseded_block_does_not_end_well(client, name):
 def test_after_a_pause_the_loss_shows_before_any_timer_runs(name):
     async def work():
         async with aio.Client() as client:
-            lease = await client.acquire(name, ttl=2)
+            lease = await client.acquire(name, ttl=600)
             lease.check()
-            time.sleep(2)  # the loop is blocked, as in a pause
-            return lease.error
+            # The term passes while the loop gets no turn, as in a pause.
+            with mock.patch("picket._lease.time") as clock:
+                clock.monotonic.return_value = time.monotonic() + 600
+                return lease.error
 
     assert asyncio.run(work()).code == "grant_expired"
 

@@ -10,6 +10,12 @@ from picket.gate._paths import Template
 from picket.gate._permits import submit
 
 
+@pytest.fixture(autouse=True)
+def _wait_for_reports(monkeypatch):
+    """A reply waits for its report however long that takes, so the log is complete after it."""
+    monkeypatch.setattr(_wsgi, "FINISH_PATIENCE", 90)
+
+
 class Gated:
     """An application behind the middleware, and the order in which things happened to its call."""
 

@@ -107,7 +107,7 @@ def test_a_proposal_is_approved_by_its_digest_or_declined(staff, name):
 
 def test_an_effect_that_a_hold_left_unknown_is_resolved(client, staff, name):
     with pytest.raises(picket.FencedError), client.acquire(name).effect("pay"):
-        [effect] = staff.hold(name, reason="Wrong")["outstanding"]
+        [effect] = staff.hold(name, reason="Wrong", wait=60)["outstanding"]
     assert staff.resolve_effect(effect["id"], "done", reason="Seen", result=7)["result"] == 7
 
 

@@ -188,7 +188,7 @@ def test_a_busy_file_or_one_without_a_fence_is_no_permission(server, db, path, n
 
 def test_an_observed_table_lets_a_stale_write_through(server, db, name):
     lease = server.client().acquire(f"watched/{name}")
-    lease.release()
+    server.expire(lease.scope)  # unlike a release, it returns only once the file knows
     assert write(db, lease, "INSERT INTO watched VALUES (?, 1)", name)
     assert server.operator.events(kind="would_reject", wait=60)["events"]
 

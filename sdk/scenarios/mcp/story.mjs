@@ -57,7 +57,7 @@ assert.equal(began.make_call, true);
 const finished = await call("finish_effect", { handle, effect: began.effect, outcome: "done" });
 assert.equal(finished.state, "done");
 
-operator("hold", path, "--reason", "test");
+operator("hold", path, "--reason", "test", "--wait", "1m");
 const late = await call("write_document", { handle, path, key: "b", body: "{}" });
 assert.deepEqual([late.isError, late.code, late.stop], [true, "receiver_held", true]);
 assert.equal((await call("read_document", { path })).body, body);

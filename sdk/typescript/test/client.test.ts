@@ -89,10 +89,14 @@ test("superseded work does not end well", async () => {
 });
 
 test("after a pause the loss shows before any timer runs", async () => {
-  const lease = await client.acquire(unique(), { ttlMs: 2000 });
+  const lease = await client.acquire(unique(), { ttlMs: 600000 });
   expect(lease.signal.aborted).toBe(false);
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000);
-  expect(lease.signal.reason.code).toBe("grant_expired");
+  // The term passes while the event loop gets no turn, as in a pause.
+  const later = performance.now() + 600000;
+  const clock = vi.spyOn(performance, "now").mockReturnValue(later);
+  const { reason } = lease.signal;
+  clock.mockRestore();
+  expect(reason.code).toBe("grant_expired");
 });
 
 test("an aborted wait leaves the queue", async () => {

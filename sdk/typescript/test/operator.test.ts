@@ -103,7 +103,8 @@ test("a proposal is approved by its digest, or declined", async () => {
 
 test("an effect that a hold left unknown is resolved", async () => {
   const lease = await client.acquire(unique());
-  await failure(lease.effect("pay", () => staff.hold(lease.scope, { reason }).then(() => 1)));
+  const hold = () => staff.hold(lease.scope, { reason, waitMs: 60000 });
+  await failure(lease.effect("pay", () => hold().then(() => 1)));
   const [{ id }] = (await staff.scope(lease.scope)).outstanding;
   expect((await staff.resolveEffect(id, "done", { reason, result: 7 })).result).toBe(7);
 });
