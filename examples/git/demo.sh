@@ -14,7 +14,7 @@ picket protect demo 'refs/heads/agent/*' --scope 'app/{branch}' >/dev/null
 token() { picket token create "$1-$$" --role worker --scope app | awk '$1 == "Token:" {print $2}'; }
 a=$(token agent-a) b=$(token agent-b)
 
-(cd a && PICKET_TOKEN=$a exec picket run app/fix-login --ttl 2s -- sh "$agent") 2>a.log &
+(cd a && PICKET_TOKEN=$a exec picket run app/fix-login --ttl 5s -- sh "$agent") 2>a.log &
 run=$!
 read -r worker <a-is-thinking
 branch
