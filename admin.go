@@ -147,6 +147,12 @@ func (c *Client) Unprotect(ctx context.Context, name string, request wire.Protec
 	return named[wire.Protected](ctx, c, &call{path: "/v1/targets/{name}/unprotect", extra: longWork}, name, request)
 }
 
+// ChangeProtections makes or removes many protections, in far less time than a call for each.
+// One that fails does not stop the others, and the error names it.
+func (c *Client) ChangeProtections(ctx context.Context, name string, request wire.ProtectionChanges) (wire.Protected, error) {
+	return named[wire.Protected](ctx, c, &call{path: "/v1/targets/{name}/protections", extra: longWork}, name, request)
+}
+
 // Audit looks for ways around the fence at a target.
 func (c *Client) Audit(ctx context.Context, name string) (wire.Audit, error) {
 	k := read("/v1/targets/{name}/audit")

@@ -92,7 +92,16 @@ type ProtectRequest struct {
 	Omit         []string `json:"omit,omitempty"`
 }
 
-// Protected answers a [ProtectRequest].
+// MaxProtectionChanges is the most items that one [ProtectionChanges] may have.
+const MaxProtectionChanges = 100
+
+// ProtectionChanges is the body of POST /v1/targets/{name}/protections. It has one of its two lists.
+type ProtectionChanges struct {
+	Protect   []ProtectRequest `json:"protect,omitempty" doc:"Up to 100, without print or dry_run"`
+	Unprotect []string         `json:"unprotect,omitempty" doc:"Up to 100 resources"`
+}
+
+// Protected answers a [ProtectRequest] or a [ProtectionChanges].
 type Protected struct {
 	Target    Target    `json:"target"`
 	Script    string    `json:"script,omitempty"`

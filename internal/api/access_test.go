@@ -104,6 +104,7 @@ func permissions(grant, effect, undo, database string) map[string]permission {
 		"remove-target":    {roles: "admin", path: "/v1/targets/db"},
 		"retire-target":    {roles: "operator recovery", path: "/v1/targets/db/retire", body: `{"reason":"r"}`},
 		"protect":          {roles: "admin", path: "/v1/targets/db/protect", body: `{"resource":"t","scope":"classified/t/{id}"}`},
+		"protections":      {roles: "admin", path: "/v1/targets/db/protections", body: `{"protect":[{"resource":"t","scope":"classified/t/{id}"}]}`},
 		"unprotect":        {roles: "admin", path: "/v1/targets/db/unprotect", body: `{"resource":"t"}`},
 		"audit":            {roles: staff, path: "/v1/targets/db/audit"},
 		"suggest":          {roles: staff, path: "/v1/targets/db/suggestions"},

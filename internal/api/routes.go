@@ -133,6 +133,7 @@ func serverRoutes() []*route {
 		postNamed("retain-record", "/v1/targets/{name}/retain", "Set how long a target keeps its changes", srv.RetainRecord),
 		postNamed("protect", "/v1/targets/{name}/protect", "Protect a table or object", srv.Protect),
 		postNamed("unprotect", "/v1/targets/{name}/unprotect", "Remove a protection", srv.Unprotect),
+		withMaxBody(wire.MaxBatchBytes, postNamed("protections", "/v1/targets/{name}/protections", "Make or remove many protections", srv.ChangeProtections)),
 		named("audit", "GET", "/v1/targets/{name}/audit", "Look for ways around a target's fence", srv.Audit),
 		named("suggest", "GET", "/v1/targets/{name}/suggestions", "Propose scopes for a target's tables", srv.Suggest),
 		auditLogRoute(),

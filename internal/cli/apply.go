@@ -93,19 +93,23 @@ func (a *app) reportMistakes(name string, f *file.File, result applied) error {
 }
 
 func (a *app) applySteps(ctx context.Context, c *picket.Client, result applied, place func(wire.ConfigStep) string) error {
-	for _, s := range result.Steps {
-		if err := applyStep(ctx, c, s); err != nil {
+	for result.Done < len(result.Steps) {
+		steps := together(result.Steps[result.Done:])
+		if err := applyTogether(ctx, c, steps); err != nil {
+			s, atLeast := steps[0], ""
 			what := s.Op + " " + stepName(s)
-			if s.Op != wire.StepRemove {
+			if len(steps) > 1 {
+				what, atLeast = fmt.Sprintf("change %d protections at %s", len(steps), s.Target), "At least "
+			} else if s.Op != wire.StepRemove {
 				what += " (" + place(s) + ")"
 			}
 			result.Error = fmt.Sprintf("Could not %s: %s", what, fence.DetailOf(err))
 			a.note("error: %s", result.Error)
-			a.note("%d of %s are done. Apply the file again for the rest.", result.Done, plural(len(result.Steps), "step"))
+			a.note("%s%d of %s are done. Apply the file again for the rest.", atLeast, result.Done, plural(len(result.Steps), "step"))
 			_ = a.emit(result, func(*printer) {}) // the exit code tells of the failure
 			return withExit(exitCode(err), nil)
 		}
-		result.Done++
+		result.Done += len(steps)
 	}
 	return a.emit(result, func(p *printer) {
 		if result.Done == 0 {
@@ -116,12 +120,33 @@ func (a *app) applySteps(ctx context.Context, c *picket.Client, result applied, 
 	})
 }
 
-func applyStep(ctx context.Context, c *picket.Client, s wire.ConfigStep) (err error) {
+// together returns the first step, and those after it that can share its request: like changes to one target's protections.
+func together(steps []wire.ConfigStep) []wire.ConfigStep {
+	first, n := steps[0], 1
+	alike := func(s wire.ConfigStep) bool {
+		return s.Kind == wire.ConfigProtection && s.Target == first.Target && (s.Op == wire.StepRemove) == (first.Op == wire.StepRemove)
+	}
+	for alike(first) && n < min(len(steps), wire.MaxProtectionChanges) && alike(steps[n]) {
+		n++
+	}
+	return steps[:n]
+}
+
+func applyTogether(ctx context.Context, c *picket.Client, steps []wire.ConfigStep) (err error) {
+	s := steps[0]
 	switch removed := s.Op == wire.StepRemove; {
+	case s.Kind == wire.ConfigProtection:
+		var changes wire.ProtectionChanges
+		for _, s := range steps {
+			if s.Protect != nil {
+				changes.Protect = append(changes.Protect, *s.Protect)
+			} else if removed {
+				changes.Unprotect = append(changes.Unprotect, s.Name)
+			}
+		}
+		_, err = c.ChangeProtections(ctx, s.Target, changes)
 	case s.AddTarget != nil:
 		_, err = c.AddTarget(ctx, *s.AddTarget)
-	case s.Protect != nil:
-		_, err = c.Protect(ctx, s.Target, *s.Protect)
 	case s.Retain != nil:
 		_, err = c.RetainRecord(ctx, s.Name, *s.Retain)
 	case s.Policy != nil:
@@ -130,8 +155,6 @@ func applyStep(ctx context.Context, c *picket.Client, s wire.ConfigStep) (err er
 		_, err = c.SetNotification(ctx, *s.Notification)
 	case removed && s.Kind == wire.ConfigTarget:
 		_, err = c.RemoveTarget(ctx, s.Name)
-	case removed && s.Kind == wire.ConfigProtection:
-		_, err = c.Unprotect(ctx, s.Target, wire.ProtectRequest{Resource: s.Name})
 	case removed && s.Kind == wire.ConfigPolicy:
 		_, err = c.DeletePolicy(ctx, s.Name)
 	case removed && s.Kind == wire.ConfigNotification:

@@ -32,6 +32,8 @@ type protecting struct {
 	target target.Target
 	// known are the ledger's protections, with those first whose change was interrupted.
 	known []wire.Protection
+	// current has the same with the names that they have at the target now, once that has been asked.
+	current []wire.Protection
 	// failures are of single resources, which do not stop the others.
 	failures []failure
 	reply    wire.Protected
@@ -81,7 +83,7 @@ func (r *protecting) install(ctx context.Context, wanted []replacement, req wire
 			continue
 		}
 		planned = append(planned, p)
-		r.reply.Removed = append(r.reply.Removed, w.removes(req.Mode)...)
+		r.reply.Removed = append(r.reply.Removed, w.removes()...)
 		if w.repair && w.old.Resource != p.Resource {
 			renamed[p.Resource] = w.old
 		} else if w.old.Resource != "" && w.old.Resource != p.Resource {
@@ -120,16 +122,25 @@ func (s *Server) Unprotect(ctx context.Context, id auth.Identity, name string, r
 	if err != nil {
 		return wire.Protected{}, err
 	}
-	named, err := r.matcher(ctx, req.Resource)
+	chosen, err := r.existing(ctx, req.Resource)
 	if err != nil {
-		return wire.Protected{}, targetError(name, err)
-	}
-	chosen := slices.DeleteFunc(slices.Clone(r.known), func(p wire.Protection) bool { return !named(p.Resource) })
-	if len(chosen) == 0 {
-		return wire.Protected{}, fence.Errorf(fence.NotFound, "%s does not protect %.200q. See what it protects: picket target show %s", name, req.Resource, name)
+		return wire.Protected{}, err
 	}
 	done, err := r.apply(ctx, chosen, true, req)
 	return r.finish(done, len(chosen), err)
+}
+
+// existing returns the protections that a resource or a pattern names, of which there must be one.
+func (r *protecting) existing(ctx context.Context, resource string) ([]wire.Protection, error) {
+	named, err := r.matcher(ctx, resource)
+	if err != nil {
+		return nil, targetError(r.view.Name, err)
+	}
+	chosen := slices.DeleteFunc(slices.Clone(r.known), func(p wire.Protection) bool { return !named(p.Resource) })
+	if len(chosen) == 0 {
+		return nil, fence.Errorf(fence.NotFound, "%s does not protect %.200q. See what it protects: picket target show %[1]s", r.view.Name, resource)
+	}
+	return chosen, nil
 }
 
 // finish returns the reply, or an error that names the resources that failed.

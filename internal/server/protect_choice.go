@@ -21,6 +21,8 @@ type replacement struct {
 	current wire.Protection
 	// repair says that it keeps old's settings.
 	repair bool
+	// namesMode says that its request gave a mode.
+	namesMode bool
 }
 
 // choose works out the protections that a request asks for.
@@ -38,21 +40,23 @@ func (r *protecting) choose(ctx context.Context, req wire.ProtectRequest) ([]rep
 	if err != nil {
 		return nil, err
 	}
-	current, err := target.Follow(ctx, r.target, r.known)
+	if r.current == nil {
+		if r.current, err = target.Follow(ctx, r.target, r.known); err != nil {
+			return nil, err
+		}
+	}
 	switch {
-	case err != nil:
-		return nil, err
 	case req.Scope == "":
-		return r.repairs(ctx, req, current)
+		return r.repairs(ctx, req)
 	case whole:
-		return r.unprotected(ctx, catalog, req, current)
+		return r.unprotected(ctx, catalog, req)
 	}
 	if p, err = r.target.Plan(ctx, p); err != nil {
 		return nil, err
 	}
-	chosen := replacement{Protection: p}
-	if i := slices.IndexFunc(current, func(q wire.Protection) bool { return q.Resource == p.Resource }); i >= 0 {
-		chosen.old, chosen.current = r.known[i], current[i]
+	chosen := replacement{Protection: p, namesMode: req.Mode != ""}
+	if i := slices.IndexFunc(r.current, func(q wire.Protection) bool { return q.Resource == p.Resource }); i >= 0 {
+		chosen.old, chosen.current = r.known[i], r.current[i]
 	}
 	return []replacement{chosen}, nil
 }
@@ -64,7 +68,7 @@ func (r *protecting) catalogFor(resource string) (_ target.Catalog, whole bool) 
 }
 
 // unprotected gives each of a schema's tables that has no protection a scope of its own, beneath the request's.
-func (r *protecting) unprotected(ctx context.Context, catalog target.Catalog, req wire.ProtectRequest, current []wire.Protection) (chosen []replacement, _ error) {
+func (r *protecting) unprotected(ctx context.Context, catalog target.Catalog, req wire.ProtectRequest) (chosen []replacement, _ error) {
 	_, tables, err := catalog.Tables(ctx, req.Resource)
 	if err != nil {
 		return nil, err
@@ -74,7 +78,7 @@ func (r *protecting) unprotected(ctx context.Context, catalog target.Catalog, re
 	}
 	protected := map[string]bool{}
 	for i, p := range r.known {
-		protected[current[i].Resource] = slices.ContainsFunc(r.view.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource })
+		protected[r.current[i].Resource] = slices.ContainsFunc(r.view.Protections, func(q wire.Protection) bool { return q.Resource == p.Resource })
 	}
 	prefix := strings.TrimSuffix(req.Scope, "/")
 	for _, table := range tables {
@@ -95,20 +99,20 @@ func (r *protecting) unprotected(ctx context.Context, catalog target.Catalog, re
 }
 
 // repairs returns the protections that a request names, by their old or their present names, with its settings added.
-func (r *protecting) repairs(ctx context.Context, req wire.ProtectRequest, current []wire.Protection) (chosen []replacement, _ error) {
+func (r *protecting) repairs(ctx context.Context, req wire.ProtectRequest) (chosen []replacement, _ error) {
 	named, err := r.matcher(ctx, req.Resource)
 	if err != nil {
 		return nil, err
 	}
 	for i, old := range r.known {
-		if !named(old.Resource) && !named(current[i].Resource) {
+		if !named(old.Resource) && !named(r.current[i].Resource) {
 			continue
 		}
-		p, err := authority.ValidProtection(added(current[i], req))
+		p, err := authority.ValidProtection(added(r.current[i], req))
 		if err != nil {
 			return nil, err
 		}
-		chosen = append(chosen, replacement{Protection: p, old: old, current: current[i], repair: true})
+		chosen = append(chosen, replacement{Protection: p, old: old, current: r.current[i], repair: true, namesMode: req.Mode != ""})
 	}
 	if len(chosen) == 0 {
 		return nil, fence.Errorf(fence.Invalid, "scope is missing, and %s has no protection of %.200q to repair. Give one with --scope.", r.view.Name, req.Resource)
@@ -150,7 +154,7 @@ func (r *protecting) matcher(ctx context.Context, resource string) (func(string)
 }
 
 // removes says in sentences which of the old protection's settings end. An observe mode counts unless the request named a mode.
-func (w replacement) removes(mode string) (sentences []string) {
+func (w replacement) removes() (sentences []string) {
 	say := func(names []string, format string) {
 		for _, name := range names {
 			sentences = append(sentences, w.Resource+": "+fmt.Sprintf(format, name))
@@ -168,7 +172,7 @@ func (w replacement) removes(mode string) (sentences []string) {
 	} else if w.current.Record {
 		sentences = append(sentences, w.Resource+": the record, so later changes cannot be undone (--record).")
 	}
-	if w.current.Mode == wire.Observe && w.Mode != wire.Observe && mode == "" {
+	if w.current.Mode == wire.Observe && w.Mode != wire.Observe && !w.namesMode {
 		sentences = append(sentences, w.Resource+": observe mode, so writes without a grant will be rejected (--mode observe).")
 	}
 	return sentences

@@ -306,3 +306,32 @@ func TestRemoveGivesTheFileBack(t *testing.T) {
 		t.Fatalf("left %s", names)
 	}
 }
+
+func TestManyProtectionsChangeInOneRequest(t *testing.T) {
+	s := newSite(t)
+	s.shop.exec(t, `PRAGMA busy_timeout = 60000; CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id INTEGER PRIMARY KEY)`)
+	type changes = wire.ProtectionChanges
+	type list = []wire.ProtectRequest
+	a, b := wire.ProtectRequest{Resource: "a", Scope: "a/{id}"}, wire.ProtectRequest{Resource: "b", Scope: "b/{id}"}
+	change := func(c changes, protected string) error {
+		t.Helper()
+		_, err := s.operator.ChangeProtections(t.Context(), "shop", c)
+		testserver.Equal(t, "the protected tables", s.shop.text(t, `SELECT group_concat(tbl_name) FROM (SELECT DISTINCT tbl_name FROM sqlite_master WHERE type = 'trigger' ORDER BY 1)`), protected)
+		return err
+	}
+	for says, refused := range map[string]changes{
+		"at least one item":  {},
+		"either protect or":  {Protect: list{a}, Unprotect: []string{"drafts"}},
+		"the limit is 100":   {Unprotect: slices.Repeat([]string{"drafts"}, wire.MaxProtectionChanges+1)},
+		"named twice":        {Protect: list{a, b, {Resource: "A", Scope: "other"}}},
+		"only in a request":  {Protect: list{a, {Resource: "b", Scope: "b", DryRun: true}}},
+		"print and dry_run":  {Protect: list{a, {Resource: "b", Scope: "b", Print: true}}},
+		`because of "c"`:     {Protect: list{a, {Resource: "c", Scope: "c"}}},
+		`does not protect "`: {Unprotect: []string{"drafts", "a"}},
+	} {
+		testserver.Fails(t, change(refused, "drafts"), says)
+	}
+	must(t, change(changes{Protect: list{a, b}}, "a,b,drafts"))
+	must(t, change(changes{Unprotect: slices.Repeat([]string{"a", "drafts"}, wire.MaxProtectionChanges/2)}, "b"))
+	testserver.Equal(t, "the ledger's protections", len(got(s.operator.Target(t.Context(), "shop")).Protections), 1)
+}
