@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
@@ -30,7 +31,6 @@ func (s *Server) ChangeProtections(ctx context.Context, id auth.Identity, name s
 
 func (r *protecting) protectEach(ctx context.Context, requests []wire.ProtectRequest) (wire.Protected, error) {
 	var wanted []replacement
-	seen := map[string]bool{}
 	for _, req := range requests {
 		if req.Print || req.DryRun {
 			return wire.Protected{}, fence.Errorf(fence.Invalid, "print and dry_run work only in a request for one resource. Nothing was changed.")
@@ -40,10 +40,10 @@ func (r *protecting) protectEach(ctx context.Context, requests []wire.ProtectReq
 			return wire.Protected{}, fence.Errorf(cmp.Or(fence.CodeOf(err), fence.Unavailable), "Nothing was changed, because of %.200q: %s", req.Resource, fence.DetailOf(err))
 		}
 		for _, w := range chosen {
-			if seen[w.Resource] {
+			if slices.ContainsFunc(wanted, func(other replacement) bool { return other.Resource == w.Resource }) {
 				return wire.Protected{}, fence.Errorf(fence.Invalid, "%s is named twice. Nothing was changed.", w.Resource)
 			}
-			seen[w.Resource], wanted = true, append(wanted, w)
+			wanted = append(wanted, w)
 		}
 	}
 	return r.install(ctx, wanted, wire.ProtectRequest{})
