@@ -42,7 +42,7 @@ func fencedThenRejected(t *testing.T, d *driven, scripts map[string]string) {
 func TestEveryFormOfPushIsFenced(t *testing.T) {
 	over(t, allWays, "file", func(t *testing.T, w way) {
 		const amend = "git reset -q --soft HEAD~; git commit -q --amend --allow-empty -m $$; "
-		fencedThenRejected(t, newDriven(t, w), map[string]string{
+		d, scripts := newDriven(t, w), map[string]string{
 			"plain":               "git push",
 			"force":               amend + "git push --force",
 			"a lease":             amend + "git push --force-with-lease --force-if-includes",
@@ -58,7 +58,16 @@ func TestEveryFormOfPushIsFenced(t *testing.T) {
 			"a large pack":        "head -c 1500000 /dev/urandom >big; git add big; git commit -qm a; echo >>big; git commit -qam b; git push",
 			"a shallow clone":     "git clone -q --depth=1 -b agent/x $(git remote get-url origin) .git/s$$; cd .git/s$$; git push origin HEAD:refs/heads/agent/s$$",
 			"a hook's background": `mkdir -p .git/h; printf '#!/bin/sh\n(while kill -0 $PPID; do sleep 0.1; done) >/dev/null 2>&1 &\n' >.git/h/pre-push; chmod +x .git/h/pre-push; git -c core.hooksPath=.git/h push`,
-		})
+		}
+		if w.transport() == gittest.HTTP { // git sees Picket's refs there before the helper can hide them
+			a := d.open(5, "app")
+			a.commit()
+			testserver.Is(t, a.try(scripts["a mirror"]), fence.Forbidden, "not with --mirror")
+			testserver.Contains(t, d.Git(t, "for-each-ref"), grantRef(5), stateRef)
+			testserver.Equal(t, "the branches", tip(t, d.Repo, branchRefs), "")
+			delete(scripts, "a mirror")
+		}
+		fencedThenRejected(t, d, scripts)
 	})
 }
 
