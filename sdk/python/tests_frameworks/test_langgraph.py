@@ -2,6 +2,7 @@ import asyncio
 import operator
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Annotated, TypedDict
 
 import pytest
@@ -293,6 +294,40 @@ def test_a_thread_goes_on_after_its_own_error(name):
         with pytest.raises(ValueError, match=message):
             run(graph, given, name)
     assert run(graph, None, name) == {"log": ["saved"]}
+
+
+def test_a_thread_goes_on_after_its_reader_has_left(name):
+    graph = chain(lambda _state: {"log": [interrupt("First?"), interrupt("Second?")]})
+
+    def events(given):
+        with own_thread(graph, config(name)) as thread:
+            yield from graph.stream(given, thread.config)
+
+    for given in ({"log": []}, RESUME):
+        with closing(events(given)) as stream:
+            assert "__interrupt__" in next(stream)
+    assert run(graph, RESUME, name) == {"log": ["yes", "yes"]}
+
+
+def test_a_thread_goes_on_after_its_run_was_cancelled(name):
+    cancelled = []
+
+    async def slow(_state):
+        if cancelled:
+            cancelled.pop().cancel()
+            await asyncio.Event().wait()
+        return {"log": ["saved"]}
+
+    async def main(given):
+        cancelled.append(asyncio.current_task())
+        async with async_own_thread(graph, config(name)) as thread:
+            await graph.ainvoke(given, thread.config)
+
+    graph = chain(slow)
+    for given in ({"log": []}, None):
+        with pytest.raises(asyncio.CancelledError):
+            asyncio.run(main(given))
+    assert run(graph, None, name, "ainvoke") == {"log": ["saved"]}
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke"])

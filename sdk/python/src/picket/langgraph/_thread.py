@@ -58,7 +58,7 @@ def own_thread(
         with visit.running(client, lease, writer) as bound:
             try:
                 yield Thread(bound, lease)
-            except Exception:
+            except BaseException:  # also Ctrl-C, or a generator that is closed around the block
                 with suppress(Exception):  # the block's own error says more
                     visit.leave()
                 raise
@@ -91,7 +91,7 @@ async def async_own_thread(
         with visit.running(client, lease, writer) as bound:
             try:
                 yield Thread(bound, lease)
-            except Exception:
+            except BaseException:  # also a cancellation
                 with suppress(Exception):
                     await visit.async_leave()
                 raise
