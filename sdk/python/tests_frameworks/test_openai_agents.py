@@ -1,14 +1,17 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from agents import (
     Agent,
     AgentHooks,
+    ApplyPatchTool,
     FunctionTool,
     Handoff,
     Model,
     ModelResponse,
     Runner,
+    ShellTool,
     Usage,
     UserError,
     function_tool,
@@ -26,6 +29,20 @@ import picket
 from picket import aio
 from picket.openai_agents import guard
 
+OTHER_CALLS = {
+    "shell": {"type": "shell_call", "action": {"commands": ["true"]}},
+    "patch": {"type": "apply_patch_call", "operation": {"type": "delete_file", "path": "a"}},
+}
+
+
+def call(name, call_id):
+    if name in OTHER_CALLS:
+        return {"id": call_id, "call_id": call_id, "status": "completed", **OTHER_CALLS[name]}
+    arguments = '{"input": "Go"}' if name == "helper" else "{}"
+    return ResponseFunctionToolCall(
+        type="function_call", name=name, call_id=call_id, arguments=arguments
+    )
+
 
 class Script(Model):
     """Calls the named tools in each turn, and then answers."""
@@ -41,12 +58,7 @@ class Script(Model):
             return ModelResponse([ResponseOutputMessage(content=[text], **fields)], Usage(), None)
         turn = self.turns.pop(0)
         calls = [
-            ResponseFunctionToolCall(
-                type="function_call",
-                name=name,
-                call_id=f"{id(self)}-{len(self.inputs)}-{i}",
-                arguments='{"input": "Go"}' if name == "helper" else "{}",
-            )
+            call(name, f"{id(self)}-{len(self.inputs)}-{i}")
             for i, name in enumerate(turn() if callable(turn) else turn)
         ]
         return ModelResponse(calls, Usage(), None)
@@ -141,6 +153,22 @@ def test_an_unreconciled_effect_is_not_left_to_the_model(name, way):
             Runner.run_sync(agent, "Go")
     assert ran == ["charge"]
     assert "The bank did not answer" in str(model.inputs[1])
+
+
+@pytest.mark.parametrize("kind", OTHER_CALLS)
+def test_a_rejection_in_a_shell_or_patch_tool_ends_the_run(name, kind):
+    def work(_request):
+        lease.put(paths.pop(0), 1)
+        return "Written"
+
+    paths, model = [name, "other", name], Script([kind], [kind, kind])
+    tools = [ShellTool(executor=work), ApplyPatchTool(SimpleNamespace(delete_file=work))]
+    agent = Agent("inner", model=model, tools=tools)
+    with picket.own(name) as lease:
+        with pytest.raises(picket.FencedError, match="out_of_scope"), guard(lease, agent):
+            Runner.run_sync(agent, "Go")
+    assert paths == [name]
+    assert "Written" in str(model.inputs[-1])
 
 
 @pytest.mark.parametrize("code", ["unreconciled", "out_of_scope"])

@@ -22,6 +22,16 @@ const equipped = new WeakSet<AnyAgent | Tool>();
 
 const check = async () => current.getStore()?.check();
 
+/** Shows the guard an error that the framework would show only to the model. */
+async function watch(work: () => unknown): Promise<unknown> {
+  try {
+    return await work();
+  } catch (error) {
+    current.getStore()?.note(error);
+    throw error;
+  }
+}
+
 const guardrail: ToolInputGuardrailDefinition = {
   type: "tool_input",
   name: "picket",
@@ -52,18 +62,12 @@ export async function guard<T>(
 
 /**
  * The framework's `tool`, with the same options. The framework hides a tool's error from all but
- * the model, so only a tool that is made here can stop the run with one. It also asks the authority
- * in an agent that `guard` was not given, such as one that is used as a tool.
+ * the model, so only a function tool that is made here can stop the run with one. It also asks the
+ * authority in an agent that `guard` was not given, such as one that is used as a tool.
  */
 export const tool = ((options: Parameters<typeof plainTool>[0]) => {
-  const execute = async (...args: unknown[]) => {
-    try {
-      return await Reflect.apply(options.execute, options, args);
-    } catch (error) {
-      current.getStore()?.note(error);
-      throw error;
-    }
-  };
+  const execute = (...args: unknown[]) =>
+    watch(() => Reflect.apply(options.execute, options, args));
   // The framework names a tool after its function, unless the options do.
   Object.defineProperty(execute, "name", { value: options.execute.name });
   const made = plainTool({ ...options, execute } as typeof options);
@@ -90,8 +94,12 @@ function equipTool(tool: Tool): void {
   equipped.add(tool);
   if (tool.type === "function") {
     tool.inputGuardrails = [...(tool.inputGuardrails ?? []), guardrail];
+  } else if (tool.type === "shell" && tool.shell) {
+    tool.shell = checked(tool.shell, ["run"]);
+  } else if (tool.type === "apply_patch") {
+    tool.editor = checked(tool.editor, ["createFile", "updateFile", "deleteFile"]);
   } else if ("needsApproval" in tool) {
-    // Shell, patch and computer tools have no guardrails, but are asked this before they run.
+    // A computer may be made during the run. Its tool is asked this, unless the call is approved.
     const { needsApproval } = tool;
     tool.needsApproval = async (...args: unknown[]) => {
       const needed = await Reflect.apply(needsApproval, tool, args);
@@ -99,4 +107,17 @@ function equipTool(tool: Tool): void {
       return needed;
     };
   }
+}
+
+/** Returns a view of a shell or an editor whose `methods` ask the authority before they run. */
+function checked<T extends object>(own: T, methods: (keyof T)[]): T {
+  const view = Object.create(own);
+  for (const name of methods) {
+    const value = async (...args: unknown[]) => {
+      await check();
+      return watch(() => Reflect.apply(own[name] as () => unknown, own, args));
+    };
+    Object.defineProperty(view, name, { value });
+  }
+  return view;
 }

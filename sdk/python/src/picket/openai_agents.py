@@ -4,12 +4,21 @@ with picket.own("orders/8") as lease, guard(lease, agent):
     result = Runner.run_sync(agent, "Charge for order 8")
 """
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from agents import Agent, AgentHooks, FunctionTool, RunContextWrapper, Tool
+from agents import (
+    Agent,
+    AgentHooks,
+    ApplyPatchTool,
+    FunctionTool,
+    RunContextWrapper,
+    ShellTool,
+    Tool,
+)
 from agents.lifecycle import AgentHooksBase
 from agents.tool import (
     ToolErrorFunction,
@@ -65,6 +74,10 @@ def _equip(agent: Agent[Any], seen: set[int]) -> None:
 
 
 def _equip_tool(tool: Tool, seen: set[int]) -> None:
+    if isinstance(tool, ShellTool) and tool.executor and not isinstance(tool.executor, _Watched):
+        tool.executor = _Watched(tool.executor)
+    if isinstance(tool, ApplyPatchTool) and not isinstance(tool.editor, _WatchedEditor):
+        tool.editor = _WatchedEditor(tool.editor)
     if not isinstance(tool, FunctionTool):
         return
     # A tool without a failure function ends its run with the error, where the guard finds it.
@@ -95,6 +108,34 @@ class _StopOrExplain:
         if (run := _current.get()) and (reason := run.note(error)):
             raise reason
         return self._explain(context, error)
+
+
+class _Watched:
+    """Shows the guard the errors of a shell or an editor, which have no failure function."""
+
+    def __init__(self, own: Callable[..., Any]) -> None:
+        self._own = own
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_own"), name)
+
+    async def __call__(self, *args: Any) -> Any:
+        try:
+            result = self._own(*args)
+            return await result if inspect.isawaitable(result) else result
+        except Exception as error:
+            if run := _current.get():
+                run.note(error)
+            raise
+
+
+class _WatchedEditor:
+    def __init__(self, own: object) -> None:
+        self._own = own
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(object.__getattribute__(self, "_own"), name)
+        return _Watched(member) if name in ("create_file", "update_file", "delete_file") else member
 
 
 async def _check() -> None:

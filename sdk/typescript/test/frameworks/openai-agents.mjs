@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   Agent,
+  applyPatchTool,
   handoff,
   tool as plainTool,
   run,
@@ -30,11 +31,15 @@ import {
 
 setTracingDisabled(true);
 
+const otherCalls = {
+  shell: { type: "shell_call", action: { commands: ["true"] } },
+  patch: { type: "apply_patch_call", operation: { type: "delete_file", path: "a" } },
+};
+
 function call(name) {
   const callId = unique();
-  if (name !== "shell")
-    return functionCall(name, name === "helper" ? { input: "Go" } : {}, { callId });
-  return { type: "shell_call", callId, status: "completed", action: { commands: ["true"] } };
+  if (name in otherCalls) return { ...otherCalls[name], callId, status: "completed" };
+  return functionCall(name, name === "helper" ? { input: "Go" } : {}, { callId });
 }
 
 function agentOf(name, turns, more) {
@@ -113,6 +118,38 @@ for (const [kind, equip] of Object.entries(kinds)) {
     const agent = ways["by a handoff"](agentOf("inner", turns, equip(send)));
     await assert.rejects(guarded(await picket.acquire(scope), agent), held);
     assert.deepEqual(ran, ["send"]);
+  });
+}
+
+for (const kind of Object.keys(otherCalls)) {
+  const agentWith = (work, options) => {
+    const act = () => work().then(() => ({ output: kind === "shell" ? [] : "" }));
+    const tools = [
+      shellTool({ shell: { run: act }, ...options }),
+      applyPatchTool({ editor: { deleteFile: act }, ...options }),
+    ];
+    return agentOf("inner", [[kind, kind]], { tools });
+  };
+
+  test(`an approved ${kind} call does not run after a hold`, async () => {
+    const [lease, ran] = [await picket.acquire(unique()), []];
+    const agent = agentWith(() => ran.push(kind) && server.hold(lease.scope), {
+      needsApproval: true,
+    });
+    const { state, interruptions } = await guarded(lease, agent);
+    for (const each of interruptions) state.approve(each);
+    await assert.rejects(
+      guard(lease, agent, () => run(agent, state)),
+      held,
+    );
+    assert.deepEqual(ran, [kind]);
+  });
+
+  test(`a rejection in a ${kind} tool ends the run`, async () => {
+    const [lease, ran] = [await picket.acquire(unique()), []];
+    const agent = agentWith(() => ran.push(kind) && lease.put("elsewhere", 1));
+    await assert.rejects(guarded(lease, agent), { code: "out_of_scope" });
+    assert.deepEqual(ran, [kind]);
   });
 }
 
