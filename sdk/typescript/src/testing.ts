@@ -29,6 +29,7 @@ const settings = [
 
 type Hook = (close: () => Promise<void>) => unknown;
 type Environment = Record<string, string | undefined>;
+type Counted<T> = [T] extends [AsyncGenerator] ? T : Promise<Awaited<T>>;
 
 /** What node:test or Vitest passes to a test. */
 export type TestContext = { after: Hook } | { onTestFinished: Hook };
@@ -182,11 +183,20 @@ export class Interruption {
   }
 
   /** Wraps a function, such as a tool or a node, so that each call of it is a step. */
-  before<A extends unknown[], T>(work: (...args: A) => T): (...args: A) => Promise<Awaited<T>> {
-    return async (...args): Promise<Awaited<T>> => {
-      await this.step();
+  before<A extends unknown[], T>(work: (...args: A) => T): (...args: A) => Counted<T> {
+    const step = () => this.step();
+    async function plain(...args: A) {
+      await step();
       return await work(...args);
-    };
+    }
+    async function* streaming(...args: A): AsyncGenerator {
+      await step();
+      return yield* work(...args) as AsyncGenerator;
+    }
+    // Frameworks iterate over a tool that is a generator, and name a tool after its function.
+    const counted = work.constructor === streaming.constructor ? streaming : plain;
+    Object.defineProperty(counted, "name", { value: work.name });
+    return counted as (...args: A) => Counted<T>;
   }
 
   /** @internal Also reports a failed interruption, which the agent may have swallowed. */

@@ -41,6 +41,18 @@ test("a test that interrupted nothing fails, and the environment returns", async
   vi.unstubAllEnvs();
 });
 
+test("a counted function keeps its name, and a generator stays one", async (context) => {
+  const stop = (await startServer(context)).atStep(2, "hold", "drafts");
+  const refund = stop.before(function refund() {});
+  const progress = stop.before(async function* progress(done: number) {
+    yield done;
+  });
+  expect([refund.name, progress.name]).toEqual(["refund", "progress"]);
+  await refund();
+  expect(await progress(50).next()).toEqual({ value: 50, done: false });
+  expect(stop).toMatchObject({ steps: 2, happened: true });
+});
+
 test("a missing program is named", async () => {
   vi.stubEnv("PICKET_TEST_BINARY", `${import.meta.dirname}/absent`);
   await expect(startServer()).rejects.toThrow("Put the program picket in PATH");
