@@ -148,7 +148,7 @@ func (c *Client) Unprotect(ctx context.Context, name string, request wire.Protec
 }
 
 // ChangeProtections makes or removes many protections, in far less time than a call for each.
-// One that fails does not stop the others, and the error names it.
+// It goes in order and stops at the first that fails, which the error names. The earlier ones stay.
 func (c *Client) ChangeProtections(ctx context.Context, name string, request wire.ProtectionChanges) (wire.Protected, error) {
 	return named[wire.Protected](ctx, c, &call{path: "/v1/targets/{name}/protections", extra: longWork}, name, request)
 }

@@ -74,6 +74,16 @@ func (a *Authority) Protections(name string) []wire.Protection {
 	return append(t.changing(), slices.DeleteFunc(slices.Clone(t.Protections), func(p wire.Protection) bool { return t.isChanging(p.Resource) })...)
 }
 
+// Interrupted returns the resources of a target whose change did not finish.
+func (a *Authority) Interrupted(name string) (resources []string) {
+	if t, err := a.targets.get(name); err == nil {
+		for _, p := range t.changing() {
+			resources = append(resources, p.Resource)
+		}
+	}
+	return resources
+}
+
 // BeginProtection announces that protections, each of another resource, are about to be installed or removed.
 func (a *Authority) BeginProtection(id auth.Identity, name string, protections ...wire.Protection) (err error) {
 	c := a.call(id, "protect")

@@ -96,16 +96,16 @@ func (a *app) applySteps(ctx context.Context, c *picket.Client, result applied, 
 	for result.Done < len(result.Steps) {
 		steps := together(result.Steps[result.Done:])
 		if err := applyTogether(ctx, c, steps); err != nil {
-			s, atLeast := steps[0], ""
+			s, done := steps[0], "are done"
 			what := s.Op + " " + stepName(s)
 			if len(steps) > 1 {
-				what, atLeast = fmt.Sprintf("change %d protections at %s", len(steps), s.Target), "At least "
+				what, done = fmt.Sprintf("finish %d changes to protections at %s", len(steps), s.Target), "were done before those"
 			} else if s.Op != wire.StepRemove {
 				what += " (" + place(s) + ")"
 			}
 			result.Error = fmt.Sprintf("Could not %s: %s", what, fence.DetailOf(err))
 			a.note("error: %s", result.Error)
-			a.note("%s%d of %s are done. Apply the file again for the rest.", atLeast, result.Done, plural(len(result.Steps), "step"))
+			a.note("%d of %s %s. Apply the file again for the rest.", result.Done, plural(len(result.Steps), "step"), done)
 			_ = a.emit(result, func(*printer) {}) // the exit code tells of the failure
 			return withExit(exitCode(err), nil)
 		}

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,10 +35,14 @@ type protecting struct {
 	known []wire.Protection
 	// current has the same with the names that they have at the target now, once that has been asked.
 	current []wire.Protection
-	// failures are of single resources, which do not stop the others.
-	failures []failure
-	reply    wire.Protected
+	// failures are of single resources, which stop the others only with stopAtFailure.
+	failures      []failure
+	stopAtFailure bool
+	reply         wire.Protected
 }
+
+// errNotTried is the result of a protection that comes after a failure.
+var errNotTried = errors.New("not tried")
 
 type failure struct {
 	resource string
@@ -158,6 +163,9 @@ func (r *protecting) finish(done []string, asked int, err error) (wire.Protected
 	if asked == 1 {
 		return wire.Protected{}, first
 	}
+	if r.stopAtFailure {
+		return wire.Protected{}, fence.Errorf(fence.CodeOf(first), "%d of %d resources are done, and then %s failed: %s", len(done), asked, r.failures[0].resource, fence.DetailOf(first))
+	}
 	var named []string
 	for _, f := range r.failures[:min(len(r.failures), maxFailuresNamed)] {
 		named = append(named, fmt.Sprintf("%s: %s", f.resource, strings.TrimSuffix(fence.DetailOf(f.err), ".")))
@@ -168,6 +176,9 @@ func (r *protecting) finish(done []string, asked int, err error) (wire.Protected
 // apply installs or removes protections, or only pretends to if the request says so. It returns those for which that worked.
 func (r *protecting) apply(ctx context.Context, protections []wire.Protection, remove bool, req wire.ProtectRequest) (done []string, _ error) {
 	for step := range slices.Chunk(protections, protectStep) {
+		if r.stopAtFailure && len(r.failures) > 0 {
+			break
+		}
 		failures := make([]error, len(step))
 		var err error
 		if req.Print {
@@ -202,7 +213,11 @@ func (r *protecting) change(ctx context.Context, protections []wire.Protection, 
 		return nil, err
 	}
 	defer end()
-	view, err := r.s.changeTarget(ctx, name, func(st *step) error { return st.BeginProtection(r.id, name, protections...) })
+	var interrupted []string
+	view, err := r.s.changeTarget(ctx, name, func(st *step) error {
+		interrupted = st.Interrupted(name)
+		return st.BeginProtection(r.id, name, protections...)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -211,22 +226,21 @@ func (r *protecting) change(ctx context.Context, protections []wire.Protection, 
 	switch {
 	case remove:
 		result = authority.Unprotected
-		for _, p := range protections {
-			failures = append(failures, r.target.Unprotect(ctx, p))
-		}
+		failures = r.each(ctx, protections, r.target.Unprotect)
 	case view.State != wire.Ready && view.State != wire.Obstructed:
 		refusal = fence.Errorf(fence.Unavailable, "Nothing was protected, because the target %s is %s: %s.", name, view.State, view.Detail)
 		failures = slices.Repeat([]error{refusal}, len(protections))
 	default:
-		for _, p := range protections {
-			failures = append(failures, r.target.Protect(ctx, p))
-		}
+		failures = r.each(ctx, protections, r.target.Protect)
 	}
 	byResult := map[string][]wire.Protection{}
 	for i, p := range protections {
-		if failures[i] == nil {
+		switch {
+		case failures[i] == nil:
 			byResult[result] = append(byResult[result], p)
-		} else {
+		case errors.Is(failures[i], errNotTried) && slices.Contains(interrupted, p.Resource):
+			// It stays interrupted, since the target may still have half of the earlier change.
+		default:
 			byResult[authority.Abandoned] = append(byResult[authority.Abandoned], p)
 		}
 	}
@@ -239,6 +253,17 @@ func (r *protecting) change(ctx context.Context, protections []wire.Protection, 
 		return failures, refusal
 	}
 	return failures, err
+}
+
+// each changes the protections at the target in order, and returns the result for each.
+func (r *protecting) each(ctx context.Context, protections []wire.Protection, change func(context.Context, wire.Protection) error) []error {
+	results := slices.Repeat([]error{errNotTried}, len(protections))
+	for i, p := range protections {
+		if results[i] = change(ctx, p); results[i] != nil && r.stopAtFailure {
+			break
+		}
+	}
+	return results
 }
 
 // Suggest proposes a scope for each table of a target that has no protection.

@@ -12,13 +12,18 @@ import (
 
 // ChangeProtections makes or removes many protections as one change. Each change has the target
 // inspect all its tables, so hundreds of single requests would take minutes.
+//
+// It stops at the first that fails. Holds on all of them are partial until the change ends, and
+// waiting for one busy table after another would keep them so for a minute.
 func (s *Server) ChangeProtections(ctx context.Context, id auth.Identity, name string, req wire.ProtectionChanges) (wire.Protected, error) {
 	ctx, cancel := context.WithTimeout(ctx, protectTimeout)
 	defer cancel()
 	r, err := s.beginProtecting(ctx, id, "protect", name)
-	switch count := len(req.Protect) + len(req.Unprotect); {
-	case err != nil:
+	if err != nil {
 		return wire.Protected{}, err
+	}
+	r.stopAtFailure = true
+	switch count := len(req.Protect) + len(req.Unprotect); {
 	case (len(req.Protect) == 0) == (len(req.Unprotect) == 0):
 		return wire.Protected{}, fence.Errorf(fence.Invalid, "Give either protect or unprotect, with at least one item.")
 	case count > wire.MaxProtectionChanges:
