@@ -106,6 +106,6 @@ type ConfigStep struct {
 // ConfigPlan answers POST /v1/config/plan. With any mistake it has no steps.
 type ConfigPlan struct {
 	Mistakes []ConfigRemark `json:"mistakes,omitempty"`
-	Steps    []ConfigStep   `json:"steps" doc:"In the order in which to make them, with the removals last"`
+	Steps    []ConfigStep   `json:"steps" doc:"In the order in which to make them, with the removals last, except those that finish an interrupted change"`
 	Warnings []Finding      `json:"warnings,omitempty"`
 }

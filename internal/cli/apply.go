@@ -56,8 +56,8 @@ What the file does not name is kept, unless you give --prune.`,
 		if len(result.Mistakes) > 0 {
 			return a.reportMistakes(name, f, result)
 		}
-		if first := slices.IndexFunc(result.Steps, func(s wire.ConfigStep) bool { return s.Op == wire.StepRemove }); first >= 0 && !prune {
-			result.Steps, result.Kept = result.Steps[:first], result.Steps[first:]
+		if !prune {
+			result.Steps, result.Kept = withoutRemovals(result.Steps)
 		}
 		if !a.json {
 			printConfigPlan(&printer{w: a.stdout}, result)
@@ -72,6 +72,18 @@ What the file does not name is kept, unless you give --prune.`,
 		return err
 	})
 	return cmd
+}
+
+func withoutRemovals(all []wire.ConfigStep) (steps, removals []wire.ConfigStep) {
+	steps = []wire.ConfigStep{}
+	for _, s := range all {
+		if s.Op == wire.StepRemove {
+			removals = append(removals, s)
+		} else {
+			steps = append(steps, s)
+		}
+	}
+	return steps, removals
 }
 
 // reportMistakes prints each mistake as FILE:LINE, which editors and CI systems can follow.

@@ -21,3 +21,10 @@ func TestOnlyLikeChangesToOneTargetShareARequest(t *testing.T) {
 	}
 	testserver.Equal(t, "the requests", sizes, []int{1, 1, 100, 23, 4, 5, 1})
 }
+
+func TestWithoutPruneOnlyTheRemovalsAreKept(t *testing.T) {
+	early, add, late := wire.ConfigStep{Op: wire.StepRemove, Name: "a"}, wire.ConfigStep{Op: wire.StepAdd}, wire.ConfigStep{Op: wire.StepRemove, Name: "b"}
+	steps, kept := withoutRemovals([]wire.ConfigStep{early, add, late})
+	testserver.Equal(t, "the steps", steps, []wire.ConfigStep{add})
+	testserver.Equal(t, "what is kept", kept, []wire.ConfigStep{early, late})
+}

@@ -107,7 +107,21 @@ func (p *planner) resolve(ctx context.Context, t target.Target, name string, fil
 func (p *planner) protections(old authority.TargetSetup, name string, wanted []placed) {
 	have, interrupted := byResource(old.Protections), byResource(old.Interrupted)
 	left := byResource(slices.Concat(old.Interrupted, old.Protections))
+	for _, w := range wanted {
+		delete(left, w.Resource)
+	}
 	// A target takes no other change until an interrupted one has been made again.
+	var unfinished []string
+	for _, resource := range sortedKeys(left) {
+		step := wire.ConfigStep{Op: wire.StepRemove, Kind: wire.ConfigProtection, Target: name, Name: resource,
+			Weakens: []string{"anyone can write it without a grant, and no hold covers it"}}
+		if _, first := interrupted[resource]; first {
+			p.plan.Steps, unfinished = append(p.plan.Steps, step), append(unfinished, resource)
+		} else {
+			p.removals = append(p.removals, step)
+		}
+	}
+	p.warnOfUnfinished(name, unfinished)
 	later := func(resource string) int { return map[bool]int{true: 1}[interrupted[resource].Resource == ""] }
 	slices.SortStableFunc(wanted, func(a, b placed) int { return later(a.Resource) - later(b.Resource) })
 	for _, w := range wanted {
@@ -123,17 +137,25 @@ func (p *planner) protections(old authority.TargetSetup, name string, wanted []p
 			step.Details = append(step.Details, "its last change was interrupted, and is made again")
 		}
 		p.step(exists, step)
-		delete(left, w.Resource)
 	}
 	if count := len(wanted) + len(left); count > authority.MaxProtections {
 		p.mistake(invalid("with those that the server has, that makes %d protections; the limit is %d", count, authority.MaxProtections), "targets", name)
 	}
-	resources := sortedKeys(left)
-	slices.SortStableFunc(resources, func(a, b string) int { return later(a) - later(b) })
-	for _, resource := range resources {
-		p.removals = append(p.removals, wire.ConfigStep{Op: wire.StepRemove, Kind: wire.ConfigProtection, Target: name, Name: resource,
-			Weakens: []string{"anyone can write it without a grant, and no hold covers it"}})
+}
+
+// warnOfUnfinished warns of interrupted changes to resources that the file does not name. Without --prune they would pass for kept.
+func (p *planner) warnOfUnfinished(name string, resources []string) {
+	if len(resources) == 0 {
+		return
 	}
+	which := resources[0]
+	if len(resources) > 1 {
+		which += fmt.Sprintf(" and %d more", len(resources)-1)
+	}
+	p.plan.Warnings = append(p.plan.Warnings, wire.Finding{
+		Severity: wire.Note, Check: "interrupted", Resource: name, Fix: "Apply the file with --prune, or name each in it.",
+		Detail: "A change to " + which + ", which the file does not name, was interrupted. The fence may be missing there, and no other protection can change.",
+	})
 }
 
 func protectionDetails(exists bool, old, want wire.Protection) []string {

@@ -67,3 +67,18 @@ func TestManyProtectionsStopAtTheFirstThatFails(t *testing.T) {
 	_, steps := r.planShop(map[string]wire.ProtectionConfig{"a": {Scope: "a"}, "b": {Scope: "b"}, "c": {Scope: "c"}, "d": {Scope: "d"}})
 	testserver.Equal(t, "what is left", steps, "change d, add b")
 }
+
+func TestAPlanFinishesAnInterruptedRemovalFirst(t *testing.T) {
+	r := newRig(t)
+	r.addLetters()
+	testserver.Check(t, r.changeShop(protecting("b", "c", "d")))
+	r.interrupt(wire.ProtectionChanges{Unprotect: []string{"c", "d"}})
+
+	plan, steps := r.planShop(map[string]wire.ProtectionConfig{"a": {Scope: "a"}})
+	testserver.Equal(t, "the steps", steps, "remove c, remove d, add a, remove b")
+	testserver.Equal(t, "the warnings", len(plan.Warnings), 1)
+	testserver.Contains(t, plan.Warnings[0].Detail, "c and 1 more", "interrupted")
+	want(t, r.changeShop(protecting("a")), fence.Unreconciled)
+	testserver.Check(t, r.changeShop(wire.ProtectionChanges{Unprotect: []string{"c", "d"}}))
+	testserver.Check(t, r.changeShop(protecting("a")))
+}
