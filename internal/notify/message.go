@@ -54,6 +54,8 @@ func Compose(ledger, console string, counts map[string]int64, events []wire.Even
 	}
 	if len(events) > 0 {
 		m.Timestamp = events[len(events)-1].Time
+	} else if m.Type != wire.MessageTest {
+		m.Type = wire.MessageFolded // a message whose type is a kind always lists its event
 	}
 	if console != "" {
 		m.Data.Link = console + "/console/#/" + page
