@@ -250,7 +250,8 @@ func TestANotificationKeepsItsSecretUntilItIsReplaced(t *testing.T) {
 	url := wire.TargetSource{URL: receiver.URL}
 	for phrase, request := range map[string]wire.NotificationRequest{
 		"at least 24 bytes":    {Name: "n", TargetSource: url, SecretEnv: "SHORT_SECRET"},
-		"secret_env":           {Name: "n", TargetSource: url, SecretEnv: "NO_SUCH_SECRET"},
+		"secret_env":           {Name: "n", TargetSource: url, SecretEnv: "whsec_c2hvcnQ"},
+		"secret_file":          {Name: "n", TargetSource: url, SecretFile: "/c2hvcnQ"},
 		"it must be one of":    {Name: "n", TargetSource: url, Kinds: []string{"hold"}},
 		"https://HOST/PATH":    {Name: "n", TargetSource: wire.TargetSource{URL: "file:///private-path"}},
 		"exactly one of url":   {Name: "n"},

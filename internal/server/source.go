@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -48,16 +49,23 @@ func readSourceOf(field string, source wire.TargetSource) (value string, err err
 	if len(given) != 1 {
 		return "", fence.Errorf(fence.Invalid, "give exactly one of %s, %[1]s_file and %[1]s_env", field)
 	}
+	// A signing secret can look like the name of a variable or a file, so its reference is never repeated either.
+	isURL := field != "secret"
 	switch value = source.URL; {
 	case source.URLEnv != "":
 		if !variableName.MatchString(source.URLEnv) {
 			return "", fence.Errorf(fence.Invalid, "%s_env must be the name of a variable, with no $, and not its value", field)
 		}
-		if value = os.Getenv(source.URLEnv); value == "" {
+		if value = os.Getenv(source.URLEnv); value == "" && !isURL {
+			return "", fence.Errorf(fence.Invalid, "%s_env must be the name of a variable that is set in the server's environment, and not its value", field)
+		} else if value == "" {
 			return "", fence.Errorf(fence.Invalid, "%s_env: %.128q is not set in the server's environment", field, source.URLEnv)
 		}
 	case source.URLFile != "":
 		if value, err = readURLFile(source.URLFile); err != nil {
+			if e, ok := errors.AsType[*os.PathError](err); ok && !isURL {
+				err = e.Err
+			}
 			return "", fence.Errorf(fence.Invalid, "%s_file: the server cannot read it: %v", field, err)
 		}
 	}
