@@ -100,7 +100,11 @@ func (a *app) rehearse(ctx context.Context, c *picket.Client, r rehearsing, scop
 	rows, err = c.Rehearse(ctx, r.request, func(ctx context.Context, grant fence.Grant) error {
 		stopNoting()
 		epoch = grant.Epoch()
-		return driver.Rehearse(ctx, url, grant, string(script))
+		err := driver.Rehearse(ctx, url, grant, string(script))
+		if err != nil {
+			a.advice = advice{} // the database has refused, so no other token or server would help
+		}
+		return err
 	})
 	for err == nil && rows.Next != "" && (r.full || a.json) {
 		var page wire.Rows
