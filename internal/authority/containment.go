@@ -23,7 +23,7 @@ func (t *targetState) holdState(h *hold) (state, detail string) {
 		}
 		return wire.Pending, "it has not acknowledged yet"
 	case slices.ContainsFunc(reach, t.changingIn.overlaps):
-		return wire.Pending, "a change to the protection of " + t.changeName() + " has not finished; if it was interrupted, run it again"
+		return wire.Pending, t.unfinishedChange()
 	case slices.ContainsFunc(reach, t.observed.overlaps):
 		return wire.Observing, "observe mode stops no write"
 	}

@@ -104,6 +104,10 @@ func (t *targetState) isChanging(resource string) bool {
 	return t.Changing != nil && (t.Changing.Resource == resource || hasResource(t.AlsoChanging, resource))
 }
 
+func (t *targetState) unfinishedChange() string {
+	return "a change to the protection of " + t.changeName() + " has not finished; if it was interrupted, run it again"
+}
+
 // changeName names the resources that are changing.
 func (t *targetState) changeName() string {
 	if more := len(t.AlsoChanging); more > 0 {
@@ -216,6 +220,8 @@ func (t *targetState) view() wire.Target {
 	}
 	v.Upgrade, v.ApplyAddress = t.link.upgrade, t.ApplyAddress
 	v.Record = t.Record.view()
-	v.State, v.Detail = t.shownState(fence.Root)
+	if v.State, v.Detail = t.shownState(fence.Root); v.State == wire.Ready && t.Changing != nil {
+		v.Detail = t.unfinishedChange()
+	}
 	return v
 }

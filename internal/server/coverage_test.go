@@ -9,9 +9,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/auth"
-	"github.com/picket/picket/internal/server"
 	"github.com/picket/picket/internal/target"
-	sqlitetarget "github.com/picket/picket/internal/target/sqlite"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -72,13 +70,8 @@ func TestAHoldDoesNotWaitForAnAudit(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.protectShop()
-	began, driver := make(chan struct{}, 1), sqlitetarget.Driver
-	driver.Open = func(url string) (target.Target, error) {
-		opened, err := sqlitetarget.Driver.Open(url)
-		return stalledAudit{opened, began}, err
-	}
-	testserver.Check(t, r.Close())
-	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(t)
+	began := make(chan struct{}, 1)
+	r.restartAround(func(shop target.Target) target.Target { return stalledAudit{shop, began} })
 	<-began
 	hold := r.holdOn(r.op, "drafts")
 	testserver.Equal(t, "containment", hold.Containment, wire.Full)

@@ -158,6 +158,17 @@ func (r *rig) start() {
 	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{sqlitetarget.Driver, postgrestarget.Driver, gatetarget.Driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
 }
 
+// restartAround starts the server again, with each SQLite target inside a wrapper.
+func (r *rig) restartAround(wrap func(target.Target) target.Target) {
+	driver := sqlitetarget.Driver
+	driver.Open = func(url string) (target.Target, error) {
+		opened, err := sqlitetarget.Driver.Open(url)
+		return wrap(opened), err
+	}
+	testserver.Check(r.t, r.Close())
+	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
+}
+
 func (r *rig) stop() {
 	_ = r.Close()
 	_ = r.ledger.Close()

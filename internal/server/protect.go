@@ -19,6 +19,8 @@ import (
 const (
 	// protectStep is how many protections one change to the ledger carries.
 	protectStep = 100
+	// protectStepTime is how long a step begins new protections. The rest of [setupTimeout] is for the last that it began.
+	protectStepTime = setupTimeout / 2
 	// protectTimeout bounds the time in which a request begins new steps. Clients wait five minutes.
 	protectTimeout = 3 * time.Minute
 	// maxFailuresNamed bounds the resources that one error names.
@@ -41,7 +43,7 @@ type protecting struct {
 	reply         wire.Protected
 }
 
-// errNotTried is the result of a protection that comes after a failure.
+// errNotTried is the result of the protections that a step did not reach.
 var errNotTried = errors.New("not tried")
 
 type failure struct {
@@ -175,10 +177,11 @@ func (r *protecting) finish(done []string, asked int, err error) (wire.Protected
 
 // apply installs or removes protections, or only pretends to if the request says so. It returns those for which that worked.
 func (r *protecting) apply(ctx context.Context, protections []wire.Protection, remove bool, req wire.ProtectRequest) (done []string, _ error) {
-	for step := range slices.Chunk(protections, protectStep) {
-		if r.stopAtFailure && len(r.failures) > 0 {
-			break
+	for len(protections) > 0 && (!r.stopAtFailure || len(r.failures) == 0) {
+		if ctx.Err() != nil {
+			return done, fence.Errorf(fence.Unavailable, "The request ran out of time before %s. Long transactions may be using the earlier ones.", protections[0].Resource)
 		}
+		step := protections[:min(len(protections), protectStep)]
 		failures := make([]error, len(step))
 		var err error
 		if req.Print {
@@ -193,7 +196,10 @@ func (r *protecting) apply(ctx context.Context, protections []wire.Protection, r
 			}
 		}
 		for i, p := range step {
-			if failures[i] != nil {
+			if errors.Is(failures[i], errNotTried) {
+				break
+			}
+			if protections = protections[1:]; failures[i] != nil {
 				r.failures = append(r.failures, failure{p.Resource, failures[i]})
 			} else {
 				done = append(done, p.Resource)
@@ -255,11 +261,13 @@ func (r *protecting) change(ctx context.Context, protections []wire.Protection, 
 	return failures, err
 }
 
-// each changes the protections at the target in order, and returns the result for each.
+// each changes the protections at the target in order, and returns the result for each. It always tries the first.
 func (r *protecting) each(ctx context.Context, protections []wire.Protection, change func(context.Context, wire.Protection) error) []error {
 	results := slices.Repeat([]error{errNotTried}, len(protections))
+	_, began := r.s.cfg.Clock.Now()
 	for i, p := range protections {
-		if results[i] = change(ctx, p); results[i] != nil && r.stopAtFailure {
+		results[i] = change(ctx, p)
+		if _, now := r.s.cfg.Clock.Now(); now-began > protectStepTime || results[i] != nil && r.stopAtFailure {
 			break
 		}
 	}

@@ -1,11 +1,15 @@
 package server_test
 
 import (
+	"context"
 	"database/sql"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/picket/picket/fence"
+	"github.com/picket/picket/internal/clock"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
@@ -78,7 +82,43 @@ func TestAPlanFinishesAnInterruptedRemovalFirst(t *testing.T) {
 	testserver.Equal(t, "the steps", steps, "remove c, remove d, add a, remove b")
 	testserver.Equal(t, "the warnings", len(plan.Warnings), 1)
 	testserver.Contains(t, plan.Warnings[0].Detail, "c and 1 more", "interrupted")
+	testserver.Contains(t, r.readyShop().Detail, "c and 1 more has not finished")
 	want(t, r.changeShop(protecting("a")), fence.Unreconciled)
 	testserver.Check(t, r.changeShop(wire.ProtectionChanges{Unprotect: []string{"c", "d"}}))
 	testserver.Check(t, r.changeShop(protecting("a")))
+	testserver.Equal(t, "the target's detail", r.readyShop().Detail, "")
+}
+
+func (r *rig) readyShop() (shop wire.Target) {
+	testserver.Eventually(r.t, "the target to be ready", func() bool {
+		shop = must(r.Target(r.ctx, r.op, "shop"))(r.t)
+		return shop.State == wire.Ready
+	})
+	return shop
+}
+
+// slowTable is a real target at which protecting the table b takes most of a minute.
+type slowTable struct {
+	target.Target
+	clock *clock.Fake
+}
+
+func (s slowTable) Protect(ctx context.Context, p wire.Protection) error {
+	if p.Resource == "b" {
+		s.clock.Advance(50 * time.Second)
+	}
+	return s.Target.Protect(ctx, p)
+}
+
+func TestASlowTableDoesNotUseUpTheTimeOfTheOthers(t *testing.T) {
+	r := newRig(t)
+	r.restartAround(func(shop target.Target) target.Target { return slowTable{shop, r.clock} })
+	r.addLetters()
+	testserver.Check(t, r.changeShop(protecting("a", "b", "c", "d")))
+	states := map[string][]string{}
+	for _, e := range r.events(wire.EventProtectionChanged) {
+		states[e.Subject] = append(states[e.Subject], e.State)
+	}
+	first, second := []string{"changing", "protected"}, []string{"changing", "abandoned", "changing", "protected"}
+	testserver.Equal(t, "the steps of each table", states, map[string][]string{"a": first, "b": first, "c": second, "d": second})
 }
