@@ -103,11 +103,6 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply := newReply(w)
 	p.gated.ServeHTTP(reply, r)
 	reply.end()
-	if r.ContentLength != 0 && w.Header()[gate.HeaderRefusal] == nil {
-		// In full duplex, net/http does not put an unread body aside safely by itself.
-		_ = reply.control.Flush()
-		_ = r.Body.Close()
-	}
 }
 
 // attempts counts the connections that a call was given, and the times that it was sent.
@@ -117,17 +112,19 @@ type attemptsKey struct{}
 
 // forward runs under the call's permit, if it needs one.
 func (p *proxy) forward(w http.ResponseWriter, r *http.Request) {
-	if r.ContentLength != 0 {
-		control := http.NewResponseController(w)
-		_ = control.EnableFullDuplex() // the upstream may answer while it reads
-		_ = control.SetReadDeadline(time.Now().Add(p.config.Timeout))
-	}
 	var tried attempts
 	ctx := httptrace.WithClientTrace(context.WithValue(r.Context(), attemptsKey{}, &tried), &httptrace.ClientTrace{
 		GotConn:      func(httptrace.GotConnInfo) { tried.connected.Add(1) },
 		WroteHeaders: func() { tried.sent.Add(1) },
 	})
-	p.reverse.ServeHTTP(w, r.WithContext(ctx))
+	if r = r.WithContext(ctx); r.ContentLength != 0 {
+		control := http.NewResponseController(w)
+		_ = control.EnableFullDuplex() // the upstream may answer while it reads
+		_ = control.SetReadDeadline(time.Now().Add(p.config.Timeout))
+		both := &duplex{ResponseWriter: w, ReadCloser: r.Body}
+		w, r.Body = both, both
+	}
+	p.reverse.ServeHTTP(w, r)
 	// net/http repeats some requests when a kept connection breaks, and the first may still be running.
 	if permit := gate.PermitOf(ctx); permit != nil && tried.sent.Load() > 1 {
 		permit.Finish(wire.Unknown, "The connection to the upstream broke, and the call was sent again.")

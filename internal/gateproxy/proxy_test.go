@@ -141,6 +141,36 @@ func TestProxy(t *testing.T) {
 		target.Await(t, f.scope, wire.Done)
 	})
 
+	t.Run("a reply ends though the worker has given up its upload", func(t *testing.T) {
+		f := start(t, time.Hour, func(w http.ResponseWriter, _ *http.Request) {
+			control := http.NewResponseController(w)
+			_ = control.EnableFullDuplex()
+			w.Header().Set("Connection", "close")
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			_, _ = io.WriteString(w, "too large")
+			_ = control.Flush() // so the reply has no length
+		})
+		conn, reader := f.open("POST /", "Content-Length: 100000")
+		_, _ = conn.Write(make([]byte, 50000))
+		response, err := http.ReadResponse(reader, nil)
+		testserver.Check(t, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		testserver.Check(t, err)
+		testserver.Equal(t, "the reply", string(text), "too large")
+		testserver.Equal(t, "the connection is closed", response.Close, true)
+		target.Await(t, f.scope, wire.Failed)
+	})
+
+	t.Run("a connection is kept after a whole upload", func(t *testing.T) {
+		conn, reader := start(t, 0, dump).open("POST /", "Content-Length: 2")
+		_, _ = io.WriteString(conn, "{}")
+		response, err := http.ReadResponse(reader, nil)
+		testserver.Check(t, err)
+		defer response.Body.Close()
+		testserver.Equal(t, "the connection is closed", response.Close, false)
+	})
+
 	t.Run("a long reply is read to its end after the worker has gone", func(t *testing.T) {
 		began, proceed, cut := make(chan struct{}), make(chan struct{}), atomic.Bool{}
 		f := start(t, 0, func(w http.ResponseWriter, r *http.Request) {
