@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -218,6 +219,36 @@ func (s *gatedSite) hold(wait time.Duration) wire.Hold {
 		s.log.fence(hold.Epoch)
 	}
 	return hold
+}
+
+func TestAStoppingGateReportsEachCallThatItAnswers(t *testing.T) {
+	slow(t)
+	s := newSite(t, "")
+	target := gatetest.Add(t, connect(t, picket.Config{URLs: []string{s.URL}, Token: s.Token}), "billing")
+	grant := gatetest.Grant(t, connect(t, picket.Config{URLs: []string{s.URL}, Token: s.workerToken}), refundScope)
+	address, stopping := fmt.Sprint("127.0.0.1:", testserver.FreePort(t)), make(chan *testserver.Process, 1)
+	// The call ends only once --drain has run out, which closes the gate's port.
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		gate := <-stopping
+		_ = gate.Signal(syscall.SIGTERM) // if it fails, so does the wait
+		if err := gate.Await(func() bool {
+			conn, err := net.Dial("tcp", address)
+			return err != nil || conn.Close() != nil
+		}); err != nil {
+			t.Error(err)
+		}
+	}))
+	defer upstream.Close()
+	cmd := s.Command("gate", "billing", "--upstream", upstream.URL, "--listen", address, "--scope", refundScope, "--drain", "1ms")
+	cmd.Env = append(cmd.Env, "PICKET_TOKEN="+target.Token)
+	gate := testserver.Run(t, cmd)
+	testserver.Check(t, gate.AwaitOutput("is at"))
+	stopping <- gate
+
+	status, _, _ := testserver.Fetch(nil, http.MethodPost, "http://"+address, http.Header{wire.HeaderGrant: {string(grant)}}, nil)
+	testserver.Equal(t, "status", status, http.StatusOK)
+	testserver.Equal(t, "exit code", gate.ExitCode(), 0)
+	testserver.Equal(t, "permits left", len(target.Permits(t, refundScope)), 0)
 }
 
 func TestNoCallThroughAGateOutlivesItsGrant(t *testing.T) {

@@ -106,15 +106,19 @@ func (a *app) gate(ctx context.Context, o gateOptions) error {
 	// The listener outlives ctx, so that the calls under way get their replies.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	// The gate outlives the listener, which still answers the calls that end while it shuts down.
+	reporting, stopReporting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopReporting()
 	closed := make(chan error, 1)
 	defer context.AfterFunc(ctx, func() {
 		defer stop()
-		closed <- closeGate(g, o.drain)
+		defer time.AfterFunc(o.drain, stop).Stop()
+		closed <- g.Close(reporting)
 	})()
 	err = daemon.ServeHandler(serving, o.listener, handler, func(url string) {
 		_ = a.emit(map[string]string{"url": url}, func(p *printer) { p.line("The gate %s is at %s", o.gate.Target, url) })
 	})
-	if err != nil {
+	if stopReporting(); err != nil {
 		return err
 	}
 	return <-closed
