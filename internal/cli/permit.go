@@ -31,16 +31,23 @@ func newPermitList(a *app) *cobra.Command {
 	target := flags.String("target", "", "only those of the gate with this `NAME`")
 	_ = cmd.RegisterFlagCompletionFunc("target", a.completeAny(targetNames))
 	instance := flags.String("instance", "", "only those that the copy of a gate with this `NAME` took")
-	quiet := flags.BoolP("quiet", "q", false, "print only their ids, for picket permit resolve")
+	quiet := flags.BoolP("quiet", "q", false, "print only their ids, for picket permit resolve; all of them, unless --limit is given")
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
 		if *target != "" { // so that a mistyped name is not answered "none"
 			if err := knownTarget(ctx, c, *target); err != nil {
 				return err
 			}
 		}
-		page, err := c.Permits(ctx, wire.PermitQuery{
+		query := wire.PermitQuery{
 			Scope: optional(args, 0), Search: q.Search, State: q.State, After: q.After, Limit: q.Limit, Target: *target, Instance: *instance,
-		})
+		}
+		page, err := c.Permits(ctx, query)
+		for err == nil && page.Next != "" && *quiet && !flags.Changed("limit") {
+			earlier := page.Permits
+			query.After, query.Limit = page.Next, wire.MaxPage
+			page, err = c.Permits(ctx, query)
+			page.Permits = append(earlier, page.Permits...)
+		}
 		if err != nil {
 			return err
 		}
