@@ -63,8 +63,15 @@ func (a *Authority) coverage(id auth.Identity, h *hold, v wire.Hold) wire.Covera
 	say(h.Unknown && h.Scope == "", "This hold may have stopped nobody: %s had no grant, and Picket cannot check that name.", h.Executor)
 	say(h.Ended == 0, "Fenced: %s.", strings.Join(fenced, "; "))
 	say(h.Ended > 0, "Fenced: %s. No write under a grant that it ended is still in flight there.", strings.Join(fenced, "; "))
-	say(len(drained) > 0, "Drained: %s. No call begins through a gate there, and each earlier one has ended. A call that goes around the gate is not stopped.", strings.Join(drained, "; "))
-	say(len(draining) > 0, "Still draining: %s. No new call begins there, but an earlier one may yet take effect. See them: picket permit list", strings.Join(draining, "; "))
+	// A gate goes on serving other scopes and workers, so the sentences say which calls are held.
+	held := "in " + string(h.Scope)
+	if h.Scope == "" {
+		held = "by " + h.Executor
+	}
+	say(len(drained) > 0, "Drained: %s. No call %s gets a permit there, and each earlier one has ended. "+
+		"A call that goes around the gate, or that it passes as a read, is not stopped.", strings.Join(drained, "; "), held)
+	say(len(draining) > 0, "Still draining: %s. No new call %s gets a permit there, but an earlier one may yet take effect. See them: picket permit list",
+		strings.Join(draining, "; "), held)
 	c.Summary = append(c.Summary, inForce...)
 	say(len(waiting) > 0, "Not confirmed: %s.", someOf(waiting))
 	say(c.Gaps > 0, "Gaps: a worker can get around the fence, in ways that this hold does not close. The latest audits found %d in its reach.", c.Gaps)

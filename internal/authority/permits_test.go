@@ -130,7 +130,7 @@ func TestAHoldSaysThatAGateIsDrainedAndNeverFenced(t *testing.T) {
 	if w.a.HoldSettled(w.hold) || len(hold.Coverage.Drained) > 0 || !hold.Targets[1].AcknowledgedAt.IsZero() {
 		t.Errorf("with a call under way the hold is settled, or says %+v", hold)
 	}
-	testserver.Contains(t, strings.Join(hold.Coverage.Summary, "\n"), "Still draining: refunds at billing.")
+	testserver.Contains(t, strings.Join(hold.Coverage.Summary, "\n"), "Still draining: refunds at billing. No new call in refunds gets a permit there")
 
 	testserver.Check(t, w.finishPermit(fmt.Sprint(l.Epoch, "-0"), nil))
 	hold = w.a.HoldView(w.actors["op"].id, w.hold)
@@ -140,7 +140,10 @@ func TestAHoldSaysThatAGateIsDrainedAndNeverFenced(t *testing.T) {
 		t.Errorf("once the call has ended the hold says %+v", hold)
 	}
 	testserver.Contains(t, c.Summary[0], "Fenced: the built-in documents.")
-	testserver.Contains(t, c.Summary[1], "Drained: refunds at billing.")
+	testserver.Contains(t, c.Summary[1], "Drained: refunds at billing. No call in refunds gets a permit there")
+
+	// Other calls still pass the same gate, so a narrower hold names its own reach.
+	testserver.Contains(t, strings.Join(w.holdOn("refunds/1").Coverage.Summary, "\n"), "No call in refunds/1 gets a permit there")
 }
 
 func TestAGateTellsAStrangerNothingOfAHold(t *testing.T) {
