@@ -75,7 +75,7 @@ func Run(ctx context.Context, config Config, client, server sdk.Transport) (err 
 	if serverErr == nil {
 		serverErr = r.drain(ctx, serverEnded)
 	}
-	r.giveUp(serverErr != nil)
+	r.giveUp(serverErr)
 	exit := r.server.Close()
 	switch {
 	case serverErr != nil && !errors.Is(serverErr, io.EOF):
@@ -107,16 +107,20 @@ func (r *relay) drain(ctx context.Context, serverEnded <-chan error) error {
 	}
 }
 
-// giveUp makes the calls that are still under way unknown. If it is the server that has ended, the client is told.
-func (r *relay) giveUp(serverEnded bool) {
+// giveUp makes the calls that are still under way unknown. If the server has ended or cannot be read, the client is told.
+func (r *relay) giveUp(serverErr error) {
+	cause := "The MCP server ended before it had answered."
+	if !errors.Is(serverErr, io.EOF) {
+		cause = fmt.Sprintf("The MCP server's output could not be read, so the conversation has ended: %v.", serverErr)
+	}
 	var all sync.WaitGroup
 	for id, request := range r.requests.abandon() {
 		all.Go(func() {
 			if request.permit != nil {
 				request.permit.Finish(wire.Unknown, "The conversation or the MCP server ended during the call.")
 			}
-			if serverEnded {
-				r.fail(id, "The MCP server ended before it had answered. The call may have been applied.")
+			if serverErr != nil {
+				r.fail(id, cause+" The call may have been applied.")
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -207,6 +208,19 @@ func TestWrap(t *testing.T) {
 		testserver.Check(t, c.server.Close())
 		c.client.gets(`"id":1`, "may have been applied")
 		testserver.Fails(t, <-c.ended, "the MCP server ended")
+		target.Await(t, c.scope, wire.Unknown)
+	})
+
+	t.Run("a result that is too large is named as the cause", func(t *testing.T) {
+		c := start(t, Config{})
+		c.client.call(1, "read")
+		c.server.gets()
+		id, err := jsonrpc.MakeID(1.0)
+		testserver.Check(t, err)
+		go func() { // the write fails when the wrapper stops reading
+			_ = c.server.Write(t.Context(), &jsonrpc.Response{ID: id, Result: []byte(`"` + strings.Repeat("x", 17<<20) + `"`)})
+		}()
+		c.client.gets(`"id":1`, "could not be read", "maximum line length", "may have been applied")
 		target.Await(t, c.scope, wire.Unknown)
 	})
 
