@@ -289,6 +289,9 @@ func (a *Authority) Permit(id auth.Identity, permitID string) (_ wire.Permit, er
 // Permits lists the open and unknown permits, of one target and one instance if those are given. A gate sees its own alone.
 func (a *Authority) Permits(id auth.Identity, q wire.ListQuery, target, instance string) (rows []wire.Permit, next string, _ error) {
 	l, err := a.listingFor(id, StaffAndGates, q, wire.Open, wire.Unknown)
+	if err == nil && target != "" { // so that a mistyped name is not answered "none"
+		_, err = a.targets.gate(target)
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -87,7 +87,7 @@ func (a *app) gate(ctx context.Context, o gateOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.gate.Client, err = gateClient(ctx, config, log); err != nil {
+	if o.gate.Client, err = gateClient(ctx, config, wire.PermitQuery{Target: o.gate.Target}, log); err != nil {
 		return err
 	}
 	defer o.gate.Client.Close()
@@ -142,8 +142,9 @@ func (o gateOptions) upstreamConfig(log *slog.Logger) (config gateproxy.Config, 
 	return config, err
 }
 
-// gateClient returns a client whose identity is a gate's. A gate may start while the authority is away, and refuses calls until it is back.
-func gateClient(ctx context.Context, config picket.Config, log *slog.Logger) (*picket.Client, error) {
+// gateClient returns a client whose identity is a gate's, and can ask for its own permits. That shows a mistyped name or scope.
+// A gate may start while the authority is away, and refuses calls until it is back.
+func gateClient(ctx context.Context, config picket.Config, own wire.PermitQuery, log *slog.Logger) (*picket.Client, error) {
 	client, err := picket.New(config)
 	if err != nil {
 		return nil, err
@@ -159,6 +160,10 @@ func gateClient(ctx context.Context, config picket.Config, log *slog.Logger) (*p
 		return nil, fmt.Errorf("the gate cannot sign in: %s %s", fence.DetailOf(err), advice)
 	case !slices.Contains(id.Roles, wire.GateRole):
 		return nil, fmt.Errorf("%s has the roles %v, and a gate needs the role gate. %s", id.Name, id.Roles, advice)
+	default:
+		if _, err := client.Permits(ctx, own); err != nil && !fence.CodeOf(err).Retryable() {
+			return nil, fmt.Errorf("the gate cannot work as %s: %s", id.Name, fence.DetailOf(err))
+		}
 	}
 	return client, nil
 }

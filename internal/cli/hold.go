@@ -126,10 +126,10 @@ func printHold(p *printer, h wire.Hold) {
 	p.table("RECEIVER KIND STATE ACKNOWLEDGED LAST-REJECTION DETAIL", rows)
 	printCoverage(p, summary, h.Coverage)
 	printOutstanding(p, h.Outstanding)
-	if h.EndedGrants == 0 && !h.Coverage.Unknown && h.Scope != fence.Root && len(h.Earlier) == 0 {
+	draining := slices.ContainsFunc(h.Targets, func(r wire.Receiver) bool { return r.State == wire.Draining })
+	if h.EndedGrants == 0 && !h.Coverage.Unknown && h.Scope != fence.Root && len(h.Earlier) == 0 && !draining {
 		p.line("\nNo grant was open there. If you expected one, check the name: it is exact, and has no wildcards.")
 	}
-	draining := slices.ContainsFunc(h.Targets, func(r wire.Receiver) bool { return r.State == wire.Draining })
 	if draining {
 		p.line("\nA gate is drained once its calls have ended. Follow that with: picket status --holds")
 	}

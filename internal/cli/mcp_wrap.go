@@ -109,7 +109,7 @@ func (a *app) wrap(ctx context.Context, argv []string, o wrapOptions) (err error
 		return err
 	}
 	asGate := picket.Config{URLs: worker.URLs, CAFile: worker.CAFile, RetryFor: worker.RetryFor, TokenFile: o.gateToken}
-	client, err := gateClient(ctx, asGate, o.relay.Log)
+	client, err := gateClient(ctx, asGate, wire.PermitQuery{Target: o.target, Scope: string(scope)}, o.relay.Log)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/picket/picket"
-	"github.com/picket/picket/internal/terminal"
 	"github.com/picket/picket/wire"
 )
 
@@ -33,11 +31,6 @@ func newPermitList(a *app) *cobra.Command {
 	instance := flags.String("instance", "", "only those that the copy of a gate with this `NAME` took")
 	quiet := flags.BoolP("quiet", "q", false, "print only their ids, for picket permit resolve; all of them, unless --limit is given")
 	cmd.RunE = a.call(asOperator, func(ctx context.Context, c *picket.Client, args []string) error {
-		if *target != "" { // so that a mistyped name is not answered "none"
-			if err := knownTarget(ctx, c, *target); err != nil {
-				return err
-			}
-		}
 		query := wire.PermitQuery{
 			Scope: optional(args, 0), Search: q.Search, State: q.State, After: q.After, Limit: q.Limit, Target: *target, Instance: *instance,
 		}
@@ -67,14 +60,6 @@ func newPermitList(a *app) *cobra.Command {
 }
 
 // knownTarget refuses a name that the list of targets lacks. A caller who may not list them is not stopped.
-func knownTarget(ctx context.Context, c *picket.Client, name string) error {
-	page, err := c.Targets(ctx)
-	if err == nil && !slices.ContainsFunc(page.Targets, func(t wire.Target) bool { return t.Name == name }) {
-		return usagef("--target: there is no target named %s; see them with: picket target list", terminal.Quote(name))
-	}
-	return nil
-}
-
 func newPermitShow(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "show ID", Short: "Show one permit, finished or not", Args: positional, ValidArgsFunction: a.complete(permitNames),

@@ -168,9 +168,15 @@ func TestMCPWrapCommand(t *testing.T) {
 	target := gatetest.Add(t, r.admin, "files")
 	write(t, dir, "gate.token", target.Token)
 	write(t, dir, "worker.token", r.tokens["a"])
+	narrow, err := r.admin.CreateToken(t.Context(), wire.TokenRequest{Name: "narrow", Roles: []wire.Role{wire.GateRole}, Scopes: []string{"notes"}})
+	must(t, err)
+	write(t, dir, "narrow.token", narrow.Token)
 	const wrap = "mcp wrap files --gate-token-file gate.token --scope "
 	for want, line := range map[string]string{
 		"needs the role gate":     "mcp wrap files --gate-token-file worker.token --scope files -- true",
+		`no target named "flies"`: "mcp wrap flies --gate-token-file gate.token --scope files -- true",
+		`no target named "file"`:  "gate file --upstream http://127.0.0.1:1 --scope files --token-file gate.token",
+		"cannot work as narrow":   "mcp wrap files --gate-token-file narrow.token --scope files -- true",
 		"then --":                 wrap + "files true",
 		"not a template":          wrap + "files/{id} -- true",
 		"not found":               wrap + "files -- no-such-server",
