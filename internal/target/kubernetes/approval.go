@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/picket/picket/fence"
@@ -107,7 +109,33 @@ func (t *Target) findChange(ctx context.Context, scope fence.Scope, request fenc
 			c.Resource, pointer(c.Path), maxListItems)
 	}
 	c.secret = p.Group == "" && p.Plural == "secrets"
-	return c, c.value(live.Object), nil
+	return c, c.value(live.Object), t.validate(ctx, p, c)
+}
+
+// validate asks the API server, in a dry run, whether the object can have the new value. If it
+// refused only the approved request, the action would end as unknown and block its scope.
+//
+// The API server validates before any policy runs. Picket's own then answers this as a probe,
+// and other policies may judge the grant differently from Picket, so a denial says nothing.
+func (t *Target) validate(ctx context.Context, p protected, c *change) error {
+	err := t.do(ctx, call{method: http.MethodPatch, path: p.path(), contentType: jsonPatch,
+		body:  []tree{{"op": "replace", "path": pointer(c.Path), "value": json.RawMessage(untag(c.To))}},
+		query: url.Values{"dryRun": {"All"}, "fieldManager": {probeManager}}})
+	if !apierrors.IsInvalid(err) || deniedByPolicy(err) {
+		return nil
+	}
+	return invalid("request.body: the cluster does not accept this value at %s of %s: %s", pointer(c.Path), c.Resource, whyInvalid(err))
+}
+
+// whyInvalid returns the API server's reason. Before a value of the wrong type it quotes the
+// whole object, which may be a Secret, so that part is left out.
+func whyInvalid(err error) string {
+	const endOfObject = `}": `
+	text := err.Error()
+	if i := strings.LastIndex(text, endOfObject); i >= 0 {
+		return text[i+len(endOfObject):]
+	}
+	return text
 }
 
 func (c *change) racesScale(p protected) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/target"
+	"github.com/picket/picket/internal/testserver"
 	"github.com/picket/picket/wire"
 )
 
@@ -170,4 +171,27 @@ func TestRequestsThatAClusterCannotCheckAreNotApprovable(t *testing.T) {
 		r.want(fence.Invalid, err)
 		r.wantText(want, err)
 	}
+}
+
+func TestAChangeThatTheClusterWouldRefuseIsNotApprovable(t *testing.T) {
+	r := newRig(t)
+	r.Admin(t, "POST", "/api/v1/namespaces/"+r.ns+"/secrets", `{"metadata": {"name": "keys"}, "data": {"key": "b2xk", "other": "c2VjcmV0"}}`)
+	secret := r.protect("secret/"+r.ns+"/keys", "infra/keys").Resource
+	limits := r.protect(r.configMap("limits"), "infra/limits", "admin").Resource
+	for want, request := range map[string]fence.Request{
+		"cannot unmarshal number": changeRequest(limits, "/data/retention", "30", 45),
+		"illegal base64":          changeRequest(secret, "/data/key", "b2xk", "not base64"),
+	} {
+		err := r.target.Approvable(t.Context(), "infra", request, r.watch.Protections)
+		r.want(fence.Invalid, err)
+		r.wantText(want, err)
+		testserver.Omits(t, err.Error(), "c2VjcmV0", "managedFields")
+	}
+
+	request := changeRequest(limits, "/data/retention", "30", "45")
+	r.must(r.target.Approvable(t.Context(), "infra", request, r.watch.Protections))
+	r.Admin(t, "PATCH", r.path("configmaps", "limits"), `{"immutable": true}`)
+	var p wire.Preview
+	r.must(r.target.Compare(t.Context(), "infra", request, r.watch.Protections, &p))
+	testserver.Contains(t, p.Obstacle, "field is immutable")
 }

@@ -49,7 +49,7 @@ func (t *Target) Send(ctx context.Context, entry fence.Entry) error {
 		return fence.Errorf(d.Code, "%s", d.Detail)
 	}
 	if apierrors.IsInvalid(err) {
-		return fence.Errorf(fence.PreconditionFailed, "The cluster refused the patch; its field may no longer have the old value: %v", err)
+		return fence.Errorf(fence.PreconditionFailed, "The cluster refused the patch; its field may no longer have the old value: %s", whyInvalid(err))
 	}
 	return err
 }
