@@ -104,7 +104,8 @@ func TestProposedRows(t *testing.T) {
 func rowsOnTheCommandLine(t *testing.T, s *shelves) {
 	const script = "\ufeffUPDATE stock SET n = 11, note = E'\\x1b[2J' WHERE id <= 150;\r\nINSERT INTO log DEFAULT VALUES;\r\n"
 	shown := s.rehearse(0, script, "stock")
-	testserver.Contains(t, shown, "150 rows in stock", "db public.stock 0 150 0", "may also have written public.log", "It used public.log_id_seq",
+	testserver.Contains(t, shown, "150 rows in stock", "db public.stock 0 150 0", "may also have written public.log", "A trigger may write there",
+		"It used public.log_id_seq",
 		"~ public.stock id=1", "- n: 10", "+ n: 11", `+ note: "\x1b[2J"`, "and 50 more", "Nothing was committed")
 	var all wire.Rows
 	testserver.Check(t, json.Unmarshal([]byte(s.rehearse(0, script, "stock", "--json")), &all))

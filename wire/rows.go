@@ -53,7 +53,7 @@ type RowSummary struct {
 	Login  string        `json:"login" doc:"As which the worker rehearsed"`
 	Counts []ChangeCount `json:"counts" doc:"Of rows: one that was changed several times counts once"`
 	// Unshown and Sequences are what a rehearsal cannot show or take back.
-	Unshown   []string `json:"unshown" doc:"Tables that the rehearsal may have written and that keep no record. Those writes were rolled back, and are not proposed"`
+	Unshown   []string `json:"unshown" doc:"Tables that the rehearsal may have written and that keep no record. Those writes were rolled back, and are not proposed; a trigger may write there when the rows are applied"`
 	Sequences []string `json:"sequences" doc:"Sequences that the rehearsal used. The numbers that it drew stay drawn"`
 	Digest    string   `json:"digest" doc:"Of the rows, salted"`
 }

@@ -43,7 +43,8 @@ func printRows(p *printer, rows wire.Rows, full bool) {
 		printCounts(p, rows.Counts)
 	}
 	if len(rows.Unshown) > 0 {
-		p.line("\nIt may also have written %s. No record is kept there, so that is not shown or proposed; it was rolled back.", join(rows.Unshown))
+		p.line("\nIt may also have written %s. No record is kept there, so that is not shown or proposed; it was rolled back. "+
+			"A trigger may write there when the rows are applied, and no undo takes that back.", join(rows.Unshown))
 	}
 	if len(rows.Sequences) > 0 {
 		p.line("\nIt used %s. Numbers that are drawn from a sequence stay drawn.", join(rows.Sequences))

@@ -19,7 +19,8 @@ export function proposedRows(a, c, more) {
       note(
         "Its SQL may also have written ",
         list(summary.unshown.map(name)),
-        ". That was rolled back, and is not proposed.",
+        ". That was rolled back, and is not proposed. ",
+        "A trigger may write there when the rows are applied, and no undo takes that back.",
       ),
     summary.sequences?.length > 0 &&
       note(
