@@ -168,10 +168,27 @@ func (d *diff) members(pointer string, before, after json.RawMessage) {
 	}
 }
 
+// compact gives a value one spelling, whichever spaces and escapes its writer chose.
 func compact(value json.RawMessage) string {
 	var b bytes.Buffer
 	if json.Compact(&b, value) != nil {
 		return string(value)
 	}
-	return b.String()
+	return jsonEscape.ReplaceAllStringFunc(b.String(), unescape)
+}
+
+// jsonEscape matches one escaped character, which may be a surrogate pair.
+var jsonEscape = regexp.MustCompile(`\\(u[dD][89abAB]..\\u[dD][c-fC-F]..|u....|.)`)
+
+// unescape returns the character itself, unless JSON must escape it.
+func unescape(escape string) string {
+	var char string
+	if json.Unmarshal([]byte(`"`+escape+`"`), &char) != nil || char == "\ufffd" { // half a surrogate pair
+		return escape
+	}
+	if char >= " " && char != `"` && char != `\` {
+		return char
+	}
+	quoted, _ := json.Marshal(char) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
 }

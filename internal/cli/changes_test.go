@@ -34,3 +34,20 @@ Epoch 7 of a, at shop
 		t.Fatalf("got\n%s\nwant\n%s", out.String(), want)
 	}
 }
+
+func TestAnEscapeInADocumentIsNoChange(t *testing.T) {
+	var out strings.Builder
+	(&diff{printer: &printer{w: &out}}).members("",
+		[]byte(`{"same": ["München 🍵 a/b\n"], "rule": "", "slash": "ü", "half": "\ud800"}`),
+		[]byte(`{"same": ["M\u00fcnchen \ud83c\udf75 a\/b\u000a"], "rule": "a \u003c \u0022b\u202e", "slash": "\\u00fc", "half": "\ud801"}`))
+	want := `    - /half: "\ud800"
+    + /half: "\ud801"
+    - /rule: ""
+    + /rule: "a < \"b\u202e"
+    - /slash: "ü"
+    + /slash: "\\u00fc"
+`
+	if out.String() != want {
+		t.Fatalf("got\n%s\nwant\n%s", out.String(), want)
+	}
+}

@@ -2,7 +2,10 @@
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[\],:]+/g;
 
-const tokens = (json) => json.match(TOKEN) ?? [];
+// Writers differ in what they escape, so each string is given one spelling.
+const unescaped = (token) => (token.includes("\\") ? JSON.stringify(JSON.parse(token)) : token);
+
+const tokens = (json) => (json.match(TOKEN) ?? []).map(unescaped);
 const opens = (token) => token === "{" || token === "[";
 const closes = (token) => token === "}" || token === "]";
 
