@@ -126,7 +126,8 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 		Request: fence.Request{Method: "PUT", Path: scope, ContentType: wire.JSON, Body: "\"<b>\u2066\"\r\n"}})
 	testserver.Check(t, err)
 
-	worker.propose("two", scope, hostile, fence.Request{Method: "PUT", Path: scope, Body: "{\"<b>\u202e\":\"<b>\u2066\"}"})
+	long := strings.Repeat("w", 500)
+	worker.propose("two", scope, hostile, fence.Request{Method: "PUT", Path: scope, Body: "{\"<b>\u202e\":\"<b>\u2066\",\"" + long + `":"` + long + `"}`})
 
 	b.do(chromedp.EmulateViewport(390, 800))
 	b.scheme("dark")
@@ -154,6 +155,13 @@ func TestUsersTextStaysTextOnANarrowScreen(t *testing.T) {
 	b.everyPage(b.isSound)
 	b.do(chromedp.EmulateViewport(1030, 800)) // about the least width at which tables have columns
 	b.everyPage(func(page string) { b.isSound("tablet-" + page) })
+
+	t.Log("a long value leaves its neighbours room for a word")
+	b.visit("#/action?name=two")
+	b.see("td em", "nothing")
+	lines, err := evaluate[int](b, `() => document.querySelector('[data-title="Now"] em').getClientRects().length`)
+	testserver.Check(t, err)
+	testserver.Equal(t, "the lines of one word", lines, 1)
 
 	t.Log("the browser does not get to resolve a scope into another")
 	b.visit("#/scope?scope=a/../b")
