@@ -69,7 +69,7 @@ func (a *Authority) spent(x *action) error {
 	case x.unused():
 		return nil
 	case x.State == wire.Proposed:
-		return fence.Errorf(fence.NotApproved, "Action %s is proposed, and nobody has approved it yet. Wait for the decision.", x.Action)
+		return fence.Errorf(fence.NotApproved, "Action %s is proposed, and nobody has approved it yet. It can be claimed only after an approval.", x.Action)
 	case x.State == wire.Declined:
 		return fence.Errorf(fence.NotApproved, "%s declined action %s: %s", x.ResolvedBy, x.Action, x.Decision)
 	case x.ApprovedBy == "" && x.State == wire.Expired:
