@@ -6,7 +6,9 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/picket/picket/fence"
@@ -74,9 +76,44 @@ type undoPlan struct {
 	undoes   []moveID
 }
 
-// planUndo goes back through the pushes, newest first. It takes one back only if each of its branches
-// is by then where that push left it, so it never loses what anyone pushed later or in between.
+// planUndo returns a plan that Git can carry out in one push. Leaving a branch deleted
+// keeps its whole push, which may block another branch, so it plans until none is left.
 func planUndo(chosen []entry, tips refs, s *state, skipConflicts bool) undoPlan {
+	blockedBy := map[string]string{}
+	for {
+		plan := planAround(blockedBy, chosen, tips, s, skipConflicts)
+		blocked := plan.blocked(tips)
+		if len(blocked) == 0 {
+			return plan
+		}
+		maps.Copy(blockedBy, blocked)
+	}
+}
+
+// blocked maps each deleted branch that the plan cannot bring back to a branch in its way. Git cannot
+// have both a and a/b, and refuses to make one even in the push that deletes the other.
+func (plan *undoPlan) blocked(tips refs) map[string]string {
+	all, blockedBy := maps.Clone(tips), map[string]string{}
+	for ref, id := range plan.restored {
+		all[ref] = cmp.Or(all[ref], id)
+	}
+	for _, ref := range slices.Sorted(maps.Keys(all)) {
+		for above := path.Dir(ref); all[ref] != "" && above != "."; above = path.Dir(above) {
+			switch {
+			case all[above] == "":
+			case tips[above] == "":
+				blockedBy[above] = ref
+			case tips[ref] == "":
+				blockedBy[ref] = above
+			}
+		}
+	}
+	return blockedBy
+}
+
+// planAround goes back through the pushes, newest first. It takes one back only if each of its branches
+// is by then where that push left it, so it never loses what anyone pushed later or in between.
+func planAround(blockedBy map[string]string, chosen []entry, tips refs, s *state, skipConflicts bool) undoPlan {
 	plan := undoPlan{UndoPart: wire.UndoPart{State: wire.UndoPlanned}, restored: refs{}}
 	keptBy := map[string]string{} // for each branch that cannot go back further, the push that stays on it
 	for _, e := range slices.Backward(chosen) {
@@ -93,6 +130,9 @@ func planUndo(chosen []entry, tips refs, s *state, skipConflicts bool) undoPlan 
 				why = plan.conflict(e, m, m.New, "the branch is no longer protected; protect it again")
 			case now != m.New && now != m.Old: // one that is back already loses nothing
 				why = plan.conflict(e, m, now, "someone else has pushed to the branch since")
+			case blockedBy[m.Ref] != "" && m.Old != "":
+				why = plan.conflict(e, m, m.New, "the branch "+strings.TrimPrefix(blockedBy[m.Ref], branchRefs)+
+					" is in its way; undo again once that is gone, as it is after --skip-conflicts if these changes made it")
 			}
 		}
 		for _, m := range e.Moves {

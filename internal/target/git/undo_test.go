@@ -137,6 +137,32 @@ func TestAnUndoLosesNobodysPush(t *testing.T) {
 	}
 }
 
+// Git cannot have both agent/a and agent/a/b, nor replace one with the other in one push.
+func TestABranchWhoseNameIsTakenIsAConflict(t *testing.T) {
+	t.Parallel()
+	d := newDriven(t, "file")
+	a := d.open(7, "app")
+	good := a.commit()
+	d.clone.sh("git push -q origin HEAD:refs/heads/agent/a HEAD:refs/heads/agent/b/old HEAD:refs/heads/agent/c")
+	a.sh(`for refspec in :agent/a HEAD:refs/heads/agent/a/new :agent/b/old HEAD:refs/heads/agent/d :agent/d HEAD:refs/heads/agent/d/new :agent/c; do git push -q origin $refspec; done`)
+	d.clone.sh("git push -q origin HEAD:refs/heads/agent/b HEAD:refs/heads/agent/c/brief")
+	a.sh("git push -q origin :agent/c/brief")
+	grant, entry := mint(8, "app")
+	must(t, d.install(target.Batch{Close: []fence.Epoch{7}, Open: []fence.Entry{entry}}))
+	undo := func(u target.Undo) wire.UndoPart { return ok(d.Target.(target.Recorder).Undo(t.Context(), u))(t) }
+	branches := func() []string {
+		return strings.Fields(d.Git(t, "for-each-ref", "--format=%(refname:lstrip=3)", branchRefs))
+	}
+
+	plan := undo(target.Undo{})
+	testserver.Equal(t, "the plan and its conflicts", []any{plan.State, plan.ConflictCount}, []any{wire.UndoRefused, int64(3)})
+	testserver.Contains(t, fmt.Sprint(plan.Conflicts), "agent/a/new is in its way", "agent/b is in its way", "agent/c/brief is in its way")
+	undo(target.Undo{Grant: grant, SkipConflicts: true})
+	testserver.Equal(t, "the branches", branches(), []string{"b", "c/brief"})
+	undo(target.Undo{Grant: grant, Selection: target.Selection{Scope: "app/a"}})
+	testserver.Equal(t, "the branch that a second undo brings back", tip(t, d.Repo, branchRefs+"agent/a"), good)
+}
+
 func TestTheRecordIsCollectedOnceAndPruned(t *testing.T) {
 	t.Parallel()
 	d := newDriven(t, "file")
