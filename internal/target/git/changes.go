@@ -35,9 +35,10 @@ func (m move) op() string {
 	return wire.Update
 }
 
+// selects never picks the deletion of a branch that did not exist. Git allows one, and it changes nothing.
 func selects(s target.Selection, e entry, m move) bool {
 	_, ofEpoch := slices.BinarySearch(s.Epochs, e.Epoch)
-	return (ofEpoch || len(s.Epochs) == 0) && (s.Executor == "" || s.Executor == e.Executor) && !e.Time.Before(s.Since) &&
+	return m.Old != m.New && (ofEpoch || len(s.Epochs) == 0) && (s.Executor == "" || s.Executor == e.Executor) && !e.Time.Before(s.Since) &&
 		(s.Scope == "" || s.Scope.Covers(m.Scope)) &&
 		(len(s.Within) == 0 || slices.ContainsFunc(s.Within, func(prefix fence.Scope) bool { return prefix.Covers(m.Scope) }))
 }

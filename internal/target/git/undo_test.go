@@ -163,6 +163,19 @@ func TestABranchWhoseNameIsTakenIsAConflict(t *testing.T) {
 	testserver.Equal(t, "the branch that a second undo brings back", tip(t, d.Repo, branchRefs+"agent/a"), good)
 }
 
+func TestDeletingAnAbsentBranchIsNoChange(t *testing.T) {
+	t.Parallel()
+	d := newDriven(t, "file")
+	recorder, a := d.Target.(target.Recorder), d.open(7, "app")
+	a.commit()
+	a.sh("git push -q origin :refs/heads/agent/absent HEAD:refs/heads/agent/made")
+	d.clone.sh("git push -q origin HEAD:refs/heads/agent/absent")
+	made := []wire.ChangeCount{{Resource: "refs/heads/agent/*", Inserts: 1}}
+	testserver.Equal(t, "the changes", ok(recorder.CountChanges(t.Context(), target.Selection{}))(t), made)
+	plan := ok(recorder.Undo(t.Context(), target.Undo{}))(t)
+	testserver.Equal(t, "the plan", []any{plan.State, plan.Counts}, []any{wire.UndoPlanned, made})
+}
+
 func TestTheRecordIsCollectedOnceAndPruned(t *testing.T) {
 	t.Parallel()
 	d := newDriven(t, "file")
