@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/picket/picket"
 	"github.com/picket/picket/fence"
 	"github.com/picket/picket/internal/runner"
 	"github.com/picket/picket/internal/target"
@@ -116,6 +117,26 @@ func TestARunFromBeforeTheFirstProtectionIsFenced(t *testing.T) {
 	s.hold("app")
 	a.commit()
 	testserver.Is(t, a.try("git push origin HEAD:agent/x"), fence.ReceiverHeld)
+}
+
+func TestAGrantForAnotherRepositoryIsOutOfScope(t *testing.T) {
+	t.Parallel()
+	d := newDriven(t, "file")
+	other := state{Format: stateFormat, Ledger: "0123456789abcdef", Name: "other"}
+	under := func(s state, scope string) clone {
+		grant, _ := mint(7, fence.Scope(scope))
+		c := d.clone.under(grant)
+		known := readSetting(c.env)
+		known.Report, known.Targets = true, []knownTarget{{Address: "git+file:///elsewhere.git", State: &s}}
+		c.env = runner.Setenv(runner.Setenv(c.env, envSetting, string(encode(known))), runner.EnvScopes, scope)
+		c.env = runner.Setenv(c.env, picket.EnvURL, "none:") // no server is to hear of the rejection
+		return c
+	}
+	d.clone.commit()
+	const push = "git push origin HEAD:refs/heads/agent/x"
+	testserver.Is(t, under(other, "other/x").try(push), fence.OutOfScope, "The grant covers other/x, not app/x.")
+	other.Name = "repo" // the grant was open here, and so has ended
+	testserver.Is(t, under(other, "app/y").try(push), fence.StaleOrUnknownEpoch)
 }
 
 // Git takes most of its variables out of the environment of a submodule's push.

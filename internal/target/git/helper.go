@@ -140,8 +140,8 @@ func unreadable(err error) verdict {
 func (h *helper) judge(v *view, q *request) verdict {
 	result := v.judge(pusher{grant: h.grant}, q.commands, time.Now())
 	switch {
-	case errors.Is(result.rejection, fence.StaleOrUnknownEpoch) && h.Report && len(h.Targets) == 0:
-		// The grant of picket run was never open at a repository, so it need not have ended.
+	case errors.Is(result.rejection, fence.StaleOrUnknownEpoch) && h.Report && !h.wasOpenAt(v.owner()):
+		// The grant of picket run was never open at this repository, so it need not have ended.
 		scopes := fence.ScopesOf(strings.Split(os.Getenv(runner.EnvScopes), "\n")...)
 		if os.Getenv(runner.EnvSupervisor) == fmt.Sprint(h.grant.Epoch()) {
 			result.rejection = fence.Errorf(fence.OutOfScope, "A supervising grant cannot write. Delegate %s first: picket run %[1]s -- COMMAND", result.scope)

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/picket/picket/internal/runner"
+	"github.com/picket/picket/internal/target"
 	"github.com/picket/picket/wire"
 )
 
@@ -62,6 +63,11 @@ func readSetting(env []string) (s setting) {
 
 func (s setting) isTarget(address string) bool {
 	return slices.ContainsFunc(s.Targets, func(t knownTarget) bool { return locate(t.Address).identity() == locate(address).identity() })
+}
+
+// wasOpenAt reports whether the grant may have been open at a target.
+func (s setting) wasOpenAt(owner target.Owner) bool {
+	return slices.ContainsFunc(s.Targets, func(t knownTarget) bool { return t.State == nil || t.State.owner() == owner })
 }
 
 func (s *setting) add(credentials ...wire.Credential) {
