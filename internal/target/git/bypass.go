@@ -26,7 +26,7 @@ func (b bypass) Error() string {
 func bypasses(ctx context.Context, ownReceiver bool) (found []bypass) {
 	var config settings
 	config, _ = readConfig(ctx, pushURLSettings+`|^remote\..*\.receivepack$|^url\..*\.insteadof$|^core\.sshcommand$`) // git itself reports broken settings
-	ssh, _, _ := strings.Cut(config.ssh(location{}), " ")
+	ssh, _, _ := strings.Cut(config.ssh(location{}, false), " ")
 	ownReceiver = ownReceiver || slices.ContainsFunc(config, func(pair [2]string) bool { return strings.HasSuffix(pair[0], ".receivepack") })
 	for _, pair := range config {
 		address := config.rewrite(pair[1])

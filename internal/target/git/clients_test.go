@@ -139,6 +139,19 @@ func TestAGrantForAnotherRepositoryIsOutOfScope(t *testing.T) {
 	testserver.Is(t, under(other, "app/y").try(push), fence.StaleOrUnknownEpoch)
 }
 
+// With push.negotiate git first fetches from the push's URL, which works only in version 2 of its protocol.
+func TestAPushCanNegotiate(t *testing.T) {
+	over(t, []way{"file", "ssh"}, "ssh", func(t *testing.T, w way) {
+		d := newDriven(t, w)
+		a := d.open(7, "app/x")
+		a.commit()
+		d.clone.sh("git push -q origin main") // git cannot negotiate with an empty repository
+		a.commit()
+		testserver.Equal(t, "what git says", a.sh("git -c push.negotiate=true push -q origin HEAD:refs/heads/agent/x 2>&1"), "")
+		testserver.Contains(t, d.Git(t, "for-each-ref"), pushRefs)
+	})
+}
+
 // Git takes most of its variables out of the environment of a submodule's push.
 func TestASubmodulesPushIsFenced(t *testing.T) {
 	t.Parallel()

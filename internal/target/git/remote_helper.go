@@ -104,8 +104,8 @@ func (s settings) allows(protocol string) bool {
 	return strings.EqualFold(policy, "always") || strings.EqualFold(policy, "user") && os.Getenv("GIT_PROTOCOL_FROM_USER") != "0"
 }
 
-// ssh returns the shell command with which git would reach a host.
-func (s settings) ssh(l location) string {
+// ssh returns the shell command with which git would reach a host. With sendVersion it passes on GIT_PROTOCOL, if it is known to be OpenSSH.
+func (s settings) ssh(l location, sendVersion bool) string {
 	command := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), s.get("core.sshcommand"), quote(cmp.Or(os.Getenv("GIT_SSH"), "ssh")))
 	name, _, _ := strings.Cut(command, " ")
 	variant := cmp.Or(os.Getenv("GIT_SSH_VARIANT"), s.get("ssh.variant"), strings.TrimSuffix(filepath.Base(strings.Trim(name, `'"`)), ".exe"))
@@ -115,6 +115,9 @@ func (s settings) ssh(l location) string {
 		command += " -P " + l.port
 	default:
 		command += " -p " + l.port
+	}
+	if sendVersion && variant == "ssh" {
+		command += " -o SendEnv=GIT_PROTOCOL"
 	}
 	return command + " " + quote(l.host)
 }
@@ -126,7 +129,7 @@ func remoteHelper(ctx context.Context, args []string) error {
 		return errors.New("only git runs this command, with a remote's name and its URL")
 	}
 	var config settings
-	config, err := readConfig(ctx, `^url\..*\.insteadof$|^protocol\.(.*\.)?allow$|^core\.sshcommand$|^ssh\.variant$`)
+	config, err := readConfig(ctx, `^url\..*\.insteadof$|^protocol\.((.*\.)?allow|version)$|^core\.sshcommand$|^ssh\.variant$`)
 	if err != nil {
 		return err
 	}
@@ -156,16 +159,21 @@ func remoteHelper(ctx context.Context, args []string) error {
 			env = runner.Setenv(env, name, "")
 		}
 	}
+	// Git asks for version 2 of its protocol only when it fetches, as it does from a push's URL for push.negotiate.
+	version2 := service == "git-upload-pack" && cmp.Or(config.get("protocol.version"), "2") == "2"
+	if version2 {
+		env = runner.Setenv(env, "GIT_PROTOCOL", "version=2")
+	}
 	argv := []string{"sh", "-c", script}
 	if l.protocol == "ssh" {
-		side, argv[2] = overSSH(config.ssh(l), l.path), config.ssh(l)+" "+quote(script)
+		side, argv[2] = overSSH(config.ssh(l, false), l.path), config.ssh(l, version2)+" "+quote(script)
 	} else if serviceCommand == service {
 		argv = []string{"git", strings.TrimPrefix(service, "git-"), l.path}
 	}
 	dial := func() (*connection, error) { return start(commandIn(ctx, env, argv[0], argv[1:]...)) }
 	switch l.protocol {
 	case "git":
-		dial = func() (*connection, error) { return dialDaemon(service, l) }
+		dial = func() (*connection, error) { return dialDaemon(service, l, version2) }
 	case "ext":
 		side.config = [][2]string{{"protocol.ext.allow", "always"}} // the worker's own repository has allowed it
 		dial = func() (*connection, error) { return dialCommand(ctx, args[0], service, l) }
@@ -217,12 +225,16 @@ func dialCommand(ctx context.Context, name, service string, l location) (*connec
 	return c, err
 }
 
-func dialDaemon(service string, l location) (*connection, error) {
+func dialDaemon(service string, l location, version2 bool) (*connection, error) {
 	c, err := net.Dial("tcp", net.JoinHostPort(l.host, cmp.Or(l.port, "9418")))
 	if err != nil {
 		return nil, err
 	}
-	_, err = io.WriteString(c, packet(service+" "+l.path+"\x00host="+strings.TrimSuffix(l.host+":"+l.port, ":")+"\x00"))
+	request := service + " " + l.path + "\x00host=" + strings.TrimSuffix(l.host+":"+l.port, ":") + "\x00"
+	if version2 {
+		request += "\x00version=2\x00"
+	}
+	_, err = io.WriteString(c, packet(request))
 	return &connection{halfClosing{c.(*net.TCPConn)}, c, c.Close}, err
 }
 

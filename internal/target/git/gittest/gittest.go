@@ -135,7 +135,7 @@ func (s *Site) startSSHD(sshd string) (port int, err error) {
 	accounts := "sshd:x:65534:65534::/:/bin/false\n"
 	files := map[string]string{
 		"group": fmt.Sprintf("git:x:%d:\n", os.Getgid()), "known_hosts": fmt.Sprintf("[127.0.0.1]:%d %s", port, public),
-		"sshd_config": fmt.Sprintf("ListenAddress 127.0.0.1:%d\nHostKey %s\nAuthorizedKeysFile %s\nPidFile none\nStrictModes no\nPermitUserEnvironment yes\nMaxStartups 200\nSetEnv GIT_CONFIG_NOSYSTEM=1 PATH=%s:/usr/bin:/bin\n",
+		"sshd_config": fmt.Sprintf("ListenAddress 127.0.0.1:%d\nHostKey %s\nAuthorizedKeysFile %s\nPidFile none\nStrictModes no\nPermitUserEnvironment yes\nAcceptEnv GIT_PROTOCOL\nMaxStartups 200\nSetEnv GIT_CONFIG_NOSYSTEM=1 PATH=%s:/usr/bin:/bin\n",
 			port, at("key"), at("keys-%u"), at("bin")),
 		"ssh_config": fmt.Sprintf("Host short\nHostName 127.0.0.1\nPort %d\nUser git\nHost *\nIdentityFile %s\nIdentitiesOnly yes\nUserKnownHostsFile %s\nGlobalKnownHostsFile none\nBatchMode yes\nKexAlgorithms curve25519-sha256\n",
 			port, at("key"), at("known_hosts")),
