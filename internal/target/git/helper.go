@@ -24,6 +24,8 @@ import (
 const (
 	// pushTries bounds how often a push is sent again because another under the same grant came first.
 	pushTries = 50
+	// maxPause bounds the wait between two of those tries.
+	maxPause = 20 * time.Second
 	// reportTimeout bounds the time spent on telling the server of a rejection.
 	reportTimeout = 2 * time.Second
 )
@@ -71,12 +73,18 @@ func (h *helper) serve(ctx context.Context, q *request) error {
 		if verdict.rejection != nil {
 			return h.refuse(ctx, q, v, verdict)
 		}
+		began := time.Now()
 		reply, err := h.send(q, v, verdict.moves)
 		if err != nil {
 			return err
 		}
 		if !reply.failed || len(verdict.moves) == 0 {
 			return q.writeReport(h.git, reply.lines)
+		}
+		// Of the pushes that race for a grant's ref only one lands, so one that loses again waits, and longer on a slow host.
+		// It waits before it reads the ref, which would otherwise be stale again.
+		if try > 1 {
+			time.Sleep(mathrand.N(min(time.Duration(2*try)*time.Since(began), maxPause) + 1))
 		}
 		// The host does not say why an atomic push has failed, so the fence is read again.
 		own, before := grantRef(h.grant.Epoch()), v
@@ -89,7 +97,6 @@ func (h *helper) serve(ctx context.Context, q *request) error {
 			}
 			return q.writeReport(h.git, reply.lines)
 		}
-		time.Sleep(mathrand.N(time.Duration(try) * 10 * time.Millisecond))
 	}
 }
 
