@@ -168,12 +168,6 @@ func gateClient(ctx context.Context, config picket.Config, own wire.PermitQuery,
 	return client, nil
 }
 
-func closeGate(g *gate.Gate, limit time.Duration) error {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	return g.Close(ctx)
-}
-
 // logger writes to standard error, for a command that keeps running.
 func (a *app) logger() (*slog.Logger, error) {
 	if a.json {

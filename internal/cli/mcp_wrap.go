@@ -131,7 +131,9 @@ func (a *app) wrap(ctx context.Context, argv []string, o wrapOptions) (err error
 	server.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(strings.ToUpper(entry), "PICKET_") })
 	o.relay.Gate, o.relay.Grant, o.relay.Scope, o.relay.Drain = g, grant, string(scope), wrapDrain
 	err = mcpwrap.Run(ctx, o.relay, &sdk.IOTransport{Reader: io.NopCloser(a.stdin), Writer: keptOpen{a.stdout}}, &sdk.CommandTransport{Command: server, TerminateDuration: time.Second})
-	return errors.Join(err, closeGate(g, wrapReport))
+	reporting, cancel := context.WithTimeout(context.Background(), wrapReport)
+	defer cancel()
+	return errors.Join(err, g.Close(reporting))
 }
 
 // conversationGrant returns the grant under which every tool call is made. With a grant in the

@@ -59,7 +59,6 @@ func newPermitList(a *app) *cobra.Command {
 	return cmd
 }
 
-// knownTarget refuses a name that the list of targets lacks. A caller who may not list them is not stopped.
 func newPermitShow(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "show ID", Short: "Show one permit, finished or not", Args: positional, ValidArgsFunction: a.complete(permitNames),

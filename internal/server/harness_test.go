@@ -154,8 +154,10 @@ func newRigOn(t *testing.T, dir string, l ledger.Ledger) *rig {
 	return r
 }
 
-func (r *rig) start() {
-	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{sqlitetarget.Driver, postgrestarget.Driver, gatetarget.Driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
+func (r *rig) start() { r.startWith(sqlitetarget.Driver, postgrestarget.Driver, gatetarget.Driver) }
+
+func (r *rig) startWith(drivers ...target.Driver) {
+	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: drivers, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
 }
 
 // restartAround starts the server again, with each SQLite target inside a wrapper.
@@ -166,7 +168,7 @@ func (r *rig) restartAround(wrap func(target.Target) target.Target) {
 		return wrap(opened), err
 	}
 	testserver.Check(r.t, r.Close())
-	r.Server = must(server.Start(r.ctx, server.Config{Ledger: r.ledger, Witness: r.witness, Drivers: []target.Driver{driver}, Clock: r.clock, Poll: 20 * time.Millisecond}))(r.t)
+	r.startWith(driver)
 }
 
 func (r *rig) stop() {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,9 +117,8 @@ func (t *Target) findChange(ctx context.Context, scope fence.Scope, request fenc
 // The API server validates before any policy runs. Picket's own then answers this as a probe,
 // and other policies may judge the grant differently from Picket, so a denial says nothing.
 func (t *Target) validate(ctx context.Context, p protected, c *change) error {
-	err := t.do(ctx, call{method: http.MethodPatch, path: p.path(), contentType: jsonPatch,
-		body:  []tree{{"op": "replace", "path": pointer(c.Path), "value": json.RawMessage(untag(c.To))}},
-		query: url.Values{"dryRun": {"All"}, "fieldManager": {probeManager}}})
+	err := t.do(ctx, call{method: http.MethodPatch, path: p.path(), contentType: jsonPatch, query: asProbe(),
+		body: []tree{{"op": "replace", "path": pointer(c.Path), "value": json.RawMessage(untag(c.To))}}})
 	if !apierrors.IsInvalid(err) || deniedByPolicy(err) {
 		return nil
 	}

@@ -98,11 +98,15 @@ func (t *Target) verify(ctx context.Context, p protected) (problem string, final
 	}
 }
 
+// asProbe returns the query of a dry run that the policy knows as a probe.
+func asProbe() url.Values {
+	return url.Values{"dryRun": {"All"}, "fieldManager": {probeManager}}
+}
+
 // probe makes a dry run that the policy answers whoever sends it.
 func (t *Target) probe(ctx context.Context, p protected) error {
 	var warnings []string
-	err := t.do(ctx, call{method: http.MethodPatch, path: p.path(), contentType: mergePatch, body: tree{}, warnings: &warnings,
-		query: url.Values{"dryRun": {"All"}, "fieldManager": {probeManager}}})
+	err := t.do(ctx, call{method: http.MethodPatch, path: p.path(), contentType: mergePatch, body: tree{}, warnings: &warnings, query: asProbe()})
 	answer := t.probeAnswer(p)
 	switch {
 	case p.Mode == wire.Observe && err == nil && strings.Contains(strings.Join(warnings, " "), answer):
