@@ -101,18 +101,20 @@ func (r *rig) readyShop() (shop wire.Target) {
 type slowTable struct {
 	target.Target
 	clock *clock.Fake
+	then  func()
 }
 
 func (s slowTable) Protect(ctx context.Context, p wire.Protection) error {
 	if p.Resource == "b" {
 		s.clock.Advance(50 * time.Second)
+		s.then()
 	}
 	return s.Target.Protect(ctx, p)
 }
 
 func TestASlowTableDoesNotUseUpTheTimeOfTheOthers(t *testing.T) {
 	r := newRig(t)
-	r.restartAround(func(shop target.Target) target.Target { return slowTable{shop, r.clock} })
+	r.restartAround(func(shop target.Target) target.Target { return slowTable{shop, r.clock, func() {}} })
 	r.addLetters()
 	testserver.Check(t, r.changeShop(protecting("a", "b", "c", "d")))
 	states := map[string][]string{}
@@ -121,4 +123,15 @@ func TestASlowTableDoesNotUseUpTheTimeOfTheOthers(t *testing.T) {
 	}
 	first, second := []string{"changing", "protected"}, []string{"changing", "abandoned", "changing", "protected"}
 	testserver.Equal(t, "the steps of each table", states, map[string][]string{"a": first, "b": first, "c": second, "d": second})
+}
+
+func TestARequestThatRunsOutOfTimeSaysHowFarItGot(t *testing.T) {
+	r := newRig(t)
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	r.restartAround(func(shop target.Target) target.Target { return slowTable{shop, r.clock, cancel} })
+	r.addLetters()
+	_, err := r.ChangeProtections(ctx, r.op, "shop", protecting("a", "b", "c", "d"))
+	testserver.Fails(t, err, "2 of 4 resources are done; run the command again for the rest. The request ran out of time before c.")
+	testserver.Check(t, r.changeShop(protecting("c", "d")))
 }
